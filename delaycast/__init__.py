@@ -1,0 +1,1 @@
+"""Measure and forecast network delay and traffic."""

@@ -1,0 +1,1 @@
+"""Measurements: ICMP echo, name resolution, and local and SNMP counters."""

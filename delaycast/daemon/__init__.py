@@ -1,0 +1,1 @@
+"""The wiring: schedule, trainer process and signals."""

@@ -1,0 +1,13 @@
+"""Failures that reach the user as a message, never as a traceback."""
+
+
+class DelaycastError(Exception):
+    """The job could not be done. The message names the cause and, where there is one, the fix."""
+
+    exit_code = 1
+
+
+class UsageError(DelaycastError):
+    """The command line or the config asks for something impossible or ambiguous."""
+
+    exit_code = 2

@@ -1,0 +1,1 @@
+"""Forecasts, intervals, scores and events. No I/O and no clock."""

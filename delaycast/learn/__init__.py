@@ -1,0 +1,1 @@
+"""The network and its optimisers: arrays in, weights out."""

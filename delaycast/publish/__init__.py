@@ -1,0 +1,1 @@
+"""InfluxDB and HTTP, both fed from the store."""

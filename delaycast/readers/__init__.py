@@ -1,0 +1,1 @@
+"""Series from users' CSV files and ping logs."""

@@ -1,0 +1,125 @@
+"""Durations, sizes, delays, rates and times, as people type and read them."""
+
+import math
+import re
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+_SECONDS = {
+    name: seconds
+    for seconds, names in {
+        0.001: "ms msec millisecond milliseconds",
+        1.0: "s sec secs second seconds",
+        60.0: "m min mins minute minutes",
+        3600.0: "h hr hrs hour hours",
+        86400.0: "d day days",
+        604800.0: "w week weeks",
+    }.items()
+    for name in names.split()
+}
+_BYTES = {"b": 1} | {
+    letter + suffix: base**power
+    for power, letter in enumerate("kmgt", start=1)
+    for suffix, base in (("", 1000), ("b", 1000), ("ib", 1024))
+}
+_TERM = r"\s*(\d+(?:\.\d*)?|\.\d+)\s*([a-z]+)\s*"
+
+
+def parse_duration(text: str) -> float:
+    """Seconds. A bare number is seconds too.
+
+    >>> parse_duration("1h30m"), parse_duration("250 ms"), parse_duration("2")
+    (5400.0, 0.25, 2.0)
+    """
+    spelt = text.strip().lower()
+    spelt += "s" if spelt.replace(".", "", 1).isdecimal() else ""
+    terms = re.findall(_TERM, spelt) if len(spelt) < 40 and re.fullmatch(f"(?:{_TERM})+", spelt) else []
+    if not terms or any(unit not in _SECONDS for _, unit in terms):
+        raise ValueError(f"{text!r} is not a duration; write it like 500ms, 1s, 5m, 2h or 7d")
+    return sum(float(number) * _SECONDS[unit] for number, unit in terms)
+
+
+def parse_size(text: str) -> int:
+    """Bytes.
+
+    >>> parse_size("5 GB"), parse_size("1KiB")
+    (5000000000, 1024)
+    """
+    match = re.fullmatch(_TERM, text.lower())
+    if not match or match[2] not in _BYTES:
+        raise ValueError(f"{text!r} is not a size; write it like 500MB or 5GB")
+    return round(float(match[1]) * _BYTES[match[2]])
+
+
+def format_duration(seconds: float) -> str:
+    """The exact duration in the largest unit that divides it; `parse_duration` reads it back.
+
+    >>> format_duration(300), format_duration(90), format_duration(0.25)
+    ('5m', '90s', '250ms')
+    """
+    ms = round(seconds * 1000)
+    for unit in ("d", "h", "m", "s"):
+        whole, rest = divmod(ms, round(_SECONDS[unit] * 1000))
+        if whole and not rest:
+            return f"{whole}{unit}"
+    return f"{ms}ms"
+
+
+def format_age(seconds: float) -> str:
+    """A rough length of time.
+
+    >>> format_age(4000), format_age(3 * 86400)
+    ('67 min', '3 days')
+    """
+    for unit in ("days", "h", "min"):
+        if seconds >= 2 * _SECONDS[unit]:
+            return f"{seconds / _SECONDS[unit]:.0f} {unit}"
+    return f"{max(seconds, 0):.0f} s"
+
+
+def _scaled(value: float, units: tuple[str, ...]) -> str:
+    if not math.isfinite(value):
+        return "-"
+    power = 0
+    while abs(value) >= 999.5 and power < len(units) - 1:
+        value, power = value / 1000, power + 1
+    decimals = 0 if value == 0 or abs(value) >= 99.95 else 1 if abs(value) >= 9.995 else 2
+    return f"{value:.{decimals}f} {units[power]}"
+
+
+def format_size(size: float) -> str:
+    return _scaled(size, ("B", "kB", "MB", "GB", "TB"))
+
+
+def format_value(kind: str, value: float) -> str:
+    """A delay in ms or a rate in bit/s, to three figures; a dash for NaN.
+
+    >>> format_value("delay", 0.042), format_value("delay", 12.34), format_value("traffic", 2.5e9)
+    ('42.0 us', '12.3 ms', '2.50 Gbit/s')
+    """
+    if kind == "delay":
+        return _scaled(value * 1000, ("us", "ms", "s"))
+    return _scaled(value, ("bit/s", "kbit/s", "Mbit/s", "Gbit/s", "Tbit/s"))
+
+
+def format_share(share: float) -> str:
+    """
+    >>> format_share(0.9), format_share(0.0123), format_share(float("nan"))
+    ('90%', '1.2%', '-')
+    """
+    return "-" if math.isnan(share) else f"{share:.1%}" if 0 < share < 0.1 else f"{share:.0%}"
+
+
+def format_times(microseconds: ArrayLike) -> list[str]:
+    """RFC 3339 in UTC, with milliseconds.
+
+    >>> format_times([1_500_999])
+    ['1970-01-01T00:00:01.500Z']
+    """
+    stamps = (np.asarray(microseconds, np.int64) // 1000).astype("datetime64[ms]")
+    return list(np.datetime_as_string(stamps, timezone="UTC").tolist())
+
+
+def format_time(microseconds: int) -> str:
+    return format_times([microseconds])[0]
