@@ -1,0 +1,33 @@
+"""The `delaycast` program."""
+
+import os
+import sys
+
+
+def main() -> None:
+    # Our matrices are too small to gain from BLAS threads, which spin on the cores that the prober needs.
+    os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+    from delaycast.errors import DelaycastError
+    from delaycast.text import printable
+
+    try:
+        from delaycast.cli.app import app
+
+        try:
+            app(prog_name="delaycast")
+        finally:
+            sys.stdout.flush()
+    except DelaycastError as error:
+        print("delaycast: " + "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
+        sys.exit(error.exit_code)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):
+            print(f"delaycast: {error}", file=sys.stderr)
+        # A normal exit would try again to flush what could not be written, and complain.
+        os._exit(1)
+
+
+if __name__ == "__main__":
+    main()

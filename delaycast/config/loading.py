@@ -1,0 +1,112 @@
+"""From the config file, the hosts file and the command line to one validated Config."""
+
+import re
+import tomllib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from delaycast.config.schema import MAX_HOSTS, MAX_PROBES_PER_SECOND, Config, Host, Ping, Probing, Section
+from delaycast.errors import UsageError
+from delaycast.text import decode
+
+MAX_FILE_BYTES = 20_000_000
+_COMMAND_LINE = "the command line"
+_HEADERS = {"host", "hosts", "hostname", "address", "ip"}
+_HINTS = {
+    "missing": "this key is required",
+    "model_type": "it must be a table of keys",
+    "dict_type": 'it must be a table, like { site = "lab" }',
+    "string_type": "it must be text in quotes",
+    "tuple_type": "it must be a list in square brackets",
+}
+S = TypeVar("S", bound=Section)
+
+
+def load(path: Path | None, hosts: Sequence[str] = (), interval: str | None = None) -> Config:
+    """The config at `path`, or the defaults. `hosts` join the file's, and `interval` replaces `ping.interval`."""
+    source = str(path or "the defaults")
+    config = _validate(Config, _parse(path) if path else {}, source, folder=path.absolute().parent if path else Path())
+    defaults = config.ping.model_dump(include=set(Probing.model_fields), exclude_unset=True)
+    if interval is not None:
+        defaults["interval"] = _validate(Probing, defaults | {"interval": interval}, _COMMAND_LINE).interval
+
+    named: dict[str, Host] = {}
+    for entry, origin, key in _entries(config.ping, source, hosts):
+        if origin == _COMMAND_LINE and entry in named:
+            continue
+        host = _host(entry, defaults, origin, key)
+        if named.setdefault(host.target, host) != host:
+            raise UsageError(f"{origin}: {host.target} is listed twice with different settings; give one a name")
+        if len(named) > MAX_HOSTS:
+            raise UsageError(f"{origin}: one daemon watches at most {MAX_HOSTS:,} hosts; split them between daemons")
+    resolved = tuple(named.values()) or (_host("::1" if defaults.get("family") == "ipv6" else "127.0.0.1", defaults),)
+    if (rate := sum(1 / host.interval for host in resolved)) > MAX_PROBES_PER_SECOND:
+        raise UsageError(
+            f"{source}: that is {rate:,.0f} probes a second, and the limit is {MAX_PROBES_PER_SECOND:,}; "
+            "lengthen ping.interval"
+        )
+    return config.model_copy(update={"ping": config.ping.model_copy(update={"hosts": resolved})})
+
+
+def lone_host(config: Config, name: str) -> Host:
+    """The configured host of that name or, failing that, that address with the settings of `[ping]`."""
+    defaults = config.ping.model_dump(include=set(Probing.model_fields), exclude_unset=True)
+    return next((host for host in config.hosts if host.target == name), None) or _host(name, defaults)
+
+
+def _read(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise UsageError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 10**6} MB")
+    return "\n".join(decode(data, str(path)).splitlines())
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(_read(path))
+    except tomllib.TOMLDecodeError as error:
+        hint = 'Settings look like interval = "1s", with text in straight quotes.'
+        raise UsageError(f"{path} is not valid TOML: {error}. {hint}") from None
+
+
+def _entries(ping: Ping, source: str, extra: Sequence[str]) -> Iterator[tuple[Any, str, str]]:
+    """Each host as it was written, with its file and key."""
+    for index, entry in enumerate(ping.hosts, start=1):
+        yield entry, source, f"ping.hosts[{index}]"
+    if ping.hosts_file:
+        for number, line in enumerate(_read(ping.hosts_file).split("\n"), start=1):
+            cells = [cell.strip("\"'") for cell in re.split(r"[\s,;]+", line.partition("#")[0]) if cell.strip("\"'")]
+            if len(cells) > 1:
+                raise UsageError(f"{ping.hosts_file}, line {number}: put one host on a line, and # before a comment")
+            if cells and not (number == 1 and cells[0].lower() in _HEADERS):
+                yield cells[0], f"{ping.hosts_file}, line {number}", ""
+    for entry in extra:
+        yield entry, _COMMAND_LINE, ""
+
+
+def _host(entry: Any, defaults: dict[str, Any], source: str = _COMMAND_LINE, key: str = "") -> Host:
+    own = {name.lower(): value for name, value in entry.items()} if isinstance(entry, dict) else {"address": entry}
+    if isinstance(own.get("labels"), dict):
+        own["labels"] = defaults.get("labels", {}) | own["labels"]
+    return _validate(Host, defaults | own, source, key)
+
+
+def _validate(section: type[S], table: dict[str, Any], source: str, key: str = "", folder: Path = Path()) -> S:
+    try:
+        return section.model_validate(table, context={"folder": folder})
+    except ValidationError as failure:
+        lines = []
+        # Values are never echoed from here: one of them may be a secret.
+        for error in failure.errors(include_input=False)[:10]:
+            steps = (f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in error["loc"])
+            where = (key + "".join(steps)).replace(".[key]", "").lstrip(".")
+            why = _HINTS.get(error["type"], error["msg"].removeprefix("Value error, ").replace("Input", "it"))
+            lines.append(": ".join(filter(None, (source, where, why))))
+        raise UsageError("\n".join(lines)) from None

@@ -1,0 +1,288 @@
+"""Every config key, with its type, default and limits. Durations are in seconds."""
+
+import os
+import socket
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
+
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationInfo, field_validator, model_validator
+
+from delaycast.config.values import (
+    Address,
+    IpAddress,
+    Labels,
+    LocalPath,
+    Lowered,
+    Milliseconds,
+    Name,
+    OneOrMore,
+    Seconds,
+    Share,
+    Size,
+    duration,
+)
+from delaycast.records import LADDER, Model
+from delaycast.text import decode
+from delaycast.units import format_duration
+
+MAX_HOSTS = 50_000
+MAX_PROBES_PER_SECOND = 50_000
+MAX_DEVICES = 1_000
+MAX_IN_FLIGHT = 1_000
+DEFAULT_HORIZON_STEPS = (10, 60, 300)
+
+
+class Section(BaseModel):
+    """A TOML table. Keys match in any letter case, and each secret `x` may come from a file named by `x_file`."""
+
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, hide_input_in_errors=True, defer_build=True)
+    secrets: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        return [*cls.model_fields, *(f"{name}_file" for name in cls.secrets)]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tidy(cls, table: Any, info: ValidationInfo) -> Any:
+        if not isinstance(table, dict):
+            return table
+        tidy = {key.strip().lower().replace("-", "_"): value for key, value in table.items()}
+        if len(tidy) < len(table):
+            raise ValueError("a key is given twice, in different spellings")
+        known = cls.known_keys()
+        for key in tidy:
+            if key not in known:
+                raise ValueError(f"unknown key {key!r}; {_suggest(key, known)}")
+        for name in cls.secrets:
+            if f"{name}_file" in tidy:
+                if name in tidy:
+                    raise ValueError(f"give {name} or {name}_file, not both")
+                tidy[name] = _read_secret(f"{name}_file", tidy, (info.context or {}).get("folder", Path()))
+        return tidy
+
+
+def _suggest(key: str, known: list[str]) -> str:
+    if close := get_close_matches(key, known, 1):
+        return f"did you mean {close[0]!r}?"
+    homes = {"at the top, above every table": Config, "under [ping]": Ping, "under [influxdb]": Influx}
+    for place, section in homes.items():
+        if key in section.known_keys():
+            return f"it belongs {place}"
+    return f"the keys here are {', '.join(known)}"
+
+
+def _read_secret(key: str, table: dict[str, Any], folder: Path) -> str:
+    name = Path(str(table.pop(key))).expanduser()
+    path = Path(os.environ.get("CREDENTIALS_DIRECTORY") or folder) / name
+    try:
+        path = path if path.exists() else folder / name
+        return decode(path.read_bytes(), key).strip("\r\n")
+    except OSError as error:
+        raise ValueError(f"{key}: cannot read {path}: {error.strerror}") from None
+
+
+class Watched(Section):
+    """What every kind of target has."""
+
+    interval: Seconds
+    labels: Labels = Field(default_factory=dict)
+    horizons: Annotated[tuple[Seconds, ...], OneOrMore, Field(max_length=4)] | None = None
+
+    @property
+    def horizon_steps(self) -> tuple[int, ...]:
+        """How many samples ahead each published forecast is."""
+        if self.horizons is None:
+            return DEFAULT_HORIZON_STEPS
+        return tuple(sorted({max(1, round(seconds / self.interval)) for seconds in self.horizons}))
+
+    @model_validator(mode="after")
+    def _horizons_in_reach(self) -> Self:
+        if max(self.horizon_steps, default=0) > LADDER[-1]:
+            longest = format_duration(LADDER[-1] * self.interval)
+            raise ValueError(f"horizons: the longest is {LADDER[-1]} intervals, which is {longest} here")
+        return self
+
+
+class Probing(Watched):
+    """Settings that `[ping]` gives to all hosts and that each host may override."""
+
+    interval: Annotated[Seconds, duration("10ms", "1h")] = 1.0
+    timeout: Annotated[Seconds, duration("1ms", "1m")] = 2.0
+    size: Annotated[int, Field(ge=16, le=9000)] = 32
+    family: Annotated[Literal["auto", "ipv4", "ipv6"], Lowered] = "auto"
+    source: IpAddress | None = None
+    interface: Annotated[Name, Field(max_length=15)] | None = None
+    dscp: Annotated[int, Field(ge=0, le=63)] = 0
+    threshold: Milliseconds | None = None
+
+    @field_validator("family", mode="before")
+    @classmethod
+    def _bare_version(cls, family: object) -> object:
+        return f"ipv{family}" if family in (4, 6, "4", "6") else family
+
+    @model_validator(mode="after")
+    def _few_in_flight(self) -> Self:
+        if self.timeout > MAX_IN_FLIGHT * self.interval:
+            raise ValueError(f"timeout: at most {MAX_IN_FLIGHT} intervals; shorten it or lengthen the interval")
+        return self
+
+
+class Host(Probing):
+    address: Address
+    name: Name = ""
+
+    @property
+    def target(self) -> str:
+        return self.name or self.address
+
+    @property
+    def version(self) -> int | None:
+        """The IP version that the family or the source address demands."""
+        if self.source:
+            return 6 if ":" in self.source else 4
+        return {"ipv4": 4, "ipv6": 6}.get(self.family)
+
+    @model_validator(mode="after")
+    def _one_family(self) -> Self:
+        versions = {self.version, {"ipv4": 4, "ipv6": 6}.get(self.family)}
+        versions.add(6 if ":" in self.address else 4 if self.address.replace(".", "").isdecimal() else None)
+        if versions >= {4, 6}:
+            raise ValueError(f"{self.address}: its address, family and source must all be IPv4 or all IPv6")
+        return self
+
+
+class Ping(Probing):
+    hosts: Annotated[tuple[Any, ...], OneOrMore] = ()
+    hosts_file: LocalPath | None = None
+    resolve_interval: Annotated[Seconds, duration("1s", "1d")] = 60.0
+
+
+class Traffic(Watched):
+    interval: Annotated[Seconds, duration("100ms", "1h")] = 10.0
+    interfaces: Annotated[tuple[Name, ...], OneOrMore] | None = None
+    threshold: Share | None = None
+
+
+class Snmp(Traffic):
+    secrets = ("community", "auth_password", "priv_password")
+
+    name: Name
+    address: Address
+    port: Annotated[int, Field(ge=1, le=65535)] = 161
+    interval: Annotated[Seconds, duration("1s", "1h")] = 60.0
+    timeout: Annotated[Seconds, duration("100ms", "1m")] = 2.0
+    interfaces: Annotated[tuple[Name, ...], OneOrMore, Field(min_length=1)] = ("*",)
+    community: SecretStr | None = None
+    username: str | None = None
+    auth_protocol: Annotated[Literal["md5", "sha", "sha224", "sha256", "sha384", "sha512"], Lowered] = "sha"
+    auth_password: SecretStr | None = None
+    priv_protocol: Annotated[Literal["des", "aes", "aes192", "aes256"], Lowered] = "aes"
+    priv_password: SecretStr | None = None
+
+    @model_validator(mode="after")
+    def _one_version(self) -> Self:
+        v3 = [self.username, self.auth_password, self.priv_password]
+        if not (all(v3) if self.community is None else not any(v3)):
+            raise ValueError("give community for SNMPv2c, or username, auth_password and priv_password for SNMPv3")
+        return self
+
+
+class Influx(Section):
+    secrets = ("password", "token")
+
+    url: str
+    database: Name = "delaycast"
+    retention_policy: Name | None = None
+    org: Name | None = None
+    username: str | None = None
+    password: SecretStr | None = None
+    token: SecretStr | None = None
+    ca_file: LocalPath | None = None
+    timeout: Annotated[Seconds, duration("1s", "5m")] = 10.0
+
+    @field_validator("url")
+    @classmethod
+    def _plain_url(cls, url: str) -> str:
+        if "@" in url or "?" in url:
+            raise ValueError("give credentials as username and password, or token, not in the URL")
+        parts = urlsplit(url.strip())
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError('write it like "http://127.0.0.1:8086"')
+        return parts.geturl().rstrip("/")
+
+    @model_validator(mode="after")
+    def _one_login(self) -> Self:
+        if self.token and self.password:
+            raise ValueError("give token, or username and password, not both")
+        if self.token and not self.token.get_secret_value().isprintable():
+            raise ValueError("token must be one line")
+        if self.org and not self.token:
+            raise ValueError("org needs token")
+        if not self.token and bool(self.username) != bool(self.password):
+            raise ValueError("username and password go together")
+        return self
+
+
+class Http(Section):
+    listen: str = "127.0.0.1:9437"
+
+    @property
+    def endpoint(self) -> tuple[str, int]:
+        host, _, port = self.listen.rpartition(":")
+        return host.strip("[]") or "127.0.0.1", int(port)
+
+    @field_validator("listen")
+    @classmethod
+    def _has_port(cls, listen: str) -> str:
+        port = listen.rpartition(":")[2]
+        if not port.isdecimal() or not 0 < int(port) < 65536:
+            raise ValueError('write it like "127.0.0.1:9437"')
+        return listen
+
+
+class Forecasting(Section):
+    model: Annotated[Model, Lowered] = "auto"
+    training_cpu: Share = 0.1
+
+
+class Retention(Section):
+    retention: Annotated[Seconds, duration("1m", "3650d")] = 7 * 86400.0
+    max_size: Annotated[Size, Field(ge=1_000_000)] = 5_000_000_000
+
+
+class Config(Section):
+    probe: Name = Field(default_factory=socket.gethostname)
+    state_dir: LocalPath | None = None
+    timezone: str | None = None
+    ping: Ping = Field(default_factory=Ping)
+    traffic: Traffic = Field(default_factory=Traffic)
+    snmp: Annotated[tuple[Snmp, ...], OneOrMore, Field(max_length=MAX_DEVICES)] = ()
+    forecast: Forecasting = Field(default_factory=Forecasting)
+    store: Retention = Field(default_factory=Retention)
+    influxdb: Influx | None = None
+    http: Http | None = None
+
+    @property
+    def hosts(self) -> tuple[Host, ...]:
+        """Every host with its settings filled in, once `load` has resolved them."""
+        return self.ping.hosts
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f'{name!r} is not a time zone; write it like "Europe/Berlin"') from None
+        return name
+
+    @field_validator("snmp")
+    @classmethod
+    def _distinct_devices(cls, devices: tuple[Snmp, ...]) -> tuple[Snmp, ...]:
+        if len({device.name for device in devices}) < len(devices):
+            raise ValueError("two devices have the same name; rename one")
+        return devices
