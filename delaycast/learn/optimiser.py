@@ -1,0 +1,72 @@
+"""The interface that all the training methods share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from delaycast.learn.objective import Objective
+from delaycast.records import Floats
+
+Steps: TypeAlias = Iterator[tuple[Floats, float]]
+
+
+class Fit(NamedTuple):
+    """The best weights found, and the best objective so far at the start and after each iteration."""
+
+    weights: Floats
+    history: list[float]
+
+    @property
+    def loss(self) -> float:
+        return self.history[-1]
+
+    @property
+    def iterations(self) -> int:
+        return len(self.history) - 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Optimiser(ABC):
+    """Settings only, so one optimiser serves any number of fits. Random weights start within `reach` of zero."""
+
+    iterations: int = 100
+    goal: float = 0.0
+    reach: float = 0.5
+
+    def minimise(self, objective: Objective, rng: np.random.Generator, start: Floats | None = None) -> Fit:
+        """Run until the objective is down to `goal` or the iterations are spent. The result is no worse than `start`.
+
+        A `start` that is not finite is ignored, so that a damaged model heals at its next training.
+        """
+        if start is not None:
+            start = np.array(start, np.float32) if np.isfinite(start).all() else None
+        steps = self._steps(objective, rng, start)
+        weights, loss = next(steps)
+        best, history = weights.copy(), [loss]
+        for weights, loss in islice(steps, self.iterations if history[0] > self.goal else 0):
+            if loss < history[-1]:
+                best = weights.copy()
+            history.append(min(history[-1], loss))
+            if loss <= self.goal:
+                break
+        return Fit(best, history)
+
+    @abstractmethod
+    def _steps(self, objective: Objective, rng: np.random.Generator, start: Floats | None) -> Steps:
+        """Weights and their objective: first before any work, then after each iteration."""
+
+    def _population(self, count: int, objective: Objective, rng: np.random.Generator, start: Floats | None) -> Floats:
+        """Random weight vectors, the first of them being `start` where there is one."""
+        population = (2 * rng.random((count, objective.network.size), np.float32) - 1) * self.reach
+        if start is not None:
+            population[0] = start
+        return population
+
+
+def fittest(population: Floats, losses: Floats) -> tuple[Floats, float]:
+    best = losses.argmin()
+    return population[best], float(losses[best])
