@@ -1,0 +1,34 @@
+"""Hours as a local clock counts them."""
+
+from datetime import UTC, datetime, timedelta, tzinfo
+
+import numpy as np
+
+from delaycast.records import DAY, HOUR, Ints
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_FIRST, _LAST = -700_000 * DAY, 2_900_000 * DAY
+"""Stamps are held within the years that `datetime` can express."""
+
+
+def local_hours(hours: Ints, zone: tzinfo) -> Ints:
+    """Ascending stamps of whole UTC hours as hours since 1970 on the clock of `zone`, which skips and repeats some.
+
+    Where a zone is off by part of an hour, the hour in which its midnight falls opens the new day.
+
+    >>> from datetime import timezone
+    >>> local_hours(np.array([0, HOUR]), timezone(timedelta(hours=5, minutes=30))).tolist()
+    [6, 7]
+    """
+
+    def offsets(stamps: Ints) -> list[int]:
+        moments = (_EPOCH + stamp * _MICROSECOND for stamp in stamps.clip(_FIRST, _LAST).tolist())
+        return [(moment.astimezone(zone).utcoffset() or timedelta()) // _MICROSECOND for moment in moments]
+
+    # Asking the zone is slow, so it is asked about each hour only on the days when its offset changes.
+    days, day_of = np.unique(hours // DAY * DAY, return_inverse=True)
+    offset, next_offset = (np.array(offsets(edges), np.int64)[day_of] for edges in (days, days + DAY))
+    changing = offset != next_offset
+    offset[changing] = offsets(hours[changing])
+    return -(-(hours + offset) // HOUR)
