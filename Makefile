@@ -1,0 +1,44 @@
+PYTHON ?= python3
+HOSTS ?=
+WORKERS ?= 4
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: run test lint tools bench
+
+run: .venv/.product
+	$(BIN)/delaycast run $(HOSTS)
+
+test: lint tools
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+tools: $(BIN)/pip
+	$(BIN)/python -m tests.fetch_tools test
+
+bench: .venv/.speed-peers
+	$(BIN)/python -m tests.fetch_tools bench
+	$(BIN)/python -m benchmarks
+
+# The target is pip, not python: a venv that failed for want of ensurepip already has a python.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "delaycast needs Python 3.11 or later. Name one like this: make PYTHON=python3.11" >&2; exit 1; }
+	@$(PYTHON) -c 'import ensurepip, venv' 2>/dev/null || \
+		{ echo "Python's venv module is missing. Fix: sudo apt-get install python3-venv" >&2; exit 1; }
+	$(PYTHON) -m venv .venv
+
+.venv/.product: pyproject.toml | $(BIN)/pip
+	$(PIP) --editable .
+	@touch $@
+
+# Dependency groups need pip 25.1.
+.venv/.dev .venv/.speed-peers: .venv/.%: pyproject.toml | $(BIN)/pip
+	$(PIP) 'pip>=25.1'
+	$(PIP) --editable '.[plot]' --group $*
+	@touch $@ .venv/.product

@@ -1,0 +1,43 @@
+"""The outside programs, and where they are."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+FOLDER = REPOSITORY / ".tools"
+
+
+class Unavailable(Exception):
+    """This machine lacks a tool or a privilege. The test is skipped, or fails where CI is set."""
+
+
+class Tool(NamedTuple):
+    package: str
+    path: str
+    """A glob within the Debian package, without any leading `usr/`."""
+    uses: tuple[str, ...] = ("test",)
+    """The make targets that fetch it."""
+
+
+TOOLS = {
+    "ip": Tool("iproute2", "bin/ip", ("test", "bench")),
+    "influxd": Tool("influxdb", "bin/influxd", ("test", "bench")),
+    "snmpd": Tool("snmpd", "sbin/snmpd"),
+    "promtool": Tool("prometheus", "bin/promtool"),
+    "libfaketime": Tool("libfaketime", "lib/*/faketime/libfaketimeMT.so.1"),
+    "fping": Tool("fping", "bin/fping", ("bench",)),
+    "smokeping_prober": Tool("prometheus-smokeping-prober", "bin/*smokeping?prober", ("bench",)),
+}
+
+
+def tool(name: str) -> Path:
+    """A program that is ready to run, from .tools/ or else PATH. For `libfaketime`, the library for LD_PRELOAD."""
+    fetched = FOLDER / "bin" / name
+    if fetched.exists():
+        return fetched
+    if found := shutil.which(name, path=f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin"):
+        return Path(found)
+    fix = f"python -m tests.fetch_tools {name}" if name in TOOLS else "install it"
+    raise Unavailable(f"{name} is missing; fix: {fix}")
