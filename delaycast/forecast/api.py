@@ -1,0 +1,71 @@
+"""One series, for a program that feeds in its own samples."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from delaycast.forecast.backtest import as_series
+from delaycast.forecast.fleet import Fleet
+from delaycast.records import EVENTS, LADDER, Kind, Model, interpolate
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """A forecast and its 90% interval, in the samples' unit. `loss_chance` and `jitter` are NaN for traffic."""
+
+    forecast: float
+    lower: float
+    upper: float
+    loss_chance: float
+    jitter: float
+    warming: bool
+
+
+@dataclass(frozen=True)
+class Event:
+    """`value` is what was seen or forecast, and `reference` what it was held against."""
+
+    name: str
+    value: float
+    reference: float
+
+
+class Forecaster:
+    """The daemon's forecaster for one evenly sampled series. It retrains in-line when that is due.
+
+    >>> forecaster = Forecaster("delay")
+    >>> forecaster.extend([20.0, 21.0, 20.0, 19.0] * 50)
+    >>> forecaster.update(20.0)
+    []
+    >>> round(forecaster.forecast().forecast)
+    21
+    """
+
+    def __init__(self, kind: Kind = "delay", model: Model = "auto", seed: int = 0) -> None:
+        self._fleet = Fleet(kind, model, seed)
+        self._rows = self._fleet.add(1)
+
+    def update(self, value: float | None) -> list[Event]:
+        """Feed the next sample, and get the events that it causes. None or NaN is a lost probe or a missed poll."""
+        fleet = self._fleet
+        events = fleet.settle(self._rows, as_series([np.nan if value is None else value]), fleet.next(self._rows))
+        if len(fleet.due(1)):
+            fleet.retrain(self._rows)
+        return [Event(EVENTS[e["event"]], float(e["value"]), float(e["reference"])) for e in events]
+
+    def extend(self, values: ArrayLike) -> None:
+        """Feed a history at once. This is much quicker than `update`, and reports no events."""
+        self._fleet.replay(0, as_series(values))
+
+    def forecast(self, horizon: int = 1) -> Forecast:
+        """The sample `horizon` samples from now. Its numbers are NaN until a value has been fed."""
+        if not 1 <= horizon <= LADDER[-1]:
+            raise ValueError(f"the horizon must be from 1 to {LADDER[-1]} samples, not {horizon}")
+        forecast, lower, upper = interpolate(self._fleet.outlook(self._rows), np.array([horizon]))[0, 0].tolist()
+        first, warming = self._fleet.next(self._rows)[0], bool(self._fleet.summary(self._rows)["warming"][0])
+        return Forecast(forecast, lower, upper, float(first["loss_chance"]), float(first["jitter"]), warming)
+
+    def set_threshold(self, value: float | None, horizon: int = 1) -> None:
+        """Have `update` report when the forecast up to `horizon` samples ahead passes `value`. None turns this off."""
+        self._fleet.set_threshold(self._rows, np.nan if value is None else value, horizon)

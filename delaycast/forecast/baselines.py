@@ -1,0 +1,115 @@
+"""What the latest values say without any training: medians, a local scale, and the analogue forecast."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from delaycast.forecast.smoothing import smooth
+from delaycast.forecast.state import RECENT, TINY
+from delaycast.records import Floats, Records
+
+_SCALE_RATE = 0.03
+_JITTER_RATE = 1 / 16  # as in RFC 3550
+_RECENCY = 1 / np.arange(RECENT + 1, 1, -1, dtype=np.float32)
+_PLACES = np.arange(RECENT, dtype=np.uint32)
+_QUANTILES = (0.05, 0.5, 0.95)
+
+
+@dataclass(frozen=True)
+class View:
+    """A block of series as seen just after each of its values. Every array ends in `[series, k]`."""
+
+    lags: Floats
+    """`lags[0]` is the value itself, `lags[1]` the one before, and so on."""
+    pace: Floats
+    """1 / the count of values so far: as a floor on a smoothing rate, it makes a young mean a plain one."""
+    scale: Floats
+    """The typical step from one value to the next."""
+    jitter: Floats
+    median3: Floats
+    median7: Floats
+    median15: Floats
+    median64: Floats
+    least: Floats
+    most: Floats
+    analogue: Floats
+    """The 5%, 50% and 95% points of what followed values like this one."""
+
+    def squash(self, x: Floats, centre: Floats) -> Floats:
+        """Linear within a few typical steps of `centre` and logarithmic beyond, so that no spike dominates a fit."""
+        squashed: Floats = np.arcsinh((x - centre) / (3 * self.scale))
+        return squashed
+
+    def unsquash(self, z: Floats, centre: Floats) -> Floats:
+        """The inverse, kept near the recent range, since sinh turns a small extrapolation into a huge one."""
+        x = centre + 3 * self.scale * np.sinh(np.minimum(np.maximum(z, -30), 30))
+        least = np.maximum(np.minimum(self.least, centre) - 3 * self.scale, 0)
+        bounded: Floats = np.minimum(np.maximum(x, least), np.maximum(self.most, centre) + 3 * self.scale)
+        return bounded
+
+
+def observe(states: Records, values: Floats) -> View:
+    """Take in finite `values[series, k]`."""
+    age = states["age"]
+    history = np.concatenate([states["recent"], values], axis=1)
+    if not age.all():
+        history[age == 0, :RECENT] = values[age == 0, :1]
+    states["recent"] = history[:, -RECENT:]
+    pace = 1 / (age[:, None] + np.arange(1, values.shape[1] + 1)).astype(np.float32)
+    age += values.shape[1]
+
+    windows = sliding_window_view(history, RECENT + 1, axis=1)
+    lags = np.ascontiguousarray(windows[..., :-16:-1].transpose(2, 0, 1))
+    step = np.abs(values - lags[1])
+    # The mean of the roots, squared, lets a spike count for little.
+    root = smooth(states["root_step"], np.sqrt(step) + TINY, np.maximum(pace, _SCALE_RATE))
+    low, high = np.minimum(values, lags[1]), np.maximum(values, lags[1])
+    median15 = np.sort(windows[..., -15:])[..., 7].copy()
+    scale = root * root + 1e-5 * median15 + TINY
+    ranked, analogue = _analogues(windows, scale)
+    return View(
+        lags=lags,
+        pace=pace,
+        scale=scale,
+        jitter=smooth(states["jitter"], step, np.maximum(pace / np.maximum(1 - pace, 0.5), _JITTER_RATE).clip(max=1)),
+        median3=np.maximum(low, np.minimum(high, lags[2])),
+        median7=np.sort(windows[..., -7:])[..., 3].copy(),
+        median15=median15,
+        median64=ranked[1],
+        least=ranked[0],
+        most=ranked[2],
+        analogue=analogue,
+    )
+
+
+def _analogues(windows: Floats, scale: Floats) -> tuple[Floats, Floats]:
+    """The least, median and greatest of the recent values, and their weighted quantiles.
+
+    A value weighs more the newer it is, and the closer the value before it was to the latest. So after a lone spike
+    the forecast is what followed earlier spikes, and after a route change it is the new level.
+    """
+    weights = windows[..., :-1] - windows[..., -1:]
+    np.abs(weights, out=weights)
+    weights *= 0.5 / scale[..., None]
+    weights += 1
+    weights *= weights
+    np.divide(_RECENCY, weights, out=weights)
+
+    # Non-negative floats sort as their bits do. With its place in each one's lowest bits, a sort does the work of
+    # argsort in a fraction of the time.
+    values = np.ascontiguousarray(windows[..., 1:])
+    keys = values.view(np.uint32) & ~np.uint32(RECENT - 1)
+    keys |= _PLACES
+    keys.sort()
+    keys &= RECENT - 1
+    starts = np.arange(0, values.size, RECENT).reshape(scale.shape)
+    order = keys + starts[..., None]
+
+    mass = weights.take(order).cumsum(axis=-1)
+    ranks = np.empty((3 + len(_QUANTILES), *scale.shape), np.intp)
+    ranks[0], ranks[1], ranks[2] = 0, RECENT // 2 - 1, RECENT - 1
+    for rank, quantile in zip(ranks[3:], _QUANTILES, strict=True):
+        (mass >= quantile * mass[..., -1:]).argmax(axis=-1, out=rank)
+    picked = values.take(order.take(ranks + starts))
+    return picked[:3], picked[3:]

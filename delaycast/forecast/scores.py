@@ -1,0 +1,34 @@
+"""How good a run of forecasts was."""
+
+import numpy as np
+
+from delaycast.records import Floats, Records
+
+FEWEST_SCORED = 10
+
+
+def score(actual: Floats, forecasts: Records, naive: Floats) -> dict[str, float | None] | None:
+    """Errors over the samples that have a value, a forecast and a naive forecast; None if those are too few.
+
+    `mape` is in percent, and is undefined if a value is zero. `coverage` is a share.
+
+    >>> from delaycast.records import BAND
+    >>> score(np.full(10, 4.0), np.full(10, np.array((5, 3, 6), BAND)), np.full(10, 2.0))
+    {'samples': 10, 'mae': 1.0, 'rmse': 1.0, 'mape': 25.0, 'to_naive': 0.5, 'coverage': 1.0}
+    """
+    scored = np.isfinite(actual) & np.isfinite(forecasts["forecast"]) & np.isfinite(naive)
+    if np.count_nonzero(scored) < FEWEST_SCORED:
+        return None
+    # Forecasts are float32: held against wider numbers, an exact one would miss by its rounding.
+    seen, made = actual[scored].astype(np.float32).astype(float), forecasts[scored]
+    errors, naive_error = np.abs(seen - made["forecast"]), np.abs(seen - naive[scored].astype(np.float32)).mean()
+    bounded = ~np.isnan(made["lower"] + made["upper"])
+    inside = (made["lower"] <= seen) & (seen <= made["upper"])
+    return {
+        "samples": len(seen),
+        "mae": float(errors.mean()),
+        "rmse": float(np.sqrt(np.mean(errors**2))),
+        "mape": float(100 * np.mean(errors / np.abs(seen))) if seen.all() else None,
+        "to_naive": float(errors.mean() / naive_error) if naive_error else None,
+        "coverage": float(inside[bounded].mean()) if bounded.any() else None,
+    }
