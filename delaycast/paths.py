@@ -4,8 +4,6 @@ import os
 from pathlib import Path
 
 SERVICE_STATE = Path("/var/lib/delaycast")
-SERVICE_CONFIG = Path("/etc/delaycast/config.toml")
-SERVICE_USER = "delaycast"
 
 
 def _xdg(variable: str, fallback: str) -> Path:

@@ -4,7 +4,7 @@ Times are Unix microseconds. Delay is in ms and traffic in bit/s. NaN means that
 The store keeps these records as they are, so a change of layout needs a migration.
 """
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,6 +57,64 @@ SUMMARY = np.dtype(
     + _floats("mae naive_mae coverage loss network_share")
 )
 """How a series and its model are doing lately. `model_age` counts the samples since the last retraining."""
+
+LATEST = np.dtype(
+    [
+        *_WHERE,
+        *_floats("actual"),
+        ("next", FORECAST),
+        ("outlook", BAND, (len(LADDER),)),
+        ("summary", SUMMARY),
+    ]
+)
+"""A watched series now: its newest sample (`time` is 0 before the first) and what is expected next."""
+
+HEALTH = np.dtype(
+    _WHERE
+    + [
+        (name, "<f8")
+        for name in (
+            *("targets", "faults", "late_ticks", "local_drops", "training_age_samples", "store_dropped", "store_bytes"),
+            *("export_backlog", "export_rejected", "export_dropped", "cpu_seconds", "memory_bytes"),
+        )
+    ]
+)
+"""The daemon's own state. It belongs to no series, so `series` is 0."""
+
+JOURNAL: dict[str, np.dtype[Any]] = {
+    "delay": SAMPLE,
+    "traffic": SAMPLE,
+    "delay_forecast": AHEAD,
+    "traffic_forecast": AHEAD,
+    "day_ahead": AHEAD,
+    "event": EVENT,
+    "training": TRAINING,
+    "health": HEALTH,
+}
+"""Each topic that the daemon records, which is also its InfluxDB measurement."""
+
+
+class Series(NamedTuple):
+    """What a series is of. `direction` is empty for delay.
+
+    `details` holds a host's address and probe settings, or an interface's `speed_bps` where that is known.
+    """
+
+    kind: Kind
+    target: str
+    direction: str
+    interval: float
+    labels: dict[str, str]
+    details: dict[str, Any]
+    id: int = 0
+
+    @property
+    def title(self) -> str:
+        return f"{self.target} {self.direction}".rstrip()
+
+    @property
+    def speed(self) -> float:
+        return float(self.details.get("speed_bps", np.nan))
 
 
 def blank(shape: int | tuple[int, ...], dtype: np.dtype[Any]) -> Records:

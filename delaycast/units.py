@@ -108,7 +108,9 @@ def format_share(share: float) -> str:
     >>> format_share(0.9), format_share(0.0123), format_share(float("nan"))
     ('90%', '1.2%', '-')
     """
-    return "-" if math.isnan(share) else f"{share:.1%}" if 0 < share < 0.1 else f"{share:.0%}"
+    if 0 < share < 0.1:
+        return "<0.1%" if share < 0.001 else f"{share:.1%}"
+    return "-" if math.isnan(share) else f"{share:.0%}"
 
 
 def format_times(microseconds: ArrayLike) -> list[str]:

@@ -1,6 +1,6 @@
 """The TOML config: its schema, and reading it."""
 
-from delaycast.config.loading import load
+from delaycast.config.loading import load, lone_host
 from delaycast.config.schema import Config, Host, Http, Influx, Snmp, Traffic
 
-__all__ = ["Config", "Host", "Http", "Influx", "Snmp", "Traffic", "load"]
+__all__ = ["Config", "Host", "Http", "Influx", "Snmp", "Traffic", "load", "lone_host"]

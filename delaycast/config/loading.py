@@ -1,7 +1,6 @@
 """From the config file, the hosts file and the command line to one validated Config."""
 
 import re
-import tomllib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,9 +9,8 @@ from pydantic import ValidationError
 
 from delaycast.config.schema import MAX_HOSTS, MAX_PROBES_PER_SECOND, Config, Host, Ping, Probing, Section
 from delaycast.errors import UsageError
-from delaycast.text import decode
+from delaycast.files import key_name, read_text, read_toml
 
-MAX_FILE_BYTES = 20_000_000
 _COMMAND_LINE = "the command line"
 _HEADERS = {"host", "hosts", "hostname", "address", "ip"}
 _HINTS = {
@@ -28,8 +26,10 @@ S = TypeVar("S", bound=Section)
 def load(path: Path | None, hosts: Sequence[str] = (), interval: str | None = None) -> Config:
     """The config at `path`, or the defaults. `hosts` join the file's, and `interval` replaces `ping.interval`."""
     source = str(path or "the defaults")
-    config = _validate(Config, _parse(path) if path else {}, source, folder=path.absolute().parent if path else Path())
-    defaults = config.ping.model_dump(include=set(Probing.model_fields), exclude_unset=True)
+    config = _validate(
+        Config, read_toml(path) if path else {}, source, folder=path.absolute().parent if path else Path()
+    )
+    defaults = _defaults(config.ping)
     if interval is not None:
         defaults["interval"] = _validate(Probing, defaults | {"interval": interval}, _COMMAND_LINE).interval
 
@@ -51,29 +51,14 @@ def load(path: Path | None, hosts: Sequence[str] = (), interval: str | None = No
     return config.model_copy(update={"ping": config.ping.model_copy(update={"hosts": resolved})})
 
 
-def lone_host(config: Config, name: str) -> Host:
-    """The configured host of that name or, failing that, that address with the settings of `[ping]`."""
-    defaults = config.ping.model_dump(include=set(Probing.model_fields), exclude_unset=True)
-    return next((host for host in config.hosts if host.target == name), None) or _host(name, defaults)
+def lone_host(config: Config, name: str, settings: dict[str, Any]) -> Host:
+    """The configured host of that name or, failing that, one with these settings over those of `[ping]`."""
+    configured = next((host for host in config.hosts if host.target == name), None)
+    return configured or _host({"address": name} | settings, _defaults(config.ping))
 
 
-def _read(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise UsageError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 10**6} MB")
-    return "\n".join(decode(data, str(path)).splitlines())
-
-
-def _parse(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(_read(path))
-    except tomllib.TOMLDecodeError as error:
-        hint = 'Settings look like interval = "1s", with text in straight quotes.'
-        raise UsageError(f"{path} is not valid TOML: {error}. {hint}") from None
+def _defaults(ping: Ping) -> dict[str, Any]:
+    return ping.model_dump(include=set(Probing.model_fields), exclude_unset=True)
 
 
 def _entries(ping: Ping, source: str, extra: Sequence[str]) -> Iterator[tuple[Any, str, str]]:
@@ -81,7 +66,7 @@ def _entries(ping: Ping, source: str, extra: Sequence[str]) -> Iterator[tuple[An
     for index, entry in enumerate(ping.hosts, start=1):
         yield entry, source, f"ping.hosts[{index}]"
     if ping.hosts_file:
-        for number, line in enumerate(_read(ping.hosts_file).split("\n"), start=1):
+        for number, line in enumerate(read_text(ping.hosts_file).split("\n"), start=1):
             cells = [cell.strip("\"'") for cell in re.split(r"[\s,;]+", line.partition("#")[0]) if cell.strip("\"'")]
             if len(cells) > 1:
                 raise UsageError(f"{ping.hosts_file}, line {number}: put one host on a line, and # before a comment")
@@ -92,7 +77,7 @@ def _entries(ping: Ping, source: str, extra: Sequence[str]) -> Iterator[tuple[An
 
 
 def _host(entry: Any, defaults: dict[str, Any], source: str = _COMMAND_LINE, key: str = "") -> Host:
-    own = {name.lower(): value for name, value in entry.items()} if isinstance(entry, dict) else {"address": entry}
+    own = {key_name(name): value for name, value in entry.items()} if isinstance(entry, dict) else {"address": entry}
     if isinstance(own.get("labels"), dict):
         own["labels"] = defaults.get("labels", {}) | own["labels"]
     return _validate(Host, defaults | own, source, key)

@@ -24,6 +24,7 @@ from delaycast.config.values import (
     Size,
     duration,
 )
+from delaycast.files import key_name
 from delaycast.records import LADDER, Model
 from delaycast.text import decode
 from delaycast.units import format_duration
@@ -50,7 +51,7 @@ class Section(BaseModel):
     def _tidy(cls, table: Any, info: ValidationInfo) -> Any:
         if not isinstance(table, dict):
             return table
-        tidy = {key.strip().lower().replace("-", "_"): value for key, value in table.items()}
+        tidy = {key_name(key): value for key, value in table.items()}
         if len(tidy) < len(table):
             raise ValueError("a key is given twice, in different spellings")
         known = cls.known_keys()
@@ -68,7 +69,11 @@ class Section(BaseModel):
 def _suggest(key: str, known: list[str]) -> str:
     if close := get_close_matches(key, known, 1):
         return f"did you mean {close[0]!r}?"
-    homes = {"at the top, above every table": Config, "under [ping]": Ping, "under [influxdb]": Influx}
+    homes: dict[str, type[Section]] = {
+        "at the top, above every table": Config,
+        "under [ping]": Ping,
+        "under [influxdb]": Influx,
+    }
     for place, section in homes.items():
         if key in section.known_keys():
             return f"it belongs {place}"
@@ -234,6 +239,10 @@ class Http(Section):
     def endpoint(self) -> tuple[str, int]:
         host, _, port = self.listen.rpartition(":")
         return host.strip("[]") or "127.0.0.1", int(port)
+
+    @property
+    def address_family(self) -> socket.AddressFamily:
+        return socket.AF_INET6 if ":" in self.endpoint[0] else socket.AF_INET
 
     @field_validator("listen")
     @classmethod

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
 from delaycast.units import format_duration, parse_duration, parse_size
 
-RESERVED_LABELS = ("probe", "target", "direction", "kind", "horizon", "event", "model", "time")
+RESERVED_LABELS = ("probe", "target", "direction", "kind", "horizon", "event", "condition", "time")
 _HOST_NAME = re.compile(r"\w[\w-]{0,62}(\.[\w-]{1,63})*\.?")
 
 
@@ -50,7 +50,7 @@ def _milliseconds(text: str) -> float:
     return float(text) if text.strip().replace(".", "", 1).isdecimal() else parse_duration(text) * 1000
 
 
-def _name(text: str) -> str:
+def check_name(text: str) -> str:
     if not text.strip() or len(text) > 255:
         raise ValueError("it must have 1 to 255 characters")
     if not text.isprintable() or text.endswith("\\"):
@@ -95,7 +95,7 @@ Seconds = Annotated[float, _if_text(parse_duration), Field(allow_inf_nan=False)]
 Size = Annotated[int, _if_text(parse_size)]
 Share = Annotated[float, _if_text(_share), AfterValidator(_check_share)]
 Milliseconds = Annotated[float, _if_text(_milliseconds), Field(gt=0, allow_inf_nan=False)]
-Name = Annotated[str, AfterValidator(_name)]
+Name = Annotated[str, AfterValidator(check_name)]
 Labels = Annotated[dict[Annotated[Name, AfterValidator(_label_key)], Name], Field(max_length=32)]
 Address = Annotated[str, AfterValidator(_address)]
 IpAddress = Annotated[str, AfterValidator(_ip)]
