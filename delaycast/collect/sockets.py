@@ -1,0 +1,122 @@
+"""Opening ICMP sockets, and saying exactly why one cannot be opened."""
+
+import os
+import socket
+import struct
+from contextlib import suppress
+from typing import NamedTuple
+
+from icmplib import ICMPSocketError, ICMPv4Socket, ICMPv6Socket, SocketPermissionError
+
+from delaycast.errors import DelaycastError
+
+BUFFER_BYTES = 8 << 20
+
+# Linux's numbers, which the socket module lacks.
+_SO_SNDBUFFORCE, _SO_RCVBUFFORCE, _SO_TIMESTAMPNS, _SO_TIMESTAMPING, _SO_MEMINFO = 32, 33, 35, 37, 55
+_TIMESTAMPING_TX_SCHED = 1 << 8
+_SOL_RAW, _ICMP_FILTER = 255, 1
+_MEMINFO_DROPS = struct.Struct("32xI")
+
+
+class IcmpPermissionError(DelaycastError):
+    def __init__(self) -> None:
+        super().__init__(
+            "this user may not send pings: both datagram and raw ICMP sockets were refused. To allow it, run\n"
+            f'  sudo sysctl -w net.ipv4.ping_group_range="{os.getgid()} {os.getgid()}"\n'
+            "and, to keep that after a reboot,\n"
+            f'  echo "net.ipv4.ping_group_range = {os.getgid()} {os.getgid()}" | sudo tee /etc/sysctl.d/60-ping.conf\n'
+            "A service or container can be given CAP_NET_RAW instead."
+        )
+
+
+class Options(NamedTuple):
+    """Hosts that agree on these share a socket."""
+
+    version: int
+    source: str | None = None
+    interface: str | None = None
+    dscp: int = 0
+
+    @property
+    def family(self) -> socket.AddressFamily:
+        return socket.AF_INET if self.version == 4 else socket.AF_INET6
+
+    def uplink(self) -> int:
+        """The index of the chosen interface, or 0. Raises if the interface or the source address is not there."""
+        try:
+            index = socket.if_nametoindex(self.interface) if self.interface else 0
+        except OSError:
+            raise DelaycastError(f"source interface {self.interface} is missing") from None
+        if self.source:
+            try:
+                with socket.socket(self.family, socket.SOCK_DGRAM) as trial:
+                    trial.bind(self.source_address(index))
+            except OSError:
+                raise DelaycastError(f"source address {self.source} is not on this machine") from None
+        return index
+
+    def source_address(self, index: int) -> tuple[object, ...]:
+        if self.version == 4:
+            return self.source, 0
+        address, _, zone = str(self.source).partition("%")
+        return address, 0, 0, socket.if_nametoindex(zone) if zone else index
+
+
+class EchoSocket:
+    """An icmplib socket, datagram if that is allowed and raw if not, on which the kernel stamps sends and replies."""
+
+    def __init__(self, options: Options) -> None:
+        self.uplink = options.uplink()
+        kind = ICMPv4Socket if options.version == 4 else ICMPv6Socket
+        try:
+            try:
+                self._icmp = kind(privileged=False)
+            except ICMPSocketError:
+                self._icmp = kind(privileged=True)
+            self._configure(self._icmp.sock, options)
+        except SocketPermissionError:
+            raise IcmpPermissionError from None
+        except (ICMPSocketError, OSError) as error:
+            raise DelaycastError(f"cannot open an IPv{options.version} ICMP socket: {error}") from None
+        self.raw: bool = self._icmp.is_privileged
+        self.descriptor: int = self._icmp.sock.fileno()
+
+    def _configure(self, sock: socket.socket, options: Options) -> None:
+        if options.interface:
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, options.interface.encode())
+        if options.source:
+            sock.bind(options.source_address(self.uplink))
+        # A raw socket would otherwise be handed every ICMP message that the machine receives. Set bits block a type.
+        if options.version == 4:
+            sock.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, options.dscp << 2)
+            if sock.type == socket.SOCK_RAW:
+                sock.setsockopt(_SOL_RAW, _ICMP_FILTER, struct.pack("i", ~1))
+        else:
+            sock.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_TCLASS, options.dscp << 2)
+            if sock.type == socket.SOCK_RAW:
+                sock.setsockopt(socket.IPPROTO_ICMPV6, _ICMP_FILTER, struct.pack("8i", *[-1] * 4, ~2, *[-1] * 3))
+        # Probes to dead neighbours wait for ARP in the send buffer, so that one has to be large too.
+        for option in (socket.SO_RCVBUF, socket.SO_SNDBUF, _SO_RCVBUFFORCE, _SO_SNDBUFFORCE):
+            with suppress(PermissionError):
+                sock.setsockopt(socket.SOL_SOCKET, option, BUFFER_BYTES)
+        sock.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
+        sock.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPING, _TIMESTAMPING_TX_SCHED)
+
+    def drops(self) -> int:
+        """How many packets the kernel has thrown away because our receive buffer was full."""
+        info = self._icmp.sock.getsockopt(socket.SOL_SOCKET, _SO_MEMINFO, _MEMINFO_DROPS.size)
+        return int(_MEMINFO_DROPS.unpack(info)[0])
+
+    def buffers(self) -> tuple[int, int]:
+        """The receive and send buffer sizes that the kernel granted."""
+        receive, send = (self._icmp.sock.getsockopt(socket.SOL_SOCKET, o) for o in (socket.SO_RCVBUF, socket.SO_SNDBUF))
+        return receive, send
+
+    def close(self) -> None:
+        self._icmp.close()
+
+
+def require_permission() -> None:
+    """One kernel setting rules both IP versions."""
+    EchoSocket(Options(4)).close()
