@@ -1,0 +1,96 @@
+"""The daemon's log, in which a lasting fault stands once."""
+
+import logging
+import os
+import sys
+import threading
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+from delaycast.errors import DelaycastError
+from delaycast.store.database import StoreError
+from delaycast.text import printable
+
+log = logging.getLogger("delaycast")
+MOST_LINES_AT_ONCE = 10
+_PRIORITIES = {logging.INFO: 6, logging.WARNING: 4}
+
+
+class _Lines(logging.Handler):
+    """Looks up stderr for each line, because the live table swaps it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        stream = os.fstat(2)
+        self._journal = os.environ.get("JOURNAL_STREAM") == f"{stream.st_dev}:{stream.st_ino}"
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if self._journal:
+            prefix = f"<{_PRIORITIES.get(record.levelno, 3)}>"
+        else:
+            prefix = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(record.created))
+            prefix += f".{int(record.msecs):03d}Z {record.levelname.lower()}: "
+        try:
+            sys.stderr.write("".join(f"{prefix}{printable(line)}\n" for line in self.format(record).split("\n")))
+            sys.stderr.flush()
+        except OSError:
+            return  # a closed pipe or a full disk under the log must not stop the measuring
+
+
+def start_logging() -> None:
+    logging.basicConfig(level=logging.ERROR, handlers=[_Lines()], format="%(message)s", force=True)
+    log.setLevel(logging.INFO)
+
+
+def log_some(level: int, lines: Collection[str], what: str) -> None:
+    """An outage that touches thousands of hosts should not write thousands of lines."""
+    for line, _ in zip(lines, range(MOST_LINES_AT_ONCE), strict=False):
+        log.log(level, "%s", line)
+    if len(lines) > MOST_LINES_AT_ONCE:
+        log.log(level, "and %d more %s", len(lines) - MOST_LINES_AT_ONCE, what)
+
+
+class Faults:
+    """What is wrong now, by the part that it is wrong with."""
+
+    def __init__(self) -> None:
+        self._current: dict[str, str] = {}
+        self._logged: dict[str, set[str]] = {}
+        self._lock = threading.Lock()
+        self.store_damaged = False
+
+    def report(self, part: str, message: str, error: Exception | None = None) -> None:
+        with self._lock:
+            self._current[part] = message
+            logged = self._logged.setdefault(part, set())
+            # One outage can show several faces, such as a time-out and then a refusal. Each stands once, up to a few.
+            new = message not in logged and len(logged) < 3
+            if new:
+                logged.add(message)
+        if new:
+            log.error("%s: %s", part, message, exc_info=error)
+
+    def clear(self, part: str, *, quietly: bool = False) -> None:
+        with self._lock:
+            self._logged.pop(part, None)
+            recovered = self._current.pop(part, None)
+        if recovered and not quietly:
+            log.info("%s: working again", part)
+
+    def current(self) -> tuple[str, ...]:
+        with self._lock:
+            return tuple(f"{part}: {message}" for part, message in self._current.items())
+
+    @contextmanager
+    def guard(self, part: str) -> Iterator[None]:
+        """Turn a failure into a fault of this part, so that the other parts go on."""
+        try:
+            yield
+        except DelaycastError as error:
+            self.store_damaged |= isinstance(error, StoreError) and error.damaged
+            self.report(part, str(error))
+        except Exception as error:
+            self.report(part, f"unexpected {type(error).__name__}", error)
+        else:
+            self.clear(part)
