@@ -3,10 +3,16 @@
 import json
 import math
 import os
+import shutil
 import sys
+import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
+
+import typer
+
+from delaycast.text import printable
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -24,8 +30,42 @@ def coloured() -> bool:
     return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
+def _wrapped(text: str, first: str = "") -> str:
+    """Wrapped to the terminal, under its own start. A pipe gets whole lines."""
+    text = printable(text)
+    if not sys.stdout.isatty() and "COLUMNS" not in os.environ:
+        return first + text
+    width = max(shutil.get_terminal_size().columns, len(first) + 12)
+    return textwrap.fill(
+        text,
+        width,
+        initial_indent=first,
+        subsequent_indent=" " * len(first),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def paint(text: str, colour: str | None = None, *, bold: bool = False) -> str:
+    return typer.style(text, fg=colour, bold=bold or None) if coloured() else text
+
+
+def say(text: str, *, bold: bool = False) -> None:
+    print(paint(_wrapped(text), bold=bold))
+
+
+def facts(pairs: list[tuple[str, str]]) -> None:
+    for name, text in pairs:
+        print(_wrapped(text, f"{name:<13} "))
+
+
+def note(text: str) -> None:
+    """Something for the person, not for the pipe."""
+    print(printable(text), file=sys.stderr)
+
+
 @contextmanager
-def progress(description: str, total: float) -> Iterator[Callable[[float], None]]:
+def progress(description: str, total: float | None) -> Iterator[Callable[[float], None]]:
     """A progress bar on a terminal. Yields a function that takes the amount just done."""
     if not sys.stderr.isatty():
         yield lambda _: None

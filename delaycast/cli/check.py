@@ -1,0 +1,33 @@
+"""`delaycast check`: try what the daemon will need, and give the fix for what fails."""
+
+import typer
+
+from delaycast import paths
+from delaycast.cli import terminal
+from delaycast.cli.stores import ConfigOption, StateDirOption, config_path, own_folder
+from delaycast.text import printable
+
+EXAMPLES = ["delaycast check", "sudo delaycast check --config /etc/delaycast/config.toml"]
+
+
+def check(config: ConfigOption = None, state_dir: StateDirOption = None) -> None:
+    """Try the config and all that it relies on.
+
+    That is ICMP permission, kernel limits, names, SNMP devices, the state folder and InfluxDB. No host is pinged.
+    """
+    from delaycast.config import load
+    from delaycast.daemon import checks
+
+    path = config_path(config)
+    settings = load(path)
+    _print("config", True, f"{path} is valid" if path else f"there is no {paths.user_config()}, so the defaults apply")
+    failed = False
+    for result in checks.run(settings, own_folder(state_dir, settings)):
+        _print(*result)
+        failed |= not result.passed
+    raise typer.Exit(int(failed))
+
+
+def _print(name: str, passed: bool, message: str) -> None:
+    mark = terminal.paint("ok  ", "green") if passed else terminal.paint("FAIL", "red", bold=True)
+    print(f"{mark}  {printable(name)}: " + "\n      ".join(map(printable, message.split("\n"))), flush=True)

@@ -1,0 +1,93 @@
+"""`delaycast import`: seed a target's history and models from a file."""
+
+import os
+import shlex
+import sys
+import time
+from typing import Annotated
+
+import typer
+
+from delaycast import paths
+from delaycast.cli import inputs, terminal
+from delaycast.cli.stores import ConfigOption, StateDirOption, config_path, own_folder
+from delaycast.errors import DelaycastError, UsageError
+from delaycast.records import HOUR, SECOND
+from delaycast.units import format_duration, format_time
+
+EXAMPLES = [
+    "delaycast import ping.log --target web",
+    "delaycast import wan.csv --target eth0 --kind traffic --direction in --unit Mbit/s",
+]
+
+
+def import_(
+    file: inputs.FileArgument,
+    target: Annotated[str, typer.Option(metavar="NAME", help="The host or interface, as the daemon names it.")],
+    kind: inputs.KindOption = None,
+    direction: inputs.DirectionOption = None,
+    unit: inputs.UnitOption = None,
+    counter: inputs.CounterOption = None,
+    interval: inputs.IntervalOption = None,
+    column: inputs.ColumnOption = None,
+    host: inputs.HostOption = None,
+    date_order: inputs.DateOrderOption = None,
+    decimal: inputs.DecimalOption = None,
+    timezone: inputs.TimezoneOption = None,
+    config: ConfigOption = None,
+    state_dir: StateDirOption = None,
+) -> None:
+    """Seed a target's history and models from a file.
+
+    It is all or nothing, safe to repeat, and safe while the daemon runs. Nothing imported goes to InfluxDB.
+    """
+    from delaycast.config import load
+    from delaycast.config.values import check_name
+    from delaycast.daemon.seeding import seed
+    from delaycast.store import database
+    from delaycast.store.retention import ROLLUP_DAYS
+
+    try:
+        check_name(target)
+    except ValueError as error:
+        raise UsageError(f"--target: {error}") from None
+    settings = load(config_path(config))
+    folder = own_folder(state_dir, settings)
+    if folder == paths.SERVICE_STATE and folder.exists() and not os.access(folder, os.W_OK):
+        raise DelaycastError(f"only root and the service may write to its store; run\n  {_for_service()}")
+    choices = {"column": column, "host": host, "date_order": date_order, "decimal": decimal, "timezone": timezone}
+    read = inputs.load(file, kind=kind, direction=direction, unit=unit, counter=counter, interval=interval, **choices)
+    lacking = {"--unit (bit/s, Mbit/s, kB/s...)": not read.unit_known, "--direction (in or out)": not read.direction}
+    if read.kind == "traffic" and any(lacking.values()):
+        flags = " and ".join(flag for flag, lacks in lacking.items() if lacks)
+        raise UsageError(f"{inputs.source_name(file)} does not say all that importing traffic needs; give {flags}")
+    for line in inputs.describe(read, file):
+        terminal.say(line)
+
+    with terminal.progress("Importing", None):
+        outcome = seed(folder, target, read, settings)
+    terminal.say(f"Imported {outcome.added:,} samples as {target} into {folder}", bold=True)
+    if outcome.skipped:
+        terminal.say(f"Skipped {outcome.skipped:,} that fall where the store already has samples.")
+    if outcome.added:
+        now = time.time_ns() // 1000
+        terminal.say(
+            "Its model has learnt them." if outcome.seeded else "Its next-sample model keeps what it had learnt."
+        )
+        terminal.say(
+            f"The samples stay until {format_time(now + round(outcome.retention * SECOND))} "
+            f"({format_duration(outcome.retention)} from now) unless the store fills first, "
+            f"and their hourly roll-ups after that until they are {ROLLUP_DAYS} days old."
+        )
+        if read.times[-1] > now + HOUR:
+            terminal.say("Some of them are dated in the future; the file may need --timezone.")
+    if not (state_dir or settings.state_dir) and database.exists(paths.SERVICE_STATE):
+        terminal.say("The system service has a store of its own. To import there, run")
+        print(f"  {_for_service()}")
+
+
+def _for_service() -> str:
+    arguments = sys.argv[1:]
+    if not any(argument.startswith("--state-dir") for argument in arguments):
+        arguments += ["--state-dir", str(paths.SERVICE_STATE)]
+    return shlex.join(["sudo", "delaycast", *arguments])

@@ -1,0 +1,102 @@
+"""A series' forecast as text or JSON, for `predict` and `traffic`."""
+
+import math
+import time
+from collections.abc import Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from delaycast.cli import terminal
+from delaycast.cli.chart import chart
+from delaycast.publish import report
+from delaycast.records import EVENT, SECOND, Records, Series, interpolate
+from delaycast.units import format_age, format_duration, format_share, format_value
+
+if TYPE_CHECKING:
+    from delaycast.publish.snapshot import Snapshot
+    from delaycast.store.database import Database
+
+_CHART_SAMPLES = 60
+_EVENTS = 3
+
+
+def band(series: Series, record: Records) -> str:
+    forecast, lower, upper = (format_value(series.kind, float(record[name])) for name in ("forecast", "lower", "upper"))
+    return f"{forecast}  (90% interval {lower} to {upper}){of_link(series, float(record['forecast']))}"
+
+
+def of_link(series: Series, rate: float) -> str:
+    known = math.isfinite(series.speed)
+    return f", {format_share(rate / series.speed)} of {format_value('traffic', series.speed)}" if known else ""
+
+
+def accuracy(series: Series, scores: Mapping[str, float], naive: str) -> list[tuple[str, str]]:
+    mae, naive_mae, coverage = scores["mae"], scores["naive_mae"], scores["coverage"]
+    if math.isnan(mae):
+        return [("Recent error", "no forecast has been scored yet")]
+    show = partial(format_value, series.kind)
+    return [
+        ("Recent error", f"{show(mae)} on average, against {show(naive_mae)} for naive ({naive})"),
+        ("In interval", f"{format_share(coverage)} of recent samples"),
+    ]
+
+
+def documents(found: "Snapshot", origin: "Database | list[Records]", horizon: str | None) -> list[dict[str, Any]]:
+    """Each series' JSON. `origin` is a daemon's store, or each series' samples if they were measured just now."""
+    source, states = "live" if isinstance(origin, list) else "daemon", found.states(time.time_ns() // 1000)
+    return [
+        report.forecast(
+            series, latest, report.horizon_steps(horizon, series.interval), state, source, found.notes.model
+        )
+        for series, latest, state in zip(found.series, found.latest, states, strict=True)
+    ]
+
+
+def show(found: "Snapshot", origin: "Database | list[Records]", horizon: str | None) -> None:
+    from delaycast.store import history
+
+    for place, (series, latest) in enumerate(zip(found.series, found.latest, strict=True)):
+        steps = report.horizon_steps(horizon, series.interval)
+        if isinstance(origin, list):
+            source, samples, events = "measured just now", origin[place], np.empty(0, EVENT)
+        else:
+            source, samples = "from the daemon", history.last_samples(origin, series, _CHART_SAMPLES)
+            events = history.last_events(origin, series.id, _EVENTS)
+        if place:
+            print()
+        terminal.say(f"{series.title}: {source}, a sample every {format_duration(series.interval)}", bold=True)
+        _show_forecast(series, latest, steps, samples)
+        _show_record(series, latest, events)
+
+
+def _show_forecast(series: Series, latest: Records, steps: int, samples: Records) -> None:
+    ahead = np.arange(1, steps + 1)
+    bands = interpolate(latest["outlook"], ahead)
+    shown = sorted({1, *(step for step in (10, 60) if step <= steps / 2), steps})
+    terminal.facts(
+        [
+            ("Next" if step == 1 else f"In {format_duration(step * series.interval)}", band(series, bands[step - 1]))
+            for step in shown
+        ]
+    )
+    past = (samples["time"] - latest["time"]) / SECOND
+    recent = (past <= 0) & (past > -10 * _CHART_SAMPLES * series.interval)
+    if drawn := chart(series.kind, past[recent], samples["actual"][recent], ahead * series.interval, bands):
+        print(drawn)
+
+
+def _show_record(series: Series, latest: Records, events: Records) -> None:
+    summary, following = latest["summary"], latest["next"]
+    facts = accuracy(
+        series, {name: float(summary[name]) for name in ("mae", "naive_mae", "coverage")}, "the last value"
+    )
+    if series.kind == "delay":
+        facts.append(("Loss chance", f"{format_share(float(following['loss_chance']))} for the next probe"))
+        facts.append(("Jitter", format_value("delay", float(following["jitter"]))))
+    if summary["warming"]:
+        facts.append(("Warming up", f"with only {summary['samples']} samples so far, the interval is rough"))
+    for _, stamp, *event in events.tolist():
+        facts.append((f"{format_age(time.time() - stamp / SECOND)} ago", f"it {report.describe_event(series, *event)}"))
+    terminal.facts(facts)

@@ -1,0 +1,78 @@
+"""`delaycast predict`: a host's delay forecast, from a daemon if one watches it."""
+
+import time
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from delaycast.cli import outlook, terminal
+from delaycast.cli.stores import ConfigOption, HorizonOption, JsonOption, StateDirOption, Stores, complete_target
+from delaycast.errors import DelaycastError
+from delaycast.publish.report import UNMEASURED
+from delaycast.records import SECOND, Records
+from delaycast.units import format_age
+
+if TYPE_CHECKING:
+    from delaycast.publish.snapshot import Snapshot
+    from delaycast.store.database import Database
+
+EXAMPLES = ["delaycast predict 127.0.0.1", "delaycast predict web --horizon 1m --json"]
+
+
+def predict(
+    host: Annotated[str, typer.Argument(help="A watched host's name, or any address.", autocompletion=complete_target)],
+    horizon: HorizonOption = None,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+    state_dir: StateDirOption = None,
+) -> None:
+    """Forecast a host's round-trip time.
+
+    A host that a daemon watches is answered at once. Any other is pinged for ten seconds first.
+    """
+    from delaycast.publish import snapshot
+    from delaycast.store.lock import daemon_running
+
+    stores, settings = Stores(config, state_dir), dict[str, Any]()
+    for db, found in stores.holding(host, "delay"):
+        watched = snapshot.read(db, found)
+        if watched.series:
+            (state,) = watched.states(now := time.time_ns() // 1000)
+            if state == "problem" and daemon_running(db.folder):
+                raise DelaycastError(f"{found[0].target} cannot be probed: {watched.problems()[0]}")
+            if state not in UNMEASURED:
+                _answer(watched, db, horizon, as_json)
+                return
+            if state == "stale":
+                age = format_age(abs(now - int(watched.latest["time"][0])) / SECOND)
+                terminal.note(f"The last sample of {found[0].target} in {db.folder} is {age} old, so probing it now.")
+        # It is probed as the daemon did it, and so never through another uplink.
+        settings = settings or found[0].details | {"name": found[0].target}
+    _answer(*_probe(stores, host, settings, horizon), horizon, as_json)
+
+
+def _probe(
+    stores: Stores, name: str, settings: dict[str, Any], horizon: str | None
+) -> tuple["Snapshot", list[Records]]:
+    from delaycast.config import load, lone_host
+    from delaycast.daemon import live
+
+    config = load(stores.config)
+    interval = live.interval_for(horizon)
+    try:
+        host = lone_host(config, name, settings).model_copy(update={"interval": interval})
+        with terminal.progress(f"Pinging {host.target}", live.SECONDS) as advance:
+            return live.ping(host, config.forecast.model, advance)
+    except DelaycastError as error:
+        error.args = (f"{error}{'' if settings else stores.hint(name, 'delay')}",)
+        raise
+
+
+def _answer(found: "Snapshot", origin: "Database | list[Records]", horizon: str | None, as_json: bool) -> None:
+    if found.states(time.time_ns() // 1000) == ["down"]:
+        why = found.problems()[0] or "it is not answering pings"
+        raise DelaycastError(f"{found.series[0].target} is unreachable: {why}")
+    if as_json:
+        terminal.print_json(*outlook.documents(found, origin, horizon))
+    else:
+        outlook.show(found, origin, horizon)

@@ -1,0 +1,106 @@
+"""Which config and which store a command uses."""
+
+import os
+from collections.abc import Iterator
+from difflib import get_close_matches
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from delaycast import paths
+from delaycast.errors import DelaycastError, UsageError
+from delaycast.records import Kind, Series
+
+if TYPE_CHECKING:
+    from delaycast.config import Config
+    from delaycast.store.database import Database
+
+ConfigOption = Annotated[
+    Path | None,
+    typer.Option("--config", metavar="FILE", help="The config file (~/.config/delaycast/config.toml, if it exists)."),
+]
+StateDirOption = Annotated[
+    Path | None, typer.Option("--state-dir", metavar="DIR", help="The store's folder (~/.local/state/delaycast).")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+HorizonOption = Annotated[
+    str | None,
+    typer.Option(metavar="DURATION", help="Forecast every sample this far ahead, up to 600 samples (the next one)."),
+]
+_OTHER_COMMAND = {"delay": "a host, so use `delaycast predict`", "traffic": "an interface, so use `delaycast traffic`"}
+
+
+def config_path(given: Path | None) -> Path | None:
+    return given or (paths.user_config() if os.access(paths.user_config(), os.F_OK) else None)
+
+
+class Stores:
+    """The folder that was asked for or, if none was, the user's and then the system service's."""
+
+    def __init__(self, config: Path | None, state_dir: Path | None) -> None:
+        if config and not os.access(config, os.F_OK):
+            raise UsageError(f"there is no config file {config}")
+        self.config = config_path(config)
+        chosen = state_dir or self._configured()
+        self.folders = [chosen] if chosen else [paths.user_state(), paths.SERVICE_STATE]
+
+    def _configured(self) -> Path | None:
+        if not self.config:
+            return None
+        from delaycast.files import key_name, read_toml
+
+        values = [value for key, value in read_toml(self.config).items() if key_name(key) == "state_dir"]
+        return self.config.parent / Path(str(values[0])).expanduser() if values else None
+
+    def __iter__(self) -> Iterator["Database"]:
+        from delaycast.store import database
+
+        return (database.Database(folder) for folder in self.folders if database.exists(folder))
+
+    def holding(self, target: str, kind: Kind | None) -> Iterator[tuple["Database", list[Series]]]:
+        """Each store that has the target, with its series there."""
+        from delaycast.store import catalog
+
+        for db in self:
+            if found := [series for series in catalog.find(db, target) if kind in (None, series.kind)]:
+                yield db, [series for series in found if series.target == found[0].target]
+
+    def names(self, kind: Kind | None) -> list[str]:
+        from delaycast.store import catalog
+
+        return sorted({one.target for db in self for one in catalog.everything(db) if kind in (None, one.kind)})
+
+    def hint(self, target: str, kind: Kind | None, others: tuple[str, ...] = ()) -> str:
+        """What the user may have meant, to follow a sentence about a target that is not there."""
+        for _, found in self.holding(target, None):
+            if kind and found[0].kind != kind:
+                return f"; it is {_OTHER_COMMAND[found[0].kind]}"
+        close = get_close_matches(target, sorted({*self.names(kind), *others} - {target}), 3)
+        return f"; did you mean {' or '.join(close)}?" if close else ""
+
+    def missing(self, target: str | None, kind: Kind | None, others: tuple[str, ...] = ()) -> DelaycastError:
+        if not (where := " or ".join(str(db.folder) for db in self)):
+            hint = self.hint(target, kind, others) if target else ""
+            return DelaycastError(f"there is no store in {self.folders[0]}{hint or '; `delaycast run` makes one'}")
+        if target is None:
+            return DelaycastError(f"there are no {kind or 'stored'} series in {where}")
+        return DelaycastError(f"there is no {target} in {where}{self.hint(target, kind, others)}")
+
+
+def complete_target(context: typer.Context, incomplete: str) -> list[str]:
+    kinds: dict[str | None, Kind] = {"predict": "delay", "traffic": "traffic"}
+    config, state_dir = (Path(given) if (given := context.params.get(key)) else None for key in ("config", "state_dir"))
+    try:
+        return [
+            name
+            for name in Stores(config, state_dir).names(kinds.get(context.info_name))
+            if name.startswith(incomplete)
+        ]
+    except DelaycastError:
+        return []
+
+
+def own_folder(state_dir: Path | None, config: "Config") -> Path:
+    """Where a command that writes keeps the store."""
+    return (state_dir or config.state_dir or paths.user_state()).absolute()
