@@ -1,32 +1,64 @@
 """Series from users' CSV files and ping logs."""
 
-import csv
-
-import numpy as np
+import re
 
 from delaycast import text
-from delaycast.errors import DelaycastError
+from delaycast.errors import DelaycastError, UsageError
+from delaycast.readers.ping import read_ping
+from delaycast.readers.ping_events import is_ping_log
+from delaycast.readers.reading import Reading
 from delaycast.readers.series import Options, Series
-from delaycast.records import SECOND
+from delaycast.readers.tabular import read_tabular
 
 __all__ = ["MAX_BYTES", "Options", "Series", "check_size", "read"]
 
-MAX_BYTES = 500_000_000
+MAX_BYTES = 1_000_000_000
 
-
-def read(data: bytes, source: str, options: Options) -> Series:
-    """The series in a file's bytes. `source` names the file in messages."""
-    rows = list(csv.reader(text.decode(data, source).splitlines()))[1:]
-    try:
-        times = np.array([round(float(row[0]) * SECOND) for row in rows], np.int64)
-        values = np.array([float(row[1] or "nan") for row in rows])
-    except (ValueError, IndexError) as error:
-        raise DelaycastError(f"{source}: expected rows of Unix seconds and a value ({error})") from error
-    kind = options.kind or "delay"
-    interval = float(np.median(np.diff(times))) / SECOND
-    return Series(times, values, kind, interval, True, kind == "delay", options.direction, "CSV")
+_NOT_READ = {
+    b"PK\x03\x04": "is a workbook or a zip archive; save it as CSV, or unpack it",
+    b"\xd0\xcf\x11\xe0": "is a workbook; save it as CSV",
+    b"\x1f\x8b": "is compressed; pipe it in with zcat, and give - as the file",
+}
+_PLAIN = {"\0": "", "\ufeff": "", "\a": "", "\x1a": "", "\x1f": " ", "\xa0": " ", "\u202f": " ", "\u2009": " "}
+_PLAIN |= {"\u200e": "", "\u200f": ""} | dict(zip("０１２３４５６７８９．", "0123456789.", strict=True))
+_COLOUR = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
 
 
 def check_size(size: int, source: str) -> None:
     if size > MAX_BYTES:
-        raise DelaycastError(f"{source} is larger than the limit of 500 MB; cut it down or split it")
+        raise DelaycastError(f"{source} is larger than the limit of {MAX_BYTES // 10**9} GB; cut it down or split it")
+
+
+def _tidy(content: str) -> str:
+    """One kind of line end, space and digit, and nothing that a terminal or an editor would hide."""
+    if "\r" in content:
+        content = content.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    for odd, plain in _PLAIN.items():
+        content = content.replace(odd, plain)
+    return _COLOUR.sub("", content) if "\x1b" in content else content
+
+
+def read(data: bytes, source: str, options: Options) -> Series:
+    """The series in a file's bytes, with at least one sample. `source` names the file in messages.
+
+    >>> series = read(b"time;rtt (ms)\\n1767225600;12,5\\n1767225601;\\n", "pings.csv", Options())
+    >>> series.kind, series.values.tolist(), series.interval
+    ('delay', [12.5, nan], 1.0)
+    """
+    check_size(len(data), source)
+    reading = Reading(source, options)
+    if options.interval is not None and not 0.001 <= options.interval <= 31 * 86_400:
+        raise UsageError("--interval must be between 1ms and 31d")
+    for signature, cause in _NOT_READ.items():
+        if data.startswith(signature):
+            raise reading.unreadable(cause)
+    content = _tidy(text.decode(data, source))
+    if not content or content.isspace():
+        raise reading.unreadable("is empty")
+    if re.match(r'\s*(?:\[\s*)?\{\s*"', content[:1000]):
+        raise reading.unreadable("is JSON; save the series as CSV")
+    reading.check_count(content.count("\n"), "lines")
+    series = read_ping(content, reading) if is_ping_log(content) else read_tabular(content, reading)
+    if options.interval and series.stamped and abs(series.interval / options.interval - 1) > 0.1:
+        reading.note("The file has time stamps, and they count for more than --interval.")
+    return series

@@ -1,0 +1,143 @@
+"""Choosing one series from a table whose rows belong to several hosts, fields or directions."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from delaycast.readers.cells import Cells
+from delaycast.readers.columns import Column, choose_name, find_name
+from delaycast.readers.quantities import direction_in
+from delaycast.readers.reading import Reading, listing, quote
+from delaycast.readers.series import Direction
+from delaycast.readers.table import Table
+from delaycast.records import Ints
+
+_SERIES_WORDS = {
+    *"host hostname target dest destination dst server url endpoint node site probe prb peer hop".split(),
+    *"interface iface ifname ifdescr ifindex if device link instance series metric name tags measurement".split(),
+}  # fmt: skip
+_ADDRESS_WORDS = {"ip", "address", "addr"}
+_FIELD_NAMES = ("_field", "field", "variable")
+
+
+class Selection(NamedTuple):
+    table: Table
+    host: str | None = None
+    field: str | None = None
+    direction: Direction | None = None
+
+
+def field_column(columns: list[Column]) -> Column | None:
+    """The column that says what each row's value measures, as InfluxDB's _field does."""
+    return next(
+        (column for column in columns if column.name.casefold() in _FIELD_NAMES and column.holds == "text"), None
+    )
+
+
+def _distinct(cells: Cells) -> tuple[list[str], Ints]:
+    """`export` puts an apostrophe before a name that a spreadsheet would take for a formula."""
+    texts, codes = cells.distinct()
+    return [re.sub(r"^'(?=[-=+@'])", "", text) for text in texts], codes
+
+
+def _parts_series(column: Column, stamps: Cells | None, table: Table) -> bool:
+    """Whether a column with a name that we do not know tells apart rows with the same stamp."""
+    if stamps is None or column.holds != "text":
+        return False
+    texts, codes = table.column(column.index).distinct()
+    if not 1 < len(texts) <= len(codes) // 2:
+        return False
+    moments = stamps.distinct()[1].astype(np.int64)
+    repeats = len(moments) - moments.max() - 1
+    return bool(
+        repeats > len(moments) / 5 and len(moments) - len(np.unique(moments * len(texts) + codes)) < repeats / 10
+    )
+
+
+def _label_columns(table: Table, columns: list[Column], stamps: Cells | None) -> list[Column]:
+    if "_time" in table.names:
+        return [column for column in columns if column.name not in ("", "result", "table", "_start", "_stop")]
+    named = [
+        column
+        for column in columns
+        if (column.words & _SERIES_WORDS and column.holds == "text")
+        or (
+            column.holds == "numbers"
+            and column.words & _SERIES_WORDS
+            and column.words <= _SERIES_WORDS | {"id", "index"}
+        )
+    ]
+    addresses = [
+        column
+        for column in columns
+        if column.holds == "text"
+        and (
+            column.words & _ADDRESS_WORDS
+            or all(re.fullmatch(r"|[\w-]*(?:[.:][\w-]*)+\w", text[:260]) for text in column.cells.texts())
+        )
+    ]
+    # A name may resolve to several addresses, so these part series only where there is no name.
+    chosen = named or addresses
+    if all(len(column.cells.distinct()[0]) == 1 for column in chosen):
+        chosen = (
+            chosen + [column for column in columns if column not in chosen and _parts_series(column, stamps, table)][:1]
+        )
+    return chosen
+
+
+def _choose_host(table: Table, labels: list[Column], reading: Reading) -> tuple[Table, str | None]:
+    found = [_distinct(table.column(column.index)) for column in labels]
+    varying = [(texts, codes) for texts, codes in found if sum(map(bool, texts)) > 1]
+    fixed = [max(texts) for texts, _ in found if sum(map(bool, texts)) == 1]
+    wanted = reading.options.host
+    if not varying:
+        if wanted and fixed:
+            reading.choose_host([fixed])
+        return table, " ".join(fixed) or None
+    group = np.zeros(len(table.rows), np.int64)
+    for texts, codes in varying:
+        _, first, group = np.unique(group * len(texts) + codes, return_index=True, return_inverse=True)
+    series = [[texts[codes[row]] for texts, codes in varying] for row in first.tolist()]
+    chosen = reading.choose_host(series)
+    return table[group == chosen], " ".join(filter(None, series[chosen]))
+
+
+def _choose_field(table: Table, column: Column, reading: Reading) -> tuple[Table, str]:
+    fields, codes = table.column(column.index).distinct()
+    wanted = reading.options.column
+    if wanted is None or find_name(table.names, wanted) is not None:
+        chosen = choose_name(dict(enumerate(fields)), "field", reading)
+    elif (found := find_name(fields, wanted)) is None:
+        raise reading.needs_flag(f"has no field {quote(wanted)}; --column takes {listing(fields)}")
+    else:
+        chosen = found
+    return table[codes == chosen], fields[chosen]
+
+
+def _choose_direction(table: Table, column: Column, reading: Reading) -> tuple[Table, Direction | None]:
+    texts, codes = table.column(column.index).distinct()
+    directions, wanted = [direction_in(text) for text in texts], reading.options.direction
+    present = sorted({direction for direction in directions if direction})
+    if not present:
+        return table, None
+    if wanted is None and len(present) > 1:
+        raise reading.needs_flag("holds both directions; choose one with --direction in or --direction out")
+    if wanted not in (None, *present):
+        raise reading.needs_flag(f"holds only the direction {present[0]!r}; leave out --direction")
+    wanted = wanted or present[0]
+    return table[np.array([direction == wanted for direction in directions])[codes]], wanted
+
+
+def select(table: Table, spare: list[Column], stamps: Column | None, reading: Reading) -> Selection:
+    """`spare` holds the columns that are neither stamps nor values."""
+    field, direction = None, None
+    directions = next((column for column in spare if column.words & {"direction", "dir"}), None)
+    if fields := field_column(spare):
+        table, field = _choose_field(table, fields, reading)
+    others = [column for column in spare if column is not fields and column is not directions]
+    labels = _label_columns(table, others, table.column(stamps.index) if stamps else None)
+    table, host = _choose_host(table, labels, reading)
+    if directions:
+        table, direction = _choose_direction(table, directions, reading)
+    return Selection(table, host, field, direction)

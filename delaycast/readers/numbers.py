@@ -1,0 +1,108 @@
+"""Cells as numbers, with either decimal mark, digit groups and units."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from delaycast.errors import UsageError
+from delaycast.readers.cells import NOWHERE, Forms
+from delaycast.readers.quantities import Unit, parse_unit
+from delaycast.readers.reading import Reading, counted, listing
+from delaycast.records import Floats
+
+_NUMBER = re.compile(
+    r"\s*(?P<sign>[-−+<]?) ?(?P<body>0{1,3}(?:[ '’]000){1,7}(?:[.,]0{1,30})?|[.,]?0[0.,]{0,60})"
+    r"(?:[eE](?P<power>[-+]?0{1,3}))? ?(?P<unit>[^\W\d][^\d]{0,20}?|%)?\s*"
+)
+_VALID = {
+    ".": re.compile(r"(?:0*|0{1,3}(?:,00)*(?:[, '’]000)+)(?:\.0*)?"),
+    ",": re.compile(r"(?:0*|0{1,3}(?:[. '’]000)+)(?:,0+)?"),
+}
+_EMPTY = {"", "-", "--", "–", "—", "*", "nan", "na", "n/a", "#n/a", "null", "none", "nil", "undefined"}
+
+
+class Numbers(NamedTuple):
+    values: Floats
+    """NaN where a cell holds no number."""
+    units: list[Unit | None]
+    """For each form."""
+
+
+def match_number(form: str) -> re.Match[str] | None:
+    match = _NUMBER.fullmatch(form) if len(form) < 200 else None
+    if not match or not any(valid.fullmatch(match["body"]) for valid in _VALID.values()):
+        return None
+    return match if match["unit"] in (None, "%") or parse_unit(match["unit"]) else None
+
+
+def is_blank(form: str) -> bool:
+    return form.strip().casefold() in _EMPTY
+
+
+def _decimal_mark(forms: Forms, matches: list[re.Match[str] | None], separator: str, reading: Reading) -> str:
+    if reading.options.decimal:
+        return "." if reading.options.decimal == "point" else ","
+    bodies = [match["body"] if match else "" for match in matches]
+    weights = np.bincount(forms.codes, minlength=len(bodies))
+    point, comma = (np.array([bool(_VALID[mark].fullmatch(body)) for body in bodies]) for mark in ".,")
+    if (point != comma).any():
+        return "." if weights[point].sum() >= weights[comma].sum() else ","
+    # What is left is whole, or like 1,234: a fraction, or a thousand and more.
+    mark = "," if any("," in body for body in bodies) else "."
+    if mark == "." and (separator != ";" or "000" not in bodies):
+        return mark
+    marked = forms.spread([mark in body for body in bodies], bool)
+    leads = forms.digits([(match.start("body"), match.start("body") + 1) if match else NOWHERE for match in matches])
+    if (marked & (leads == 0)).any():
+        return mark
+    if separator == ";" and "000" not in bodies:
+        reading.note("Commas in numbers were taken as decimal marks; --decimal point makes them thousands.")
+        return mark
+    cause = (
+        "could be a fraction or a number of thousands; give the decimal mark with --decimal point or --decimal comma"
+    )
+    reading.refuse(forms.cells, marked, cause, UsageError)
+    return mark
+
+
+def read_numbers(forms: Forms, separator: str, reading: Reading, dtype: DTypeLike = np.float64) -> Numbers:
+    """Words are missing values. Anything else that is not a number is refused."""
+    matches = [match_number(form) for form in forms.texts]
+    garbled = [
+        not match and "0" in form and not form.lstrip().startswith("#")
+        for form, match in zip(forms.texts, matches, strict=True)
+    ]
+    reading.refuse(
+        forms.cells, forms.spread(garbled, bool), "is not a number with a known unit; mend it or empty the cell"
+    )
+    shares = forms.spread([bool(match and match["unit"] == "%") for match in matches], bool)
+    reading.refuse(forms.cells, shares, "is a percentage, not a delay or a rate; choose another --column", UsageError)
+    mark = _decimal_mark(forms, matches, separator, reading)
+    misfits = forms.spread([bool(match and not _VALID[mark].fullmatch(match["body"])) for match in matches], bool)
+    cause = f"is not a number if the decimal mark is {mark!r}; mend it, or give the mark with --decimal"
+    reading.refuse(forms.cells, misfits, cause, UsageError)
+
+    values = forms.digits([match.span("body") if match else NOWHERE for match in matches], dtype)
+    powers = -forms.spread([len(match["body"].partition(mark)[2]) if match else 0 for match in matches], np.int64)
+    if any(match and match["power"] for match in matches):
+        signs = forms.spread([-1 if match and "-" in (match["power"] or "") else 1 for match in matches], np.int64)
+        powers += signs * forms.digits([match.span("power") if match else NOWHERE for match in matches])
+    reading.refuse(forms.cells, powers > 30, "is too large to be a measurement")
+    # Dividing by an exact power of ten rounds as `float` does; multiplying by its inverse does not.
+    tens = 10.0 ** np.arange(301)
+    values = values * tens[powers.clip(0)] / tens[(-powers).clip(0, 300)]
+    factors = {"-": -1.0, "−": -1.0, "<": 0.5}
+    values *= forms.spread([factors.get(match["sign"], 1.0) if match else np.nan for match in matches], np.float64)
+    reading.refuse(forms.cells, np.abs(values) > 1e20, "is too large to be a measurement")
+
+    if any(match and match["sign"] == "<" for match in matches):
+        reading.note("A value like <1 was taken as half of its bound.")
+    worded = forms.spread(
+        [not match and not is_blank(form) for form, match in zip(forms.texts, matches, strict=True)], bool
+    )
+    if worded.any():
+        spellings = listing(forms.cells[worded].distinct()[0], 3)
+        reading.note(f"Took {counted(worded.sum(), 'cell')} with words and no number as empty: {spellings}.")
+    return Numbers(values, [parse_unit(match["unit"] or "") if match else None for match in matches])

@@ -1,0 +1,60 @@
+"""Putting samples in time order and finding their interval."""
+
+import numpy as np
+
+from delaycast.readers.reading import Reading, counted
+from delaycast.readers.series import Times
+from delaycast.records import SECOND, Floats, Ints, Kind
+from delaycast.units import format_duration, format_time
+
+
+def assumed_interval(reading: Reading) -> float:
+    return reading.options.interval or 1.0
+
+
+def invent_times(count: int, reading: Reading) -> Times:
+    interval = assumed_interval(reading)
+    if count * interval > 50 * 365 * 86_400:
+        raise reading.needs_flag(f"{count:,} samples at that --interval would span more than 50 years")
+    hint = "" if reading.options.interval else "; --interval changes that"
+    reading.note(f"There are no time stamps: samples were assumed to be {format_duration(interval)} apart{hint}.")
+    return reading.options.end - np.arange(count, dtype=np.int64)[::-1] * round(interval * SECOND)
+
+
+def usual_interval(times: Times, reading: Reading) -> float:
+    """Seconds. Stamps may be coarser than the interval, so that several samples share each."""
+    steps = np.diff(times)
+    moves = np.flatnonzero(steps)
+    if not len(moves):
+        return assumed_interval(reading)
+    sharing = np.median(np.diff(moves, prepend=-1))
+    return max(round(float(np.median(steps[moves]) / sharing) / SECOND, 3), 0.001)
+
+
+def in_order(times: Times, values: Floats, lines: Ints, kind: Kind, reading: Reading) -> tuple[Times, Floats]:
+    """Oldest first, without rows that were saved twice."""
+    steps = np.diff(times)
+    if (steps < 0).sum() > (steps > 0).sum():
+        times, values, lines = times[::-1], values[::-1], lines[::-1]
+    order = np.argsort(times, kind="stable")
+    times, values, lines = times[order], values[order], lines[order]
+    tied = np.append(False, np.diff(times) == 0)
+    before = np.roll(values, 1)
+    clash = tied & (values != before) & ~(np.isnan(values) & np.isnan(before))
+    if kind == "delay" and clash.any():
+        return times, values  # a coarse clock, so even equal values are probes of their own
+    if clash.sum() > max(2, len(times) // 50):
+        row = int(clash.argmax())
+        raise reading.unreadable(
+            f"lines {lines[row - 1]} and {lines[row]} give different values for {format_time(int(times[row]))}, as do "
+            f"{counted(clash.sum() - 1, 'more pair')}; save one series at a time, with stamps that show the seconds"
+        )
+    if tied.any():
+        reading.note(f"Left out {counted(tied.sum(), 'row')} with the same stamp as another.")
+    return times[~tied], values[~tied]
+
+
+def untied(times: Times) -> Times:
+    """Samples that share a stamp are set a microsecond apart, so that each keeps its identity in a store."""
+    rank = np.arange(len(times))
+    return np.maximum.accumulate(times - rank) + rank

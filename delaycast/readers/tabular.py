@@ -1,0 +1,133 @@
+"""A series from a CSV file or another table."""
+
+import re
+
+import numpy as np
+
+from delaycast.readers import columns, labels, measures, spacing
+from delaycast.readers.cells import Forms
+from delaycast.readers.columns import Column
+from delaycast.readers.numbers import read_numbers
+from delaycast.readers.quantities import direction_in, words
+from delaycast.readers.reading import Reading, counted, quote
+from delaycast.readers.separators import content
+from delaycast.readers.series import Series
+from delaycast.readers.stamps import read_stamps
+from delaycast.readers.table import Table, read_table
+from delaycast.records import Bools
+
+_FAILURES = {
+    "lost timeout": r"1(?:\.0*)?|true|yes",
+    "success ok reachable alive up": r"0(?:\.0*)?|false|no",
+    "status state result": r".*(?:time(?:d ?)?out|fail|lost|unreach|down|error).*",
+}
+"""Names of columns that tell a loss from a reply, and what they then hold."""
+
+
+def _stamp_forms(table: Table, times: list[Column]) -> Forms:
+    cells = table.column(times[0].index)
+    return (cells.beside(table.column(times[1].index)) if len(times) > 1 else cells).forms()
+
+
+def _stamped_rows(table: Table, forms: Forms, value: Column, reading: Reading) -> Bools:
+    """Rows of words are remarks, and a bad last row was cut off or is a total. Any other bad stamp is refused."""
+    kinds = [content(form) for form in forms.texts]
+    good = forms.spread([kind in ("number", "stamp") for kind in kinds], bool)
+    if len(good) > 3 and table.widths[-1] <= value.index < table.widths[-2] and (table.widths[:-1] > value.index).all():
+        good[-1] = False
+    if good.all():
+        return good
+    values = table[~good].column(value.index).forms()
+    valued = ~good
+    valued[~good] = values.spread([content(form) == "number" for form in values.texts], bool)
+    cause = "is not a time stamp that delaycast knows; write it like 2026-01-31 14:05:00"
+    garbled = forms.spread([form.strip()[:1] == "0" for form in forms.texts], bool) & ~good
+    inside = np.arange(len(good)) < (len(good) - good[::-1].argmax() if good.any() else len(good))
+    reading.refuse(forms.cells, (valued | garbled) & inside | (valued & garbled), cause)
+    reading.refuse(forms.cells, ~good & ~good.any(), cause)
+    rows = table.rows[~good].forms()
+    skipped = table.rows.lines[~good][rows.spread([bool(re.search(r"\w", form)) for form in rows.texts], bool)]
+    if len(skipped):
+        reading.note(f"Skipped {counted(len(skipped), 'row')} without a whole stamp, from line {skipped[0]}.")
+    return good
+
+
+def _flagged_lost(table: Table, spare: list[Column]) -> Bools:
+    lost = np.zeros(len(table.rows), bool)
+    if any(column.words & {"sent", "transmitted"} for column in spare):
+        return lost  # each row sums up several probes, and "lost" counts them
+    for column in spare:
+        for names, pattern in _FAILURES.items():
+            if column.name.casefold() in names.split():
+                texts, codes = table.column(column.index).distinct()
+                if column.holds != "numbers" or column.numbers.max(initial=0) <= 1:
+                    lost |= np.array([bool(re.fullmatch(pattern, text[:80], re.IGNORECASE)) for text in texts])[codes]
+    return lost
+
+
+def _format(table: Table) -> str:
+    if "_time" in table.names:
+        return "InfluxDB CSV"
+    if {"target", "actual", "lost", "forecast"} <= set(table.names):
+        return "a delaycast export"
+    return {"": "one column", "\t": "TSV", " ": "a table"}.get(table.separator, "CSV")
+
+
+def read_tabular(text: str, reading: Reading) -> Series:
+    options, table = reading.options, read_table(text, reading)
+    every = columns.survey(table)
+    wanted = options.column
+    if wanted and labels.field_column(every) and columns.find_name(table.names, wanted) is None:
+        wanted = None
+    times = columns.time_columns(every)
+    value = (
+        every[table.names.index("_value")]
+        if "_value" in table.names
+        else columns.value_column(every, times, wanted, reading)
+    )
+    times = [column for column in times if column is not value]
+    spare = [column for column in every if column is not value and column not in times]
+    table, host, field, direction = labels.select(table, spare, times[-1] if times else None, reading)
+    name = field or value.name
+    if options.host and not host and not set(words(options.host)) <= set(words(name)):
+        raise reading.needs_flag(f"names no host {quote(options.host)}; leave out --host")
+
+    if times:
+        forms = _stamp_forms(table, times)
+        rows = _stamped_rows(table, forms, value, reading)
+        table, stamps = table[rows], read_stamps(forms[rows], times[0].name, reading)
+    else:
+        if len(every) > 1:
+            filled = table.rows.forms()
+            table = table[
+                filled.spread([bool(re.search(r"[0*]|(?i:nan|time|lost)", form)) for form in filled.texts], bool)
+            ]
+        stamps = spacing.invent_times(len(table.rows), reading)
+    forms = table.column(value.index).forms()
+    numbers = read_numbers(forms, table.separator, reading, np.longdouble if options.counter else np.float64)
+    measure, values = measures.identify(forms, numbers, name, direction is not None, reading)
+    if measure.kind == "delay":
+        values[_flagged_lost(table, spare)] = np.nan
+    stamps, values = spacing.in_order(stamps, values, table.rows.lines, measure.kind, reading)
+    interval = spacing.usual_interval(stamps, reading)
+    if measure.kind == "delay":
+        stamps, values = spacing.untied(stamps), measures.to_delay(values, name, measure, reading)
+    else:
+        stamps, values = measures.to_traffic(stamps, values, interval, name, measure, reading)
+        own = direction or direction_in(name) or direction_in(host or "")
+        if own and options.direction not in (None, own):
+            reading.note(f"The direction was taken as {options.direction}, though the file suggests {own}.")
+        direction = options.direction or own
+    known = measure.kind == "delay" or measure.unit is not None
+    return Series(
+        stamps,
+        values,
+        measure.kind,
+        interval,
+        bool(times),
+        known,
+        direction,
+        _format(table),
+        host or name or None,
+        reading.notes,
+    )
