@@ -27,6 +27,9 @@ TOOLS = {
     "snmpd": Tool("snmpd", "sbin/snmpd"),
     "promtool": Tool("prometheus", "bin/promtool"),
     "libfaketime": Tool("libfaketime", "lib/*/faketime/libfaketimeMT.so.1"),
+    "debootstrap": Tool("debootstrap", "sbin/debootstrap"),
+    "systemd-nspawn": Tool("systemd-container", "bin/systemd-nspawn"),
+    "shellcheck": Tool("shellcheck", "bin/shellcheck"),
     "fping": Tool("fping", "bin/fping", ("bench",)),
     "smokeping_prober": Tool("prometheus-smokeping-prober", "bin/*smokeping?prober", ("bench",)),
 }
