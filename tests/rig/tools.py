@@ -30,6 +30,7 @@ TOOLS = {
     "debootstrap": Tool("debootstrap", "sbin/debootstrap"),
     "systemd-nspawn": Tool("systemd-container", "bin/systemd-nspawn"),
     "shellcheck": Tool("shellcheck", "bin/shellcheck"),
+    "docker-compose": Tool("docker-compose", "bin/docker-compose"),
     "fping": Tool("fping", "bin/fping", ("bench",)),
     "smokeping_prober": Tool("prometheus-smokeping-prober", "bin/*smokeping?prober", ("bench",)),
 }
