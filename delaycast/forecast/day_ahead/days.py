@@ -1,6 +1,7 @@
 """History as a table with a row for each day."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,8 +12,11 @@ HISTORY = 10 * WEEK
 """The most hours of history that a forecast uses."""
 
 LEADS = np.arange(24)
+_MEMORY_DAYS = 14
+_HEADROOM = 4
 _SATURDAY = 5
 _THURSDAY = 3
+"""The weekday of 1 January 1970."""
 
 
 @dataclass(frozen=True)
@@ -28,24 +32,34 @@ class Days:
     weekdays: Ints
     unit: float
 
-    @property
-    def ages(self) -> Ints:
-        """`[days, days]`: how many days the column's day lies before the row's."""
-        order = np.arange(len(self.rates))
-        return order[:, None] - order
-
-    def memory(self, span: float) -> Floats:
-        """`[days, days]`: for each day, weights on the days before it that fade over `span` days."""
-        ages = self.ages
-        weights = np.exp(-np.abs(ages) / span) * (ages > 0) * self.rehearsed.mean(axis=1)
-        return np.asarray(weights / (weights.sum(axis=1, keepdims=True) + 1e-12))
-
-    @property
+    @cached_property
     def rehearsed(self) -> Bools:
         """The known hours that had a whole day before them to be forecast from."""
         rehearsed = self.known.copy()
         rehearsed.flat[: self.known.argmax() + 24] = False
         return rehearsed
+
+    @cached_property
+    def memory(self) -> Floats:
+        """`[days, days]`: for each day, the weights with which the days before it are remembered."""
+        weights = self.fading(_MEMORY_DAYS) * self.rehearsed.mean(axis=1)
+        return np.asarray(weights / (weights.sum(axis=1, keepdims=True) + 1e-12))
+
+    def fading(self, span: float) -> Floats:
+        """`[days, days]`: for each day, 1 on the day before it, fading over `span` days, and 0 from itself on."""
+        order = np.arange(len(self.rates))
+        return np.asarray(np.tril(np.exp(-np.abs(order[:, None] - 1 - order) / span), -1))
+
+    def capped(self) -> "Days":
+        """The table with its freak values cut down, so that one counter glitch cannot set the scale for weeks.
+
+        The cap lies well above the highest rate that recurs once a fortnight, which spares a weekly job.
+        """
+        busy = np.sort(self.rates[self.known & (self.rates > 0)])[::-1]
+        cap = _HEADROOM * busy[min(1 + self.known.sum() // (2 * WEEK), len(busy) - 1)] if len(busy) else 0
+        if (self.rates <= cap).all():
+            return self
+        return _table(np.minimum(self.rates, cap) * self.known * self.unit, self.known, self.weekdays)
 
 
 def tabulate(hours: Ints, values: Floats, origin: int) -> Days:
@@ -54,21 +68,29 @@ def tabulate(hours: Ints, values: Floats, origin: int) -> Days:
     hours, values = hours[recent], values[recent]
     first = origin + (int(hours.min()) - origin) // 24 * 24
     clock = np.arange(first, origin + 24).reshape(-1, 24)
-    unit = float(values.mean()) or 1.0
-    rates = np.zeros(clock.shape)
-    known = np.zeros(clock.shape, bool)
-    rates.flat[hours - first], known.flat[hours - first] = values / unit, True
-    weekdays = (clock // 24 + _THURSDAY) % 7
-    return Days(_filled(rates, known, weekdays), known, weekdays, unit)
+    table, known = np.zeros(clock.shape), np.zeros(clock.shape, bool)
+    table.flat[hours - first], known.flat[hours - first] = values, True
+    return _table(table, known, (clock // 24 + _THURSDAY) % 7)
+
+
+def nearby_hours(span: float) -> Floats:
+    """`[24, 24]`: multiplying a table by it averages each hour with those within about `span` of it."""
+    weights = np.exp(-np.abs(LEADS[:, None] - LEADS) / span)
+    return np.asarray(weights / weights.sum(axis=0))
 
 
 def earlier(table: Floats, days: int = 1) -> Floats:
     """Each row replaced by the one `days` before it, or by the first."""
-    return table[np.maximum(np.arange(len(table)) - days, 0)]
+    return table[..., np.maximum(np.arange(table.shape[-2]) - days, 0), :]
 
 
 def is_weekend(weekdays: Ints) -> Bools:
     return weekdays >= _SATURDAY
+
+
+def _table(values: Floats, known: Bools, weekdays: Ints) -> Days:
+    unit = float(values[known].mean()) or 1.0
+    return Days(_filled(values / unit, known, weekdays), known, weekdays, unit)
 
 
 def _filled(rates: Floats, known: Bools, weekdays: Ints) -> Floats:

@@ -6,18 +6,20 @@ import numpy as np
 
 from delaycast.forecast.day_ahead.baselines import naive, type_median, weekday_median
 from delaycast.forecast.day_ahead.clock import local_hours
-from delaycast.forecast.day_ahead.days import HISTORY, LEADS, WEEK, Days, tabulate
+from delaycast.forecast.day_ahead.days import HISTORY, LEADS, WEEK, Days, nearby_hours, tabulate
 from delaycast.forecast.day_ahead.interval import interval
 from delaycast.forecast.day_ahead.network import network_forecast, paper_forecast
 from delaycast.forecast.day_ahead.regression import regress
 from delaycast.forecast.day_ahead.weighting import weigh
-from delaycast.records import FORECAST, HOUR, Floats, Ints, Model, Records, blank
+from delaycast.records import FORECAST, HOUR, Bools, Floats, Ints, Model, Records, blank
 
-_MEMORY_DAYS = 14
 _SHARPNESS = 15
-_NEARBY_HOURS = np.exp(-np.abs(LEADS[:, None] - LEADS) / 2)
+_NEARBY_HOURS = nearby_hours(2)
+_HANDICAP = 1.15
+"""The regressions are usually best, so the other members' errors count for more. The network's are in-sample, too."""
+
+_WARM_UP_HOURS = 72
 _LARGEST = float(np.finfo(np.float32).max)
-USE = [0, 1, 2, 3, 4, 5]
 
 
 def forecast_day(
@@ -47,39 +49,41 @@ def forecast_hours(hours: Ints, values: Floats, wanted: Ints, zone: tzinfo, mode
     # Whole weeks of silence are cut out, so that stale history stays in the table and on its weekdays.
     future = future - max(future.min() - past.max() - WEEK, 0) // WEEK * WEEK
     # When clocks go back, the hour just measured can bear the same local time as the first one wanted.
-    past = past - 24 * (past >= future.min())
+    past = np.minimum(past, future.min() - 1)
     # When they go forward, 24 hours reach into a 25th local one, which takes a second table.
-    for origin in range(future.max() - 23, future.min() - 1, -1) if np.ptp(future) > 23 else [future.min()]:
+    for origin in range(max(future.max() - 23, future.min()), future.min() - 1, -1):
         leads = future - origin
         covered = (leads >= 0) & (leads < 24)
         records[covered] = _forecast(tabulate(past, values, origin), model, seed)[leads[covered]]
     return records
 
 
-def is_rate(values: Floats) -> Floats:
-    """Anything else counts as unknown."""
+def is_rate(values: Floats) -> Bools:
+    """Which values can be rates. Any other counts as unknown."""
     return (values >= 0) & (values <= _LARGEST)
 
 
-def _forecast(days: Days, model: Model, seed: int) -> Records:
+def _forecast(measured: Days, model: Model, seed: int) -> Records:
     rng = np.random.default_rng(seed)
-    yesterday = naive(days)
+    yesterday = naive(measured)
     if model == "naive":
-        network, members = np.full_like(yesterday, np.nan), yesterday[None]
-    elif model == "paper":
-        network = paper_forecast(days, rng)
-        members = network[None]
+        days, network, members = measured, np.full_like(yesterday, np.nan), yesterday[None]
     else:
-        typical, weekly = type_median(days), weekday_median(days)
-        network = network_forecast(days, typical, weekly, "de-bp" if model == "auto" else model, rng)
-        members = (
-            np.stack([network, yesterday, typical, weekly, *regress(days)])[USE] if model == "auto" else network[None]
-        )
-    shares = weigh((members - days.rates) * days.rehearsed, days.memory(_MEMORY_DAYS), _NEARBY_HOURS, _SHARPNESS)
-    blend = (shares * members).sum(axis=0)
-    lower, upper = interval(days, blend, members)
+        days = measured if model == "paper" else measured.capped()
+        method = "de-bp" if model == "auto" else model
+        network = paper_forecast(days, rng) if model == "paper" else network_forecast(days, method, rng)
+        members = network[None]
+    blend = members[0]
+    if model == "auto":
+        members = np.stack([*regress(days), network, type_median(days), weekday_median(days), naive(days)])
+        errors = (members - days.rates) * days.rehearsed
+        errors[2:] *= _HANDICAP
+        blend = (weigh(errors, days, _NEARBY_HOURS, _SHARPNESS) * members).sum(axis=0)
+        # Until the members have a record, nothing is a safer guess than yesterday.
+        blend += (members[-1] - blend) * np.exp(-days.rehearsed.sum() / _WARM_UP_HOURS)
     records = blank(24, FORECAST)
-    fields = {"forecast": blend[-1], "lower": lower, "upper": upper, "network": network[-1], "naive": yesterday[-1]}
-    for name, rates in fields.items():
+    bounds = interval(days, blend, members)
+    for name, rates in zip(("forecast", "lower", "upper", "network"), (blend[-1], *bounds, network[-1]), strict=True):
         records[name] = np.minimum(rates * days.unit, _LARGEST)
+    records["naive"] = np.minimum(yesterday[-1] * measured.unit, _LARGEST)
     return records

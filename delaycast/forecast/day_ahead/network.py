@@ -1,55 +1,52 @@
-"""The 5-10-1 network, as delaycast uses it and as it was published."""
+"""Forecasts `[days, 24]` by the 5-10-1 network, as delaycast uses it and as it was published."""
 
 import numpy as np
 
+from delaycast.forecast.day_ahead.baselines import type_median, weekday_median
 from delaycast.forecast.day_ahead.days import LEADS, Days, earlier
-from delaycast.learn.losses import Huber
 from delaycast.learn.network import Network
 from delaycast.learn.recipes import PAPER_NETWORKS, train, train_paper
 from delaycast.records import Floats
 
 _NETWORK = Network(5)
+_LOG_FLOOR = 0.2
+_DECAY = 1.0
+"""Far above the usual weight decay: the 24 hours of a day are far from 24 independent samples."""
+
 _PAPER_DAYS = 15
-DECAY = 1.0
-V = 0
 
 
-def network_forecast(days: Days, typical: Floats, weekly: Floats, method: str, rng: np.random.Generator) -> Floats:
-    def f(y):
-        return np.log(y + 0.2)
-
-    roots, usual = f(days.rates), f(typical)
-    departure = earlier(roots - usual)
-    level = earlier(roots).mean(axis=1, keepdims=True)
-    inputs = np.stack(
-        np.broadcast_arrays(
-            departure,
-            f(weekly) - usual,
-            departure[:, -2:].mean(axis=1, keepdims=True) * np.exp(-LEADS / 8),
-            departure[:, -12:].mean(axis=1, keepdims=True),
-            (np.roll(usual, 1, 1) + np.roll(usual, -1, 1)) / 2 - usual if V else level - usual,
-        ),
-        axis=-1,
-    )
+def network_forecast(days: Days, method: str, rng: np.random.Generator) -> Floats:
+    """The network forecasts how far, in logs, an hour will depart from its median on recent days of the same type."""
+    typical = type_median(days)
     seen = days.rehearsed
     if not seen.any():
         return typical
-    targets = (roots - usual)[seen]
-    spread = np.abs(targets).mean() + 1e-6
-    inputs = np.arcsinh(inputs / spread / 2)
-    weights = train(method, _NETWORK, inputs[seen], targets / spread / 2, rng, loss=Huber(), decay=DECAY)
-    return np.maximum(np.exp(usual + 2 * spread * _NETWORK.predict(weights, inputs)) - 0.2, 0)
+    logs, usual, weekly = (np.log(rates + _LOG_FLOOR) for rates in (days.rates, typical, weekday_median(days)))
+    departure = logs - usual
+    yesterday = earlier(departure)
+    clues = np.broadcast_arrays(
+        yesterday,
+        weekly - usual,
+        yesterday[:, -2:].mean(axis=1, keepdims=True) * np.exp(-LEADS / 8),
+        yesterday[:, -12:].mean(axis=1, keepdims=True),
+        earlier(logs).mean(axis=1, keepdims=True) - usual,
+    )
+    spread = 2 * np.abs(departure[seen]).mean() + 1e-6
+    inputs = np.arcsinh(np.stack(clues, axis=-1) / spread)
+    weights = train(method, _NETWORK, inputs[seen], departure[seen] / spread, rng, decay=_DECAY)
+    return np.asarray(np.maximum(np.exp(usual + spread * _NETWORK.predict(weights, inputs)) - _LOG_FLOOR, 0))
 
 
 def paper_forecast(days: Days, rng: np.random.Generator) -> Floats:
-    """The same hour on five days running gives it on the sixth: min-max scaled, trained on the last 15 days."""
-    window = days.rates[-_PAPER_DAYS - 1 : -1]
+    """The same hour on five days running gives it on the sixth: min-max scaled, and trained on the last 15 days."""
+    window = days.rates[-1 - _PAPER_DAYS : -1]
     low, span = window.min(), np.ptp(window) or 1.0
     scaled = (days.rates - low) / span
     inputs = np.stack([earlier(scaled, back) for back in range(5, 0, -1)], axis=-1)
-    seen = days.rehearsed
-    seen[: max(len(seen) - 1 - (_PAPER_DAYS - 5), 0)] = False
+    seen = days.rehearsed.copy()
+    seen[: -1 - (_PAPER_DAYS - 5)] = False
     if not seen.any():
         return earlier(days.rates)
     weights = train_paper("traffic", inputs[seen], scaled[seen], rng)
-    return np.maximum(low + span * PAPER_NETWORKS["traffic"].predict(weights, inputs), 0)
+    return np.asarray(np.maximum(low + span * PAPER_NETWORKS["traffic"].predict(weights, inputs), 0))
