@@ -81,7 +81,7 @@ def format_age(seconds: float) -> str:
 def _scaled(value: float, units: tuple[str, ...]) -> str:
     if not math.isfinite(value):
         return "-"
-    power = 0
+    power, value = 0, round(value, 2)
     while abs(value) >= 999.5 and power < len(units) - 1:
         value, power = value / 1000, power + 1
     decimals = 0 if value == 0 or abs(value) >= 99.95 else 1 if abs(value) >= 9.995 else 2

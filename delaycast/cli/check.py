@@ -1,5 +1,7 @@
 """`delaycast check`: try what the daemon will need, and give the fix for what fails."""
 
+from typing import Annotated
+
 import typer
 
 from delaycast import paths
@@ -10,17 +12,24 @@ from delaycast.text import printable
 EXAMPLES = ["delaycast check", "sudo delaycast check --config /etc/delaycast/config.toml"]
 
 
-def check(config: ConfigOption = None, state_dir: StateDirOption = None) -> None:
+def check(
+    config_only: Annotated[bool, typer.Option("--config-only", help="Validate the config, and try nothing.")] = False,
+    config: ConfigOption = None,
+    state_dir: StateDirOption = None,
+) -> None:
     """Try the config and all that it relies on.
 
     That is ICMP permission, kernel limits, names, SNMP devices, the state folder and InfluxDB. No host is pinged.
     """
     from delaycast.config import load
-    from delaycast.daemon import checks
 
     path = config_path(config)
     settings = load(path)
     _print("config", True, f"{path} is valid" if path else f"there is no {paths.user_config()}, so the defaults apply")
+    if config_only:
+        return
+    from delaycast.daemon import checks
+
     failed = False
     for result in checks.run(settings, own_folder(state_dir, settings)):
         _print(*result)

@@ -24,6 +24,7 @@ ECHO = np.dtype(
 BATCH_PACKETS = 32
 BATCH_SECONDS = 0.02
 _UNCOLLECTED_SECONDS = 10
+_FIRST_SEQUENCE = 0x10000 - 10  # wraps early in every run, so that a fault there could not lie hidden for hours
 _GOLDEN = (math.sqrt(5) - 1) / 2
 # The kernel's own "destination unreachable". Like a router's, it makes the probe a loss.
 _UNREACHABLE = (errno.ENETUNREACH, errno.EHOSTUNREACH, errno.ENETDOWN, errno.EHOSTDOWN, errno.EACCES)
@@ -93,6 +94,7 @@ class Lane:
         """The errno of each row's latest send, where that failed."""
 
     def begin_round(self, number: int) -> None:
+        number += _FIRST_SEQUENCE
         self._rounds[number % self._depth] = number & 0xFFFFFFFF
         self._first = number % self._depth * len(self.rows)
         ring = slice(self._first, self._first + len(self.rows))

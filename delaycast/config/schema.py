@@ -82,9 +82,12 @@ def _suggest(key: str, known: list[str]) -> str:
 
 def _read_secret(key: str, table: dict[str, Any], folder: Path) -> str:
     name = Path(str(table.pop(key))).expanduser()
-    path = Path(os.environ.get("CREDENTIALS_DIRECTORY") or folder) / name
+    path = folder / name
+    if credentials := os.environ.get("CREDENTIALS_DIRECTORY"):
+        # systemd flattens a folder of credentials, so that secrets/token arrives as secrets_token.
+        flattened = Path(credentials, str(name).replace("/", "_"))
+        path = flattened if os.access(flattened, os.F_OK) else path
     try:
-        path = path if path.exists() else folder / name
         return decode(path.read_bytes(), key).strip("\r\n")
     except OSError as error:
         raise ValueError(f"{key}: cannot read {path}: {error.strerror}") from None

@@ -61,6 +61,7 @@ class Faults:
         self.store_damaged = False
 
     def report(self, part: str, message: str, error: Exception | None = None) -> None:
+        message = message if message.startswith(part) else f"{part}: {message}"
         with self._lock:
             self._current[part] = message
             logged = self._logged.setdefault(part, set())
@@ -69,7 +70,7 @@ class Faults:
             if new:
                 logged.add(message)
         if new:
-            log.error("%s: %s", part, message, exc_info=error)
+            log.error("%s", message, exc_info=error)
 
     def clear(self, part: str, *, quietly: bool = False) -> None:
         with self._lock:
@@ -80,7 +81,7 @@ class Faults:
 
     def current(self) -> tuple[str, ...]:
         with self._lock:
-            return tuple(f"{part}: {message}" for part, message in self._current.items())
+            return tuple(self._current.values())
 
     @contextmanager
     def guard(self, part: str) -> Iterator[None]:

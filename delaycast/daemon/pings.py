@@ -108,7 +108,7 @@ class Pings:
     def stop(self) -> None:
         """Settle what can be settled. Probes still in flight stay unknown."""
         self.prober.stop()
+        self._stopped.wait(0 if self.prober.idle else _LAST_REPLIES_SECONDS)
         self._stopped.set()
-        time.sleep(_LAST_REPLIES_SECONDS)
         self._settle()
         self.prober.close()

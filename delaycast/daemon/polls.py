@@ -50,7 +50,7 @@ class _Device:
 
     def reconfigure(self, settings: Traffic) -> None:
         """The counters are kept, and no poll lost, unless what to poll or how to reach it has changed."""
-        cosmetic = {"labels", "horizons", "threshold", "interval"}
+        cosmetic = {"labels", "horizons", "threshold"}
         with self._lock:
             if settings.model_dump(exclude=cosmetic) != self.settings.model_dump(exclude=cosmetic):
                 self._poll = counters(settings)
@@ -58,8 +58,9 @@ class _Device:
             self.settings = settings
 
     def poll(self) -> None:
-        poll = self._poll
-        rates, now = poll(), self._clock.now()
+        # Stamped first: an SNMP poll waits a varying time for the agent's cache, and samples must keep to their grid.
+        poll, now = self._poll, self._clock.now()
+        rates = poll()
         if len(rates) > MAX_INTERFACES:
             raise DelaycastError(f"{len(rates):,} interfaces match, and the limit is {MAX_INTERFACES:,}; name fewer")
         with self._lock:

@@ -21,6 +21,7 @@ from delaycast.errors import DelaycastError
 from delaycast.publish.report import STATES, UNMEASURED
 from delaycast.store import database, lock
 from delaycast.store.database import StoreError
+from delaycast.text import printable
 from delaycast.units import format_value
 
 _TICK_SECONDS = 1.0
@@ -126,10 +127,11 @@ class Runner:
             daemon.apply(config)
         except DelaycastError as error:
             self._faults.report(_RELOAD_FAULT, str(error))
+            status = f"{_watching(self._config)}; {_RELOAD_FAULT}: {printable(str(error))}"
         else:
             self._config = config
-            log.info("reloaded: %s", _watching(config))
-        notify("READY=1", f"STATUS={_watching(self._config)}")
+            log.info("reloaded: %s", status := _watching(config))
+        notify("READY=1", f"STATUS={status}")
 
 
 def _watching(config: Config) -> str:

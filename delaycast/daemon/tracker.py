@@ -17,7 +17,6 @@ from delaycast.store.catalog import SavedModel
 LONG_GAP_SAMPLES = 60
 LONG_GAP_SECONDS = 300.0
 _THRESHOLD_STEPS = 60
-_BLOCK = 2048  # rows at a time, which keeps the forecaster's temporaries in the processor's cache
 
 
 class Wish(NamedTuple):
@@ -42,8 +41,7 @@ def _waves(samples: Records) -> Iterator[Records]:
             first = np.zeros(len(samples), bool)
             first[np.unique(samples["series"], return_index=True)[1]] = True
             samples, rest = samples.compress(first), samples.compress(~first)
-        for start in range(0, len(samples), _BLOCK):
-            yield samples[start : start + _BLOCK]
+        yield samples
         samples = rest
 
 
@@ -62,7 +60,6 @@ class Tracker:
         self._intervals = np.zeros(0)
         self._outdated = np.zeros(0, bool)
         self._unsaved = np.zeros(0, np.int64)
-        self._epoch = 0
 
     def watch(self, wishes: Sequence[Wish], saved: Callable[[list[int]], Iterable[SavedModel]]) -> list[int]:
         """Each wish's row. A series that is already watched keeps its row and its model."""
@@ -85,26 +82,17 @@ class Tracker:
                 if not old or (old.horizons, old.series.interval) != (wish.horizons, wish.series.interval):
                     self._horizons.configure(row, wish.horizons)
             self.restore(saved(new))
-            self._set_thresholds(rows)
+            self.fleet.set_threshold(np.array(rows, np.intp), [wish.threshold for wish in wishes], _THRESHOLD_STEPS)
             return rows
-
-    def _set_thresholds(self, rows: list[int]) -> None:
-        values = np.array([self.wishes[row].threshold for row in rows])
-        self.fleet.set_threshold(np.array(rows, np.intp), values, _THRESHOLD_STEPS)
 
     def restore(self, models: Iterable[SavedModel]) -> None:
         with self.lock:
-            loaded = []
             for model in models:
                 if (row := self._rows.get(model.series)) is not None and self.fleet.load(row, model.state):
-                    loaded.append(row)
                     self._latest["time"][row], self._outdated[row] = model.time, True
                     self._latest["actual"][row] = model.actual
                     if not 0.8 < model.interval / self._intervals[row] < 1.25:
                         self.fleet.interrupt(np.array([row]))
-            if loaded:
-                self._epoch += 1
-                self._set_thresholds(loaded)
 
     def unwatch(self, rows: Ints) -> list[SavedModel]:
         """Returns the rows' models, for the store to keep."""
@@ -114,7 +102,6 @@ class Tracker:
             for row in rows.tolist():
                 del self._rows[self.wishes.pop(row).series.id]
             self._latest["series"][rows], self._outdated[rows] = 0, False
-            self._epoch += len(rows)
             return models
 
     def settle(self, samples: Records) -> None:
@@ -196,17 +183,16 @@ class Tracker:
     def retrain(self, most: int, fit: Callable[[Any], tuple[Any, float]], now: Callable[[], int]) -> float | None:
         """Retrain the most overdue series, without holding up their samples. Returns the CPU time, if any was due."""
         with self.lock:
-            rows, epoch = self.fleet.due(most), self._epoch
-            if not len(rows):
+            if not len(rows := self.fleet.due(most)):
                 return None
-            job = self.fleet.job(rows)
+            job, ids = self.fleet.job(rows), self._latest["series"][rows]
         fitted, seconds = fit(job)
         with self.lock:
-            # Otherwise a row has meanwhile gone to another series, or has been given an imported model.
-            if epoch == self._epoch:
-                trainings = self.fleet.adopt(rows, fitted)
-                trainings["time"], trainings["seconds"] = now(), seconds / len(rows)
-                self._outdated[rows] = True
-                self._unsaved[rows] += 1
-                self._pass_on("training", trainings)
+            trainings = self.fleet.adopt(rows, fitted)
+            trainings["time"], trainings["seconds"] = now(), seconds / len(rows)
+            # A reload may meanwhile have freed a row, or given it to another series.
+            same = ids == self._latest["series"][rows]
+            self._outdated[rows[same]] = True
+            self._unsaved[rows[same]] += 1
+            self._pass_on("training", trainings[same])
         return seconds
