@@ -1,47 +1,127 @@
 """`delaycast backtest`: forecast each sample of a file from the ones before it."""
 
+import os
+import sys
+from contextlib import suppress
 from datetime import UTC
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
-from delaycast import units
 from delaycast.cli import inputs, terminal
+from delaycast.errors import DelaycastError, UsageError
 from delaycast.records import Model
+from delaycast.units import format_times
 
-EXAMPLES = ["delaycast backtest ping.log"]
+if TYPE_CHECKING:
+    from delaycast.cli.comparison import Replay
+
+EXAMPLES = [
+    "delaycast backtest ping.log",
+    "delaycast backtest grafana.csv --column web --plot web.png",
+    "delaycast backtest wan.csv --day-ahead --unit Mbit/s --out forecasts.csv",
+    "delaycast export web | delaycast backtest - --json",
+]
+_FORECASTS = ("forecast", "lower", "upper", "network", "naive")
+_PICTURES = ("", ".png", ".svg", ".pdf", ".jpg", ".jpeg")
+_SLICE = 20_000
 
 
 def backtest(
     file: inputs.FileArgument,
     kind: inputs.KindOption = None,
-    day_ahead: Annotated[bool, typer.Option("--day-ahead", help="Forecast each day's 24 hours of traffic.")] = False,
+    day_ahead: Annotated[
+        bool, typer.Option("--day-ahead", help="Forecast each day's 24 hours of traffic from its midnight.")
+    ] = False,
     model: Annotated[Model, typer.Option(help="The forecaster.")] = "auto",
-    out: Annotated[Path | None, typer.Option(metavar="CSV", help="Write every forecast to this file.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="Write every forecast to this file; - for standard output.")
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="PNG", help="Draw the forecasts and their errors; also SVG or PDF.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    interval: inputs.IntervalOption = None,
+    column: inputs.ColumnOption = None,
+    host: inputs.HostOption = None,
+    direction: inputs.DirectionOption = None,
+    unit: inputs.UnitOption = None,
+    counter: inputs.CounterOption = None,
+    date_order: inputs.DateOrderOption = None,
+    decimal: inputs.DecimalOption = None,
+    timezone: inputs.TimezoneOption = None,
 ) -> None:
-    """Forecast each sample of a file from the ones before it, and score the forecasts."""
+    """Score the forecasters on a ping log or a CSV file.
+
+    Each sample is forecast from the ones before it, as the daemon would have done. Nothing is stored or pinged.
+    """
+    piped = out == Path("-")
+    if day_ahead and kind == "delay":
+        raise UsageError("--day-ahead forecasts traffic, not delay")
+    if piped and as_json:
+        raise UsageError("--out - and --json both want standard output; give --out a file")
+    _check_outputs(file, None if piped else out, plot)
+    choices = {"column": column, "host": host, "date_order": date_order, "decimal": decimal, "timezone": timezone}
+    kind = "traffic" if day_ahead else kind
+    series = inputs.load(file, kind=kind, direction=direction, unit=unit, counter=counter, interval=interval, **choices)
+    if not as_json:
+        for line in inputs.describe(series, file):
+            (terminal.note if piped else terminal.say)(line)
+
+    from delaycast.cli.comparison import Replay, compare, print_scores
+
+    days = (inputs.parse_zone(timezone) or UTC) if day_ahead else None
+    replay = Replay.run(model, series.kind, days, series.times, series.values)
+    if piped:
+        _write_rows(replay, sys.stdout)
+    elif out:
+        with out.open("w") as stream:
+            _write_rows(replay, stream)
+    if plot:
+        from delaycast.cli.plot import draw
+
+        draw(series, replay, Path(inputs.source_name(file)).name, plot)
+    if as_json:
+        facts = {"input": inputs.summarise(series), "model": model}
+        terminal.print_json(facts | {"scores": compare(replay), "overall": replay.score()})
+    elif not piped:
+        print_scores(series, replay, compare(replay))
+        if out or plot:
+            terminal.say(f"Wrote {' and '.join(str(path) for path in (out, plot) if path)}")
+
+
+def _check_outputs(file: str, out: Path | None, plot: Path | None) -> None:
+    """Before any work, so that a slip costs no waiting."""
+    if plot and plot.suffix.lower() not in _PICTURES:
+        raise UsageError(f"--plot: {plot} should end in .png, .svg or .pdf")
+    if plot and not find_spec("matplotlib"):
+        raise DelaycastError("--plot needs matplotlib, from the plot extra; run: pip install matplotlib")
+    if out and plot and os.path.realpath(out) == os.path.realpath(plot):
+        raise UsageError("--out and --plot name the same file")
+    for flag, path in (("--out", out), ("--plot", plot)):
+        if path is None:
+            continue
+        with suppress(OSError):
+            read = os.fstat(sys.stdin.fileno()) if file == "-" else Path(file).stat()
+            if os.path.samestat(read, path.stat()):
+                raise UsageError(f"{flag}: {path} is the file being read; choose another name")
+        if path.is_dir() or not path.parent.is_dir():
+            raise UsageError(f"{flag}: {path} is {'a folder' if path.is_dir() else 'in no folder that exists'}")
+        if not os.access(path if path.exists() else path.parent, os.W_OK):
+            raise DelaycastError(f"{flag}: no permission to write {path}")
+
+
+def _write_rows(replay: "Replay", stream: TextIO) -> None:
     import numpy as np
 
-    from delaycast.forecast.backtest import backtest as run
-
-    series = inputs.load(file, kind=kind)
-    times, actual = series.times, series.values
-    if day_ahead:
-        from delaycast.forecast.day_ahead import backtest_days
-
-        times, actual, forecasts = backtest_days(times, actual, UTC, model)
-    elif series.kind == "traffic":
-        from delaycast.forecast.grid import to_grid
-
-        grid, index = to_grid(times, actual)
-        forecasts = run(grid, "traffic", model)[index]
-    else:
-        forecasts = run(actual, "delay", model)
-    terminal.console().print("\n".join(inputs.describe(series, file)))
-    if out:
-        keep = ~np.isnan(forecasts["forecast"])
-        names = ["forecast", "lower", "upper", "network"]
-        columns = [actual[keep].tolist(), *(forecasts[name][keep].tolist() for name in names)]
-        rows = (",".join(map(str, row)) for row in zip(units.format_times(times[keep]), *columns, strict=True))
-        out.write_text("\n".join([",".join(["time", "actual", *names]), *rows, ""]).replace("nan", ""))
+    stream.write(",".join(["time", "actual", *_FORECASTS]) + "\n")
+    made = np.flatnonzero(~np.isnan(replay.forecasts["forecast"]))
+    for first in range(0, len(made), _SLICE):
+        rows = made[first : first + _SLICE]
+        cells = np.empty((len(rows), 2 + len(_FORECASTS)), object)
+        cells[:, 0] = format_times(replay.times[rows])
+        cells[:, 1:] = np.column_stack([replay.actual[rows], *(replay.forecasts[name][rows] for name in _FORECASTS)])
+        text = f"%s,%.13g{',%.7g' * len(_FORECASTS)}\n" * len(rows) % tuple(cells.ravel().tolist())
+        stream.write(text.replace("nan", ""))

@@ -14,15 +14,19 @@ from delaycast.readers.stamps import match_stamp, part
 from delaycast.readers.table import Table
 from delaycast.records import Floats
 
-_TIME_WORDS = {
-    *"time timestamp ts t date datetime epoch unix unixtime stamp clock elapsed when utc".split(),
-    *"zeit zeitstempel datum uhrzeit temps heure horodatage fecha hora data время дата 时间 時間 日時".split(),
-}  # fmt: skip
-_BESIDE_WORDS = {
-    *"seq sequence ttl hlim id index idx no nr n row table result code status success hop port size count".split(),
-    *"lost loss dropped jitter stddev mdev deviation forecast lower upper naive error errors".split(),
-    *"packets pkts percent pct speed unnamed".split(),
-}  # fmt: skip
+_TIME_WORDS = set(
+    words(
+        "time timestamp ts t date datetime epoch unix unixtime stamp clock elapsed when utc "
+        "zeit zeitstempel datum uhrzeit temps heure horodatage fecha hora data время дата 时间 時間 日時"
+    )
+)
+_BESIDE_WORDS = set(
+    words(
+        "seq sequence ttl hlim id index idx no nr n row table result code status success hop port size count "
+        "lost loss dropped jitter stddev mdev deviation forecast lower upper naive error errors "
+        "packets pkts percent pct speed unnamed"
+    )
+)
 """Columns that come with measurements but are not one."""
 
 
@@ -131,7 +135,9 @@ def _plausible(names: dict[int, str], reading: Reading) -> dict[int, str]:
     options = reading.options
     host = f" {' '.join(words(options.host or ''))} "
     other_kind = {"delay": "traffic", "traffic": "delay", None: "any"}[options.kind]
-    any_delay = options.kind != "traffic" and any(kind_in(name) == "delay" for name in names.values())
+    any_delay = options.kind != "traffic" and any(
+        kind_in(name) == "delay" or name.casefold() == "time" for name in names.values()
+    )
     steps = (
         lambda name: name.casefold() == "actual",
         lambda name: not (_BESIDE_WORDS.intersection(words(name.split("{")[0])) or "%" in name or name == "#"),

@@ -7,16 +7,18 @@ import numpy as np
 
 from delaycast.readers.cells import Cells
 from delaycast.readers.columns import Column, choose_name, find_name
-from delaycast.readers.quantities import direction_in
+from delaycast.readers.quantities import direction_in, words
 from delaycast.readers.reading import Reading, listing, quote
 from delaycast.readers.series import Direction
 from delaycast.readers.table import Table
 from delaycast.records import Ints
 
-_SERIES_WORDS = {
-    *"host hostname target dest destination dst server url endpoint node site probe prb peer hop".split(),
-    *"interface iface ifname ifdescr ifindex if device link instance series metric name tags measurement".split(),
-}  # fmt: skip
+_SERIES_WORDS = set(
+    words(
+        "host hostname target dest destination dst server url endpoint node site probe prb peer hop "
+        "interface iface ifname ifdescr ifindex if device link instance series metric name tags measurement"
+    )
+)
 _ADDRESS_WORDS = {"ip", "address", "addr"}
 _FIELD_NAMES = ("_field", "field", "variable")
 

@@ -3,9 +3,10 @@
 import numpy as np
 
 from delaycast.readers import ping_runs, spacing
-from delaycast.readers.cells import Cells, latest
+from delaycast.readers.cells import Cells
 from delaycast.readers.ping_events import Events, read_events
-from delaycast.readers.ping_lines import WINDOWS, Role
+from delaycast.readers.ping_lines import Role
+from delaycast.readers.ping_slots import Slots, assign_slots
 from delaycast.readers.quantities import MS, parse_unit
 from delaycast.readers.reading import Reading, counted
 from delaycast.readers.series import Series
@@ -13,6 +14,8 @@ from delaycast.readers.stamps import read_stamps
 from delaycast.records import SECOND, Floats, Ints
 
 _UNTIMED = -1.0
+_PROBES = Role.REPLY, Role.LOSS, Role.UNTIMED
+_NO_TIMES = "is ping output, but no line gives the time of a probe; run ping without -q, and with -s 16 or more"
 
 
 def _check_flags(reading: Reading) -> None:
@@ -37,7 +40,8 @@ def _unfold_lists(events: Events) -> Events:
     copies[rows[alone]] += events.sent[rows[alone]]
     source = np.repeat(np.arange(len(copies)), copies)
     new = np.append(np.diff(source) == 0, False)
-    role, seq, rtt, sent, received, origin = (column[source] for column in events[2:8])
+    role, rtt = events.role[source], events.rtt[source]
+    seq, sent, received, origin = (each[source] for each in (events.seq, events.sent, events.received, events.origin))
     rtt[new] = [time for times, unfold in zip(lists, alone, strict=True) if unfold for time in times]
     role[new] = np.where(np.isnan(rtt[new]), Role.LOSS, Role.REPLY)
     stamps = events.stamps[source]
@@ -46,18 +50,15 @@ def _unfold_lists(events: Events) -> Events:
 
 
 def _line_times(events: Events, probes: Ints, reading: Reading) -> Floats:
-    """Each line's stamp, or NaN. Where probes have none, the first after a stamped header or a date takes that."""
-    stamped = events.stamps.ends > events.stamps.starts
+    """Each line's stamp, or NaN. Where probes have none, a date on a line of its own passes to the next line."""
+    stamped, clock = events.stamps.ends > events.stamps.starts, events.role == Role.CLOCK
     own = stamped[probes].any()
-    stamped &= np.isin(events.role, (Role.REPLY, Role.LOSS, Role.HEADER) if own else (Role.HEADER, Role.CLOCK))
+    stamped &= np.isin(events.role, (*_PROBES, Role.HEADER) if own else (Role.HEADER, Role.CLOCK))
     times = np.full(len(stamped), np.nan)
     if stamped.any():
         times[stamped] = read_stamps(events.stamps[stamped].forms(), "", reading)
-        if not own:
-            source, is_probe = latest(stamped), np.zeros(len(stamped), bool)
-            is_probe[probes] = True
-            first = source > np.append(-1, latest(is_probe)[:-1])
-            times = np.where(first, times[source], np.nan)
+        below = np.flatnonzero(clock[:-1] & ~stamped[1:]) + 1
+        times[below] = times[below - 1]
     return times
 
 
@@ -70,91 +71,52 @@ def _probe_interval(times: Floats, seqs: Ints, reading: Reading) -> float:
     return float(np.median(steps) or steps[steps <= np.median(steps[steps > 0])].mean())
 
 
-def _slots(events: Events, reading: Reading) -> tuple[Floats, Floats | None]:
-    """The round-trip time of every probe that was sent, and when it was, if the log says."""
-    role = events.role
-    probes = np.flatnonzero(np.isin(role, (Role.REPLY, Role.LOSS, Role.UNTIMED)))
-    line_times = _line_times(events, probes, reading)
-    interval = _probe_interval(line_times[probes], events.seq[probes], reading)
-
-    # A section is what stands between two headers or summaries. Windows may print a summary and carry on.
-    header, summary = role == Role.HEADER, role == Role.SUMMARY
-    closes = summary & ((events.program != WINDOWS) | (latest(header) < 0))
-    section = np.cumsum(header | np.append(False, closes[:-1]))
-    sections = section[-1] + 1
-    headed, origin = np.zeros(sections, bool), np.zeros(sections, np.int64)
-    sent, received = np.full(sections, -1), np.full(sections, -1)
-    headed[section[header]] = True
-    for lines in summary, header:
-        origin[section[lines]] = events.origin[lines].clip(0)
-    sent[section[summary]], received[section[summary]] = events.sent[summary], events.received[summary]
-
-    home, replied = section[probes], role[probes] != Role.LOSS
-    opens = np.diff(home, prepend=-1) > 0
-    seqs = np.where(events.seq[probes] < 0, np.arange(len(probes)) - latest(opens), events.seq[probes])
-    run, place = ping_runs.follow(seqs, replied, opens, headed[home], line_times[probes] / interval)
-
-    # A section without probes is a run too: its summary may tell of losses.
-    starts = np.flatnonzero(np.diff(run, prepend=-1))
-    silent = np.flatnonzero(np.bincount(home, minlength=sections) == 0)
-    of_section = np.append(home[starts], silent)
-    low = np.append(np.minimum.reduceat(place, starts), origin[silent])
-    high = np.append(np.maximum.reduceat(place, starts), origin[silent] - 1)
-    single = np.bincount(of_section, minlength=sections)[of_section] == 1
-    replies = np.bincount(run[replied], minlength=len(low))
-    # Losses before the first line and after the last count only where the log is no excerpt.
-    whole = (headed[of_section] & np.append(opens[starts], np.ones(len(silent), bool))) | (
-        replies == received[of_section]
-    )
-    low = np.where(whole, np.minimum(low, origin[of_section]), low)
-    unexplained = (sent - received)[of_section] - (high - low + 1 - replies)
-    high += np.where(whole & single, np.minimum(sent[of_section] - (high - low + 1), unexplained).clip(0), 0)
-    reading.check_count(float((high - low + 1).sum(dtype=np.float64)), "probes")
-
-    order = np.argsort(of_section, kind="stable")
-    sizes = (high - low + 1)[order]
-    first = np.empty(len(order), np.int64)
-    first[order] = np.cumsum(sizes) - sizes
-    slot = first[run] + place - low[run]
-    rtts, times = np.full((2, sizes.sum()), np.nan)
-    # Written backwards, so that the first of two replies stays.
-    answers = np.flatnonzero(replied)[::-1]
-    rtts[slot[answers]] = np.nan_to_num(events.rtt[probes[answers]], nan=_UNTIMED)
-    if copies := len(answers) - (~np.isnan(rtts)).sum() + (role == Role.DUPLICATE).sum():
-        reading.note(f"Left out {counted(copies, 'duplicate reply')}.")
-    if (runs := int((sizes > 0).sum())) > 1:
-        reading.note(f"Joined {runs:,} runs of ping.")
-    if absent := (received[of_section] - replies)[whole & single].clip(0).sum() * (events.program != WINDOWS):
-        reading.note(f"The summary counts {counted(absent, 'reply')} that the file has no line for.")
-
+def _slot_times(
+    events: Events, probes: Ints, slots: Slots, line_times: Floats, rtts: Floats, interval: float, reading: Reading
+) -> Floats | None:
+    times, dated = np.full(len(rtts), np.nan), ~np.isnan(line_times[probes])
+    replied, run = events.role[probes] != Role.LOSS, slots.run[slots.of_probe]
+    bare = ~np.isin(slots.run[slots.of_header], run[dated & (events.stamps.ends > events.stamps.starts)[probes]])
+    times[slots.of_header[bare]] = line_times[slots.headers[bare]]
     # A time-out is printed long after its probe, so its stamp serves only where replies do not place it better.
-    dated = ~np.isnan(line_times[probes])
-    placed = np.bincount(run[dated & replied], minlength=len(low)) > 0
+    placed = np.bincount(run[dated & replied], minlength=slots.run[-1] + 1) > 0
     for usable in ~replied & ((events.seq[probes] < 0) | ~placed[run]), replied:
         chosen = np.flatnonzero(dated & usable)[::-1]
-        times[slot[chosen]] = line_times[probes[chosen]]
-    header_times = np.full(sections, np.nan)
-    header_times[section[header]] = line_times[header]
-    unplaced = np.flatnonzero((np.bincount(run[dated], minlength=len(low)) == 0) & (high >= low))
-    times[first[unplaced]] = header_times[of_section[unplaced]]
+        times[slots.of_probe[chosen]] = line_times[probes[chosen]]
     if np.isnan(times).all():
-        return rtts, None
+        return None
     if not dated[replied].all():
         reading.note(f"Probes without a stamp of their own were assumed to be {interval / SECOND:.3g} s apart.")
-    run_of_slot = np.repeat(np.arange(len(sizes)), sizes)
-    ping_runs.backdate_overtaken(times, rtts, run_of_slot)
-    return rtts, ping_runs.fill_times(times, run_of_slot, interval)
+    ping_runs.backdate_overtaken(times, rtts, slots.run)
+    return ping_runs.fill_times(times, slots.run, interval)
+
+
+def _samples(events: Events, reading: Reading) -> tuple[Floats, Floats | None]:
+    """The round-trip time of every probe that was sent, and when that was, if the log says."""
+    probes = np.flatnonzero(np.isin(events.role, _PROBES))
+    replied, line_times = events.role[probes] != Role.LOSS, _line_times(events, probes, reading)
+    interval = _probe_interval(line_times[probes], events.seq[probes], reading)
+    slots = assign_slots(events, probes, replied, line_times[probes] / interval, reading)
+    rtts = np.full(len(slots.run), np.nan)
+    # Written backwards, so that the first of two replies stays.
+    answers = np.flatnonzero(replied)[::-1]
+    rtts[slots.of_probe[answers]] = np.nan_to_num(events.rtt[probes[answers]], nan=_UNTIMED)
+    if not len(rtts) or (not (rtts >= 0).any() and (slots.absent or len(answers))):
+        raise reading.unreadable(_NO_TIMES)
+    if copies := len(answers) - (~np.isnan(rtts)).sum() + (events.role == Role.DUPLICATE).sum():
+        reading.note(f"Left out {counted(copies, 'duplicate reply')}.")
+    if slots.absent:
+        reading.note(f"The summary counts {counted(slots.absent, 'reply')} that the file has no line for.")
+    return rtts, _slot_times(events, probes, slots, line_times, rtts, interval, reading)
 
 
 def read_ping(text: str, reading: Reading) -> Series:
     _check_flags(reading)
     events = read_events(Cells.split(text.encode()), reading)
-    rtts, stamps = _slots(_unfold_lists(events), reading) if len(events.role) else (np.empty(0), None)
+    if not len(events.role):
+        raise reading.unreadable(_NO_TIMES)
+    rtts, stamps = _samples(_unfold_lists(events), reading)
     timed = rtts != _UNTIMED
-    if not timed.any():
-        raise reading.unreadable(
-            "is ping output, but no line gives the time of a probe; run ping without -q or a small -s"
-        )
     if not timed.all():
         reading.note(f"Left out {counted((~timed).sum(), 'reply')} without a time.")
     values = rtts[timed].astype(np.float64)

@@ -57,12 +57,14 @@ _ADDRESS = re.compile(
 )
 _SEQ = re.compile(r"\b(?:icmp_[rs]eq[= ]|seq=)(0{1,10})(?!0)")
 _RTT = re.compile(
-    r"(?P<bound>[=<]) ?(?P<rtt>0{1,8}(?:[.,](?P<decimals>0{0,8}))?) ?(?P<unit>(?i:ms(?:ec)?|us(?:ec)?)|[^\x00-\x7f]{1,6}|\?{1,4})"
+    r"(?P<bound>[=<]) ?(?P<rtt>0{1,8}(?:[.,](?P<decimals>0{0,8}))?) ?"
+    r"(?P<unit>(?i:ms(?:ec)?|us(?:ec)?)|[^\x00-\x7f]{1,6}|\?{1,4})"
     r"(?=\s*(?:$|(?i:ttl)|[-(\[,;|\"']))"
 )
 _FPING = re.compile(r"\s*(?P<host>[^\s:]\S*|::\S+)(?: \((?P<address>\S+)\))?\s+: (?P<rest>.*)")
 _FPING_PROBE = re.compile(
-    r"(?P<again>duplicate for )?\[(?P<seq>0{1,10})\], (?:0+ bytes, (?P<rtt>0{1,8}(?:\.(?P<decimals>0{1,8}))?) ms|timed out)"
+    r"(?P<again>duplicate for )?\[(?P<seq>0{1,10})\], "
+    r"(?:0+ bytes, (?P<rtt>0{1,8}(?:\.(?P<decimals>0{1,8}))?) ms|timed out)"
 )
 _FPING_SUMMARY = re.compile(r"xmt/rcv/%\w+ = (0{1,10})/(0{1,10})/")
 _FPING_LIST = re.compile(r"(?:(?:0{1,8}(?:\.0{1,8})?|-)(?: +|$))++")
@@ -144,7 +146,7 @@ def _windows(form: str) -> Line:
     if found and rest.endswith((":", "：")):
         role = Role.HEADER if "0" in rest else Role.TITLE
         return Line(role, WINDOWS, host=name.span(1) if name else address, address=address)
-    ends_sentence = rest.endswith((".", "?")) or not rest[-1:].isascii()
+    ends_sentence = rest.endswith((".", "?")) or not rest[-2:].isascii()
     if ends_sentence and len(rest) > 4 and not re.search(r"[0=>#$]|\.\.", rest):
         return Line(Role.SENTENCE)
     return Line()

@@ -1,5 +1,6 @@
 """From sequence numbers to a slot for every probe that was sent, and a time for every slot."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +36,7 @@ def follow(seqs: Ints, replied: Bools, opens: Bools, headed: Bools, ticks: Float
     numbers, replies = [*seqs.tolist(), -1], [*replied.tolist(), False]
     answered: set[int] = set()
     top = lap = 0
-    for at, end in zip(turns, [*turns[1:], len(seqs)], strict=True):
+    for at, end in pairwise([*turns, len(seqs)]):
         seq, following = numbers[at], numbers[at + 1]
         back = top - lap - seq
         if opens[at]:

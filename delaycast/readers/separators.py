@@ -20,8 +20,8 @@ _SAMPLE = 30_000
 _HINT = re.compile(r'\s{0,9}"?sep=([^\w"\n])"?[^\w\n]*$', re.IGNORECASE | re.MULTILINE)
 # Spaces part cells, but not a date from its clock or a number from its unit.
 _SPACES = re.compile(
-    r"(?<=\S)(?:(?<![-/.]\d\d)(?<!\d{4})|(?! \d\d?:\d\d))(?:(?<![Dd]ate)|(?! [Tt]ime\b))"
-    r"[ \t]++(?!(?:[AP]M|[mun]s|[kKMG]?(?:bit/s|[bB]/s|bps)|\(.{1,8}\))(?!\S))"
+    r"[ \t](?<=\S.)(?!(?<=\d )\d\d?:\d\d)(?!(?<=[Dd]ate )[Tt]ime\b)"
+    r"[ \t]*+(?!(?:[AP]M|[mun]s|[kKMG]?(?:bit/s|[bB]/s|bps)|\(.{1,8}\))(?!\S))"
 )
 
 

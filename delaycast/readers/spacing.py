@@ -28,7 +28,9 @@ def usual_interval(times: Times, reading: Reading) -> float:
     if not len(moves):
         return assumed_interval(reading)
     sharing = np.median(np.diff(moves, prepend=-1))
-    return max(round(float(np.median(steps[moves]) / sharing) / SECOND, 3), 0.001)
+    seconds = float(np.median(steps[moves]) / sharing) / SECOND
+    # ping's seconds run a little long.
+    return float(round(seconds)) if abs(round(seconds) - seconds) < seconds / 100 else max(round(seconds, 3), 0.001)
 
 
 def in_order(times: Times, values: Floats, lines: Ints, kind: Kind, reading: Reading) -> tuple[Times, Floats]:

@@ -83,7 +83,7 @@ def _days(forms: Forms, matches: Matches, clock: Times, reading: Reading) -> Tim
     if not dated.any():
         reading.note("The stamps have no date; the last was put in the day before the file was last written.")
         days = np.cumsum(np.rint(-np.diff(clock, prepend=clock[0]) / DAY), dtype=np.int64)
-        return days + (reading.options.end - (days * DAY + clock).max()) // DAY
+        return days + (reading.options.end - int((days * DAY + clock).max())) // DAY
     reading.refuse(forms.cells, ~dated, "has no date, though other stamps have one")
     spans, years = _spans(matches, "date"), forms.digits(_spans(matches, "year"))
     years *= forms.spread(

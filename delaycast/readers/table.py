@@ -78,6 +78,8 @@ def _find_data(head: list[list[str]], reading: Reading) -> tuple[int, int, int]:
     key, kind = max(places, key=lambda place: (places[place] * (3 if place[1] == "stamp" else 1), -place[0]))
     for at, row in enumerate(kinds):
         if len(row) > key and row[key] == kind and len(row) >= min(width, 2):
+            if kind == "stamp" and "number" in row:
+                return at, width, key
             # "Interval,60" above the header is not the first row.
             later = next((i for i in range(at, min(at + 12, len(head))) if width > 1 and _heads(head, kinds, i)), None)
             if later is None or any(_heads(head, kinds, i) for i in range(at) if head[i] == head[later]):
@@ -172,7 +174,7 @@ def _check_widths(table: Table, width: int, reading: Reading) -> None:
     if spilt.any():
         at = int(spilt.argmax())
         raise reading.unreadable(
-            f"line {rows.lines[at]}: {quote(table.separator.join(wide.row(at)))} has more than the table's {width} cells; "
+            f"line {rows.lines[at]}: {quote(table.separator.join(wide.row(at)))} has more than {width} cells; "
             "a number with a comma in it needs quotes, or semicolons between the cells"
         )
 
@@ -194,7 +196,7 @@ def read_table(text: str, reading: Reading) -> Table:
     shown = np.flatnonzero(filled)[: max(30, min(_HEAD, 200_000 // int(widths.max())))]
     head = [table.row(at) for at in shown.tolist()]
     first, width, key = _find_data(head, reading)
-    header_row, names = _find_header(head[:first], width)
+    header_row, names = _find_header(head[:first], min(width, len(head[first]) + 1))
     if width == 1:
         # With one column, a loss at the start looks like a header.
         while first and re.fullmatch(r"(?i)nan|n/?a|null|[-*]|lost|(?:request )?time(?:d )?out\.?", head[first - 1][0]):
@@ -204,7 +206,7 @@ def read_table(text: str, reading: Reading) -> Table:
         below = (at for at in range(header_row + 1, first) if {"number", "stamp"} & set(_contents(head[at])))
         first = next(below, first)
     spare = len(names) or width
-    names += [""] * (width - len(names))
+    names += [""] * (width - len(names)) * ("_time" not in names)
     table = replace(table, names=names, layouts=np.arange(len(names))[None])[int(shown[first]) :]
     table = _drop_remarks(_align(table, min(key, len(names) - 1)), reading)
     if not len(table.rows):

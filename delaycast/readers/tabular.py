@@ -16,6 +16,7 @@ from delaycast.readers.stamps import read_stamps
 from delaycast.readers.table import Table, read_table
 from delaycast.records import Bools
 
+_EXPORT = "a delaycast export"
 _FAILURES = {
     "lost timeout": r"1(?:\.0*)?|true|yes",
     "success ok reachable alive up": r"0(?:\.0*)?|false|no",
@@ -69,7 +70,7 @@ def _format(table: Table) -> str:
     if "_time" in table.names:
         return "InfluxDB CSV"
     if {"target", "actual", "lost", "forecast"} <= set(table.names):
-        return "a delaycast export"
+        return _EXPORT
     return {"": "one column", "\t": "TSV", " ": "a table"}.get(table.separator, "CSV")
 
 
@@ -105,6 +106,8 @@ def read_tabular(text: str, reading: Reading) -> Series:
         stamps = spacing.invent_times(len(table.rows), reading)
     forms = table.column(value.index).forms()
     numbers = read_numbers(forms, table.separator, reading, np.longdouble if options.counter else np.float64)
+    if _format(table) == _EXPORT:
+        name = "bit/s" if direction else "ms"
     measure, values = measures.identify(forms, numbers, name, direction is not None, reading)
     if measure.kind == "delay":
         values[_flagged_lost(table, spare)] = np.nan

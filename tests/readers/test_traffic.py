@@ -1,0 +1,96 @@
+import pytest
+
+from delaycast.errors import DelaycastError, UsageError
+from tests.readers.helpers import START, noted, read, seconds, values
+
+
+def table(name, *cells):
+    return f"time,{name}\n" + "".join(f"{START + 10 * at},{cell}\n" for at, cell in enumerate(cells))
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "unit"),
+    [
+        ("eth0", "8 Mb/s", None),
+        ("eth0", "1 MB/s", None),
+        ("eth0", "976.5625 KiB/s", None),
+        ("rate_mbps", "8", None),
+        ("RATE_MBPS", "8", None),
+        ("Traffic (kbit/s)", "8000", None),
+        ("bytes_per_second", "1000000", None),
+        ("bytes", "10000000", None),
+        ("value", "0.008", "Gbit/s"),
+        ("bytes", "1000000", "B/s"),
+    ],
+)
+def test_units(name, cell, unit):
+    series = read(table(name, cell, "", cell), unit=unit)
+    assert (values(series), series.kind, series.unit_known) == ([8e6, None, 8e6], "traffic", True)
+
+
+def test_an_unknown_unit_is_not_made_up():
+    series = read(table("value", 5, 3), kind="traffic")
+    assert (values(series), series.unit_known, series.direction) == ([5, 3], False, None)
+
+
+def test_flags_that_contradict_the_file():
+    with pytest.raises(UsageError, match="check --kind and --unit"):
+        read(table("rtt_ms", 5), kind="traffic")
+    with pytest.raises(UsageError, match="'furlongs' is not a unit"):
+        read(table("value", 5), unit="furlongs")
+
+
+def test_direction_chooses_the_column():
+    content = table("rx_bps,tx_bps", "1,2", "3,4")
+    with pytest.raises(UsageError, match="--column"):
+        read(content)
+    assert values(read(content, direction="out")) == [2, 4]
+    assert read(content, column="rx_bps").direction == "in"
+
+
+@pytest.mark.parametrize("name", ["value", "ifHCInOctets", "rx_bytes"])
+@pytest.mark.parametrize("options", [{}, {"kind": "traffic"}, {"unit": "bit/s"}])
+def test_a_counter_is_never_silently_a_rate(name, options):
+    content = table(name, *(1000 * at for at in range(12)), 5, 1005)
+    with pytest.raises(UsageError, match="--counter"):
+        read(content, **options)
+    assert len(read(content, counter=False, **options).values) == 14
+
+
+def test_a_counter_that_wraps_every_few_polls_is_noticed():
+    with pytest.raises(UsageError, match="--counter"):
+        read(table("value", *(at * 1_300_000_000 % 2**32 for at in range(30))), kind="traffic")
+
+
+@pytest.mark.parametrize(
+    ("readings", "expected"),
+    [
+        ([0, 1000, 3000], [800, 1600]),
+        ([2**32 - 1500, 2**32 - 500, 500, 1500], [800, 800, 800]),
+        ([2**64 - 1500, 2**64 - 500, 500, 1500], [800, 800, 800]),
+        ([50_000, 51_000, 200, 1200], [800, None, 800]),
+        ([2**40, 2**40 + 1000, 200, 1200], [800, None, 800]),
+        ([1000, "", 3000, 4000], [None, 800, 800]),
+        ([9000, 10_000, 0, 12_000], [800, None, 800]),
+    ],
+)
+def test_counters(readings, expected):
+    series = read(table("ifInOctets", *readings), counter=True)
+    assert (values(series), seconds(series)[0], series.direction) == (expected, 10, "in")
+
+
+def test_rates_are_not_a_counter():
+    with pytest.raises(UsageError, match="leave out --counter"):
+        read(table("value", *[5, 9] * 10), counter=True)
+
+
+def test_a_mirrored_direction():
+    series = read(table("out", "-2 kb/s", "0 b/s"))
+    assert values(series) == [2000, 0]
+    assert noted(series, "negative")
+
+
+def test_two_series_under_the_same_stamps():
+    content = "time,bps\n" + "".join(f"{START + at},1\n{START + at},2\n" for at in range(5))
+    with pytest.raises(DelaycastError, match="lines 2 and 3"):
+        read(content)
