@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from delaycast.forecast.smoothing import smooth
-from delaycast.forecast.state import RECENT, TINY
+from delaycast.forecast.state import LAGS, RECENT, TINY
 from delaycast.records import Floats, Records
 
 _SCALE_RATE = 0.03
@@ -28,7 +28,6 @@ class View:
     """The typical step from one value to the next."""
     jitter: Floats
     median3: Floats
-    median7: Floats
     median15: Floats
     median64: Floats
     least: Floats
@@ -36,13 +35,17 @@ class View:
     analogue: Floats
     """The 5%, 50% and 95% points of what followed values like this one."""
 
-    def squash(self, x: Floats, centre: Floats) -> Floats:
-        """Linear within a few typical steps of `centre` and logarithmic beyond, so that no spike dominates a fit."""
-        squashed: Floats = np.arcsinh((x - centre) / (3 * self.scale))
+    def squash(self, distance: Floats) -> Floats:
+        """Linear within a few typical steps and logarithmic beyond, so that no spike dominates a fit."""
+        squashed: Floats = np.arcsinh(distance / (3 * self.scale))
         return squashed
 
+    def surprises(self, forecast: Floats) -> Floats:
+        """For a view of one series, the squashed error `[k - 1]` of each forecast whose outcome is in the view."""
+        return self.squash(np.roll(self.lags[0], -1) - forecast)[0, :-1]
+
     def unsquash(self, z: Floats, centre: Floats) -> Floats:
-        """The inverse, kept near the recent range, since sinh turns a small extrapolation into a huge one."""
+        """`centre` plus the unsquashed `z`, kept near the recent range: sinh can make a small slip huge."""
         x = centre + 3 * self.scale * np.sinh(np.minimum(np.maximum(z, -30), 30))
         least = np.maximum(np.minimum(self.least, centre) - 3 * self.scale, 0)
         bounded: Floats = np.minimum(np.maximum(x, least), np.maximum(self.most, centre) + 3 * self.scale)
@@ -60,27 +63,31 @@ def observe(states: Records, values: Floats) -> View:
     age += values.shape[1]
 
     windows = sliding_window_view(history, RECENT + 1, axis=1)
-    lags = np.ascontiguousarray(windows[..., :-16:-1].transpose(2, 0, 1))
+    lags = np.ascontiguousarray(windows[..., : -LAGS - 1 : -1].transpose(2, 0, 1))
     step = np.abs(values - lags[1])
     # The mean of the roots, squared, lets a spike count for little.
     root = smooth(states["root_step"], np.sqrt(step) + TINY, np.maximum(pace, _SCALE_RATE))
-    low, high = np.minimum(values, lags[1]), np.maximum(values, lags[1])
     median15 = np.sort(windows[..., -15:])[..., 7].copy()
     scale = root * root + 1e-5 * median15 + TINY
-    ranked, analogue = _analogues(windows, scale)
+    spread, analogue = _analogues(windows, scale)
     return View(
         lags=lags,
         pace=pace,
         scale=scale,
         jitter=smooth(states["jitter"], step, np.maximum(pace / np.maximum(1 - pace, 0.5), _JITTER_RATE).clip(max=1)),
-        median3=np.maximum(low, np.minimum(high, lags[2])),
-        median7=np.sort(windows[..., -7:])[..., 3].copy(),
+        median3=ranked(*lags[:3])[1],
         median15=median15,
-        median64=ranked[1],
-        least=ranked[0],
-        most=ranked[2],
+        median64=spread[1],
+        least=spread[0],
+        most=spread[2],
         analogue=analogue,
     )
+
+
+def ranked(a: Floats, b: Floats, c: Floats) -> Floats:
+    """The least, the median and the greatest of three, much sooner than by sorting."""
+    low, high = np.minimum(a, b), np.maximum(a, b)
+    return np.array([np.minimum(low, c), np.maximum(low, np.minimum(high, c)), np.maximum(high, c)])
 
 
 def _analogues(windows: Floats, scale: Floats) -> tuple[Floats, Floats]:

@@ -37,7 +37,7 @@ class Fleet:
                 raise ValueError(f"{given!r} is not a {name}; choose from {', '.join(choices)}")
         self.kind, self.model, self.seed = kind, model, seed
         self._recipe = Recipe(kind, model)
-        self._untrained = step.untrained(self._recipe)
+        self._untrained = step.untrained()
         self._signature = zlib.crc32(f"{kind} {model} {WINDOW} {STATE.descr}".encode()).to_bytes(4, "little")
         self._states = np.zeros(0, STATE)
         self._rings = np.zeros((0, WINDOW), np.float32)
@@ -136,7 +136,7 @@ class Fleet:
     def job(self, rows: Ints) -> Job:
         """A snapshot for `fit`. The rows are not due again until their next turn, whatever becomes of it."""
         values = self._states["values"][rows]
-        self._states["due_at"][rows] = values + _stagger(rows, np.clip(values, _FIRST_TRAINING, _LONGEST_SPACING))
+        self._states["due_at"][rows] = values + _stagger(rows, np.clip(values // 2, _FIRST_TRAINING, _LONGEST_SPACING))
         return Job(self.seed, self._tenants[rows], opaque(self._states)[rows].view(STATE), self._rings[rows])
 
     def adopt(self, rows: Ints, fitted: Fitted) -> Records:

@@ -4,84 +4,94 @@ import numpy as np
 
 from delaycast.forecast.baselines import View
 from delaycast.forecast.interval import SIDES, TAIL
+from delaycast.forecast.neural import Recipe
 from delaycast.forecast.season import Past
 from delaycast.forecast.smoothing import smooth
 from delaycast.forecast.state import ANCHORS, RUNGS, TINY
 from delaycast.records import BAND, LADDER, Floats, Ints, Records
 
 _STEPS = np.array(LADDER[1:])[:, None, None]
+_SLOW, _TREND, _SEASON = (ANCHORS.index(name) for name in ("slow level", "trend", "season"))
 _SLOW_RATE = 0.004
 _USUAL_RATE = 0.02
-_ORIGINS = 400
+_TREND_STEPS = (12 * (1 - np.exp((1 - _STEPS) / 12))).astype(np.float32)
+"""How many steps' worth of the current slope each rung adds. A trend dies away over about 12."""
+
 _POWER = 16
+_FEWEST_PAIRS = 20
+_GROWTH = 1.2
+"""How much wider each rung is than the one before, until the window is long enough to tell."""
+
+_CAUTION = {"delay": 2.0, "traffic": 0.5}
+"""A window holds few independent long stretches, so it understates their spread; most of all where routes change."""
 
 
-def untrained(blended: bool) -> tuple[Floats, Floats]:
-    """The anchor weights and the stretches before any training. Only `auto` mixes; other models hold their forecast."""
-    weights = np.zeros((RUNGS, len(ANCHORS)), np.float32)
-    weights[:, 0] = 1
-    return weights, np.tile(_STEPS.ravel() ** 0.15, (2, 1))
+def reset(fitted: Records) -> None:
+    """The rungs before any training: the next forecast, held, in a widening interval."""
+    fitted["anchor_weights"] = np.arange(len(ANCHORS)) == 0
+    fitted["stretch"] = _GROWTH ** np.arange(1, RUNGS + 1)
 
 
 def track(states: Records, view: View, forecast: Floats, reach: Floats) -> tuple[Floats, Floats]:
-    """The anchors but the season, which depends on the rung, and the interval's usual reach."""
-    slow = smooth(states["anchors"][:, 4], view.median15, np.maximum(view.pace, _SLOW_RATE))
-    slope = (view.median7 - view.median15) / 4
-    anchors = np.array([forecast, view.lags[0], view.median15, view.median64, slow, slope])
-    states["anchors"] = anchors[..., -1].T
-    return anchors, smooth(states["usual_reach"], reach, np.maximum(3 * view.pace, _USUAL_RATE).clip(max=1))
+    """What the rungs start from: the anchors, with a slope for the trend and no season yet, and the local spread."""
+    slow = smooth(states["anchors"][:, _SLOW], view.median15, np.maximum(view.pace, _SLOW_RATE))
+    near = np.minimum(np.maximum(slow, view.least), view.most)
+    slope = (view.median3 - view.median15) / 6  # their middles lie six samples apart
+    anchors = np.array([forecast, view.analogue[1], view.median15, view.median64, near, slow, slope])
+    usual = smooth(states["usual_reach"], reach, np.minimum(np.maximum(3 * view.pace, _USUAL_RATE), 1))
+    spread = (reach + usual) / 2 + TINY
+    states["anchors"], states["spread"] = anchors[..., -1].T, spread[..., -1].T
+    return anchors, spread
 
 
 def outlook(states: Records, rings: Floats, rows: Ints) -> Records:
     """BAND records `[len(rows), len(LADDER)]`."""
     fitted, first = states["fitted"], states["next"][rows]
     past = Past(rings, rows, states["slots"][rows, None] - 1)
-    candidates = _candidates(states["anchors"][rows].T[..., None], past, fitted["period"][rows])
-    forecast = (candidates * fitted["anchor_weights"][rows].T[..., None]).sum(axis=0)
-    reach = np.array([first["forecast"] - first["lower"], first["upper"] - first["forecast"]])[..., None]
-    spread = _spread(reach, states["usual_reach"][rows].T[..., None])
-    down, up = spread * fitted["stretch"][rows].transpose(1, 2, 0)[..., None]
+    candidates = _candidates(states["anchors"][rows].T[..., None], past, fitted["period"][rows])[..., 0]
+    forecast = (candidates * fitted["anchor_weights"][rows].T).sum(axis=0) + 0 * first["forecast"]  # NaN stays NaN
+    down, up = (states["spread"][rows, :, None] * fitted["stretch"][rows] + fitted["margin"][rows]).transpose(1, 2, 0)
     bands = np.empty((len(rows), len(LADDER)), BAND)
     for name, rungs in (("forecast", forecast), ("lower", np.maximum(forecast - down, 0)), ("upper", forecast + up)):
-        bands[name][:, 0] = first[name]
-        bands[name][:, 1:] = np.where(np.isnan(first[name]), np.nan, rungs[..., 0]).T
+        bands[name][:, 0], bands[name][:, 1:] = first[name], rungs.T
     return bands
 
 
-def fit_rungs(
-    fitted: Records, past: Past, anchors: Floats, reach: Floats, usual: Floats, blended: bool, rng: np.random.Generator
-) -> None:
-    """Refit one series' rungs, as far up the ladder as its window can judge."""
-    end = past.slots[0, -1]
-    some = rng.permutation(past.slots.shape[1])[:_ORIGINS]
-    past = Past(past.rings, past.rows, past.slots[:, some])
-    candidates = _candidates(anchors[..., some], past, fitted["period"])[:, :, 0]
-    actual = np.where(past.slots + _STEPS <= end, past.read(_STEPS, np.full(1, np.nan)), np.nan)[:, 0]
-    spread = _spread(reach[..., some], usual[..., some])[:, 0, 0]
-    weights, stretch = fitted["anchor_weights"][0], fitted["stretch"][0]
-    for rung, steps in enumerate(LADDER[1:]):
-        known = ~np.isnan(actual[rung])
-        if known.sum() < 40 or end < 2 * steps:
+def fit_rungs(recipe: Recipe, fitted: Records, past: Past, anchors: Floats, spread: Floats) -> None:
+    """Refit one series' rungs to its window. Only `auto` mixes the anchors; other models hold their forecast."""
+    end, steps = past.slots[0, -1], np.array(LADDER)[:, None, None]
+    candidates = _candidates(anchors, past, fitted["period"])[:, :, 0]
+    actual = np.where(past.slots + steps <= end, past.read(steps, np.full(1, np.nan, np.float32)), np.nan)[:, 0]
+    next_tail = _tail(SIDES[:, 0] * np.nan_to_num(actual[0] - anchors[0, 0]))
+    weights, stretch, margin = fitted["anchor_weights"][0], fitted["stretch"][0].T, fitted["margin"][0].T
+    for rung, ahead in enumerate(LADDER[1:]):
+        known = ~np.isnan(actual[rung + 1])
+        if np.count_nonzero(known) < max(_FEWEST_PAIRS, ahead):
             if rung:
-                weights[rung], stretch[:, rung] = weights[rung - 1], stretch[:, rung - 1] * 1.2
+                weights[rung] = weights[rung - 1]
+                stretch[rung], margin[rung] = _GROWTH * stretch[rung - 1], _GROWTH**2 * margin[rung - 1]
             continue
-        made, seen = candidates[:, rung, known], actual[rung, known]
-        if blended:
+        made, seen = candidates[:, rung].compress(known, axis=1), actual[rung + 1, known]
+        if recipe.model == "auto":
             errors = np.abs(made - seen).mean(axis=1) + TINY
             shares = (errors.min() / errors) ** _POWER
             weights[rung] = shares / shares.sum()
-        ratios = np.sort(SIDES[:, 0] * (seen - weights[rung] @ made) / spread[:, known])
-        stretch[:, rung] = np.maximum(ratios[:, int((1 - TAIL) * len(seen))], 0.5)
+        misses = SIDES[:, 0] * (seen - weights[rung] @ made)
+        # The part of the error that comes with distance does not shrink when the series is calm.
+        drift = np.maximum(_tail(misses) - next_tail, 0)
+        stretch[rung] = np.maximum(_tail(misses / (spread[:, 0].compress(known, axis=1) + drift[:, None])), 0.1)
+        margin[rung] = stretch[rung] * drift + _CAUTION[recipe.kind] * np.sqrt(ahead / end) * drift.mean()
+
+
+def _tail(misses: Floats) -> Floats:
+    """The point of each row that a share TAIL of it exceeds."""
+    return np.sort(misses)[:, int((1 - TAIL) * misses.shape[1])]
 
 
 def _candidates(anchors: Floats, past: Past, period: Ints) -> Floats:
     """Each anchor's forecast for each rung: `[anchors, rungs, series, k]`."""
     candidates = np.empty((len(ANCHORS), RUNGS, *anchors.shape[1:]), np.float32)
-    candidates[:-2] = anchors[:-1, None]
-    candidates[-2] = np.maximum(anchors[0] + anchors[-1] * np.minimum(_STEPS, 30).astype(np.float32), 0)
-    candidates[-1] = past.read(-(-_STEPS % np.maximum(period, 1)[:, None]), anchors[0])
+    candidates[:_TREND] = anchors[:_TREND, None]
+    candidates[_TREND] = np.maximum(anchors[0] + anchors[_TREND] * _TREND_STEPS, 0)
+    candidates[_SEASON] = past.read(-(-_STEPS % np.maximum(period, 1)[:, None]), anchors[0])
     return candidates
-
-
-def _spread(reach: Floats, usual: Floats) -> Floats:
-    return (0.5 * (reach + usual) + TINY)[:, None]

@@ -10,46 +10,68 @@ from delaycast.records import Floats, Records
 TAIL = 0.05
 SIDES = np.array([-1, 1], np.float32)[:, None, None]
 
-_RATES = np.array([0.1, 0.02, 0.004], np.float32)[:, None, None, None]
-_MIX = np.array(
-    # this side's misses: quick, middling, slow; the analogues' tail; the last value; the last error
-    [
-        [1.0, 1.7, 0.0, 0.65, 0.25, 0.03],
-        [2.0, 0.5, 3.0, 0.12, 0.45, 0.30],
-    ],
-    np.float32,
-).T[..., None, None]
+PRIOR = np.array([[2.0, 1.0, 0.1, 0.25, 0.05, 0.5, 0.0], [1.5, 3.5, 0.6, 0.6, 0.35, 0.05, 0.0]], np.float32)
+"""The weight of each of `signs` below and above the forecast, until a series' own are fitted."""
+
+_ROOT_RATES = np.array([0.02, 0.004], np.float32)[:, None, None, None]
+_ERROR_RATE = 0.1
+_RIDGE = 30.0
+_REWEIGHTINGS = 8
 _GAIN_STEP = 0.01
 _LOG_GAINS = np.float32(-0.7), np.float32(1.4)
 
 
-def reach(states: Records, view: View, forecast: Floats) -> Floats:
-    """How far `[2, series, k]` the interval reaches below and above the forecast."""
+def signs(states: Records, view: View, forecast: Floats, seasonal: Floats) -> Floats:
+    """Distances `[SIGNS, 2, series, k]` that hint how far the next value may fall below and above the forecast."""
     error = (view.lags[0] - previous(states["forecast"], forecast)) * (view.pace < 1)
-    misses = SIDES * error
-    roots = smooth(states["root_misses"], np.sqrt(np.maximum(misses, TINY**2))[None], np.maximum(view.pace, _RATES))
-    signs = np.empty((len(_MIX), *misses.shape), np.float32)
-    signs[:3] = roots * roots
-    signs[3] = SIDES * (view.analogue[::2] - forecast)
-    signs[4] = SIDES * (view.lags[0] - forecast)
-    signs[5] = np.abs(error)
-    raw = (np.maximum(signs, 0) * _MIX).sum(axis=0)
+    misses = np.maximum(SIDES * error, TINY**2)
+    found = np.empty((PRIOR.shape[1], *misses.shape), np.float32)
+    found[:2] = smooth(states["root_misses"], np.sqrt(misses)[None], np.maximum(view.pace, _ROOT_RATES)) ** 2
+    found[2] = smooth(states["error"], misses[0] + misses[1], np.maximum(view.pace, _ERROR_RATE))
+    found[3] = misses
+    found[4] = SIDES * (forecast - view.lags[0])
+    found[5] = SIDES * (view.analogue[::2] - forecast)
+    found[6] = SIDES * (seasonal - forecast)
+    return np.maximum(found, 0)
+
+
+def reach(fitted: Records, view: View, forecast: Floats, signs: Floats) -> Floats:
+    """How far `[2, series, k]` the interval reaches below and above the forecast, before calibration."""
     # The first few values say little about the spread, so the level and the step stand in for it.
-    raw += view.pace * (8 * view.scale + 0.5 * view.pace**2 * forecast)
-    gains = _gains(states["log_gain"], misses / (previous(states["reach"], raw) + TINY**2))
-    return np.asarray(raw * gains)
+    doubt = view.pace * (4 * view.scale + 0.5 * view.pace**2 * forecast)
+    return np.asarray((signs * fitted["signs"].T[..., None]).sum(axis=0) + doubt)
 
 
-def _gains(field: Floats, overshoots: Floats) -> Floats:
-    """Widen a side after each miss and narrow it a little after each hit, so that it misses TAIL of the time.
+def fit_signs(view: View, forecast: Floats, signs: Floats) -> Floats:
+    """Quantile regression of each side's errors on its signs, shrunk towards PRIOR, for a view of one series."""
+    x = signs[:, :, 0, :-1].transpose(1, 0, 2).astype(float)
+    y = SIDES * (view.lags[0, 0, 1:] - forecast[0, :-1])
+    prior = PRIOR[:, None].astype(float)
+    # Halfway between absolute and relative errors, so that neither the storms nor the calms settle the fit alone.
+    usual = prior @ x + TINY
+    unit = np.sqrt(usual * usual.mean(axis=-1, keepdims=True))
+    x, y = x / unit, y / unit
+    ridge = _RIDGE * ((x * x).mean(axis=-1, keepdims=True) + 1e-4) * np.eye(x.shape[1])
+    pull = ridge @ prior.mT + (1 - 2 * TAIL) * x.sum(axis=-1, keepdims=True)
+    weights = prior
+    for _ in range(_REWEIGHTINGS):
+        weighted = x / np.maximum(np.abs(y - weights @ x), 0.05)
+        weights = np.linalg.solve(weighted @ x.mT + ridge, weighted @ y.mT + pull).mT
+    return np.asarray(np.maximum(weights[:, 0], PRIOR / 10))
+
+
+def calibrate(states: Records, view: View, forecast: Floats, reach: Floats) -> Floats:
+    """Widen the reach after each miss and narrow it a little after each hit, so that it misses one time in ten.
 
     Gibbs and Candes, Adaptive conformal inference under distribution shift (2021), applied to the width.
     """
-    overshoots = np.log(np.maximum(overshoots, TINY))
-    up, down = np.float32(_GAIN_STEP * (1 - TAIL)), np.float32(-_GAIN_STEP * TAIL)
-    gain, gains = field.T, np.empty_like(overshoots)
-    for at in range(overshoots.shape[-1]):
-        gain = gain + np.where(overshoots[..., at] > gain, up, down)
-        gains[..., at] = gain = np.minimum(np.maximum(gain, _LOG_GAINS[0]), _LOG_GAINS[1])
-    field.T[...] = gain
-    return np.exp(gains)
+    centre, down, up = previous(states["band"], np.array([forecast, *reach]))
+    error = view.lags[0] - centre
+    overshoots = np.log(np.maximum(np.maximum(-error / (down + TINY), error / (up + TINY)) * (view.pace < 1), TINY))
+    widen, narrow = np.float32(_GAIN_STEP * (1 - 2 * TAIL)), np.float32(-_GAIN_STEP * 2 * TAIL)
+    gain, gains = states["log_gain"], np.empty_like(overshoots)
+    for at, overshoot in enumerate(overshoots.T):
+        gain = gain + np.where(overshoot > gain, widen, narrow)
+        gains[:, at] = gain = np.minimum(np.maximum(gain, _LOG_GAINS[0]), _LOG_GAINS[1])
+    states["log_gain"] = gain
+    return np.asarray(reach * np.exp(gains))

@@ -52,7 +52,7 @@ class Recipe:
             new["weights"][0, :size] = train_paper(self.kind, x, (values[1:] - least) / span, rng)
             new["range"] = least, span
         elif self.model != "naive":
-            y = view.squash(np.roll(view.lags[0], -1), view.median3)[0, :count]
+            y = view.surprises(view.median3)[:count]
             old = fitted["weights"][0, :size]
             # At all zeros no hidden unit has a gradient, so that is no place to start from.
             start = old if old.any() else None
@@ -62,7 +62,7 @@ class Recipe:
     def _inputs(self, view: View) -> Floats:
         """The latest values and the median of 15, each as a squashed distance from the median of three."""
         raw = np.concatenate([view.lags[: self.network.inputs - 1], view.median15[None]])
-        return view.squash(raw, view.median3).transpose(1, 2, 0)
+        return view.squash(raw - view.median3).transpose(1, 2, 0)
 
     def _paper_inputs(self, view: View, least: Floats, span: Floats) -> Floats:
         return ((view.lags[: self.network.inputs] - least) / span).transpose(1, 2, 0)

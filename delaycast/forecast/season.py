@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from delaycast.forecast.state import WINDOW
+from delaycast.forecast.baselines import ranked
+from delaycast.forecast.state import ECHOES, WINDOW
 from delaycast.records import Floats, Ints
 
 LONGEST_PERIOD = 600
@@ -13,7 +14,7 @@ LONGEST_BLOCK = WINDOW - CYCLES * LONGEST_PERIOD - 1
 """A block is written to the ring before it is read, so a longer one would overwrite cycles that it needs."""
 
 _BACK = np.arange(1, CYCLES + 1)[:, None, None]
-_SHORTEST_PERIOD = 2
+_STANDARD_ERRORS = 3
 
 
 @dataclass(frozen=True)
@@ -30,29 +31,25 @@ class Past:
         values = self.rings.take((slots & (WINDOW - 1)) + self.rows[:, None] * WINDOW)
         return np.where((slots < 0) | np.isnan(values), fallback, values)
 
-    def cycles(self, period: Ints, fallback: Floats) -> tuple[Floats, Floats]:
-        """The slots that stood where the next one does in the last cycles, and those just before: `[CYCLES, ...]`."""
-        back = _BACK * -np.maximum(period, 1)[:, None]
-        both = self.read(np.stack([back + 1, back]), fallback)
-        return both[0], both[1]
+    def seasonal(self, period: Ints, fallback: Floats) -> Floats:
+        """The slots that stood where the next one does in the last three cycles, from least to greatest."""
+        return ranked(*self.read(1 - _BACK * np.maximum(period, 1)[:, None], fallback))
 
 
-def middle(three: Floats) -> Floats:
-    """The median along the first axis."""
-    a, b, c = three
-    median: Floats = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
-    return median
+def find_lags(surprises: Floats, slots: Ints) -> tuple[int, Ints]:
+    """The period and the echoes of a series, from its surprises and the slots that they fell in.
 
-
-def find_period(surprises: Floats, slots: Ints) -> int:
-    """The lag at which the surprises, which fell in these slots, best repeat over the next cycles."""
-    length = int(slots[-1]) + 1
-    lags = np.arange(_SHORTEST_PERIOD, min(length // CYCLES, LONGEST_PERIOD) + 1)
-    if not len(lags):
-        return _SHORTEST_PERIOD
-    spaced = np.zeros(length)
+    The period is the lag at which the surprises best repeat, cycle after cycle. The echoes are the lags whose
+    correlation is too strong for chance, padded with zeros. They catch second periods and those of no whole length.
+    """
+    length, surprises = int(slots[-1]) + 1, surprises.clip(-1, 1)
+    spaced = np.zeros(WINDOW)
     spaced[slots] = surprises - surprises.mean()
-    size = 2 << length.bit_length() - 1
-    size *= 1 if size >= length + lags[-1] * CYCLES else 2
-    covariance = np.fft.irfft(np.abs(np.fft.rfft(spaced, size)) ** 2)
-    return int(lags[covariance[lags].argmax()])
+    covariance = np.fft.irfft(np.abs(np.fft.rfft(spaced, 2 * len(spaced))) ** 2)
+
+    lags = np.arange(2, min(length // CYCLES, LONGEST_PERIOD) + 1)
+    period = lags[(covariance[lags] + (covariance[2 * lags] + covariance[3 * lags]) / 2).argmax()]
+    lags = np.arange(2, min(length // 2, LONGEST_PERIOD) + 1)
+    best = lags[np.argsort(-covariance[lags])[:ECHOES]]
+    best *= covariance[best] > _STANDARD_ERRORS * covariance[0] / np.sqrt(length)
+    return int(period), np.pad(best, (0, ECHOES - len(best)))

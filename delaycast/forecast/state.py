@@ -19,10 +19,12 @@ TINY = 1e-6
 LARGEST = 1e18
 """Values are clipped here, so that sums of them stay finite in float32."""
 
-EXPERTS = ("last", "lower of 2", "median 3", "median 7", "median 15", "median 64", "analogue", "season", "network")
-ANCHORS = ("next", "last", "median 15", "median 64", "slow level", "trend", "season")
-LAGS = 12
-TERMS = len(EXPERTS) + LAGS + 3
+EXPERTS = ("last", "median 3", "median 15", "median 64", "analogue", "season", "network")
+ANCHORS = ("next", "analogue", "median 15", "median 64", "slow level in range", "slow level", "trend", "season")
+LAGS = 8
+ECHOES = 12
+TERMS = len(EXPERTS) + LAGS + 2 * ECHOES
+SIGNS = 7
 RUNGS = len(LADDER) - 1
 
 FITTED = np.dtype(
@@ -30,12 +32,15 @@ FITTED = np.dtype(
         ("weights", "<f4", 71),  # room for the larger of the two networks
         ("range", "<f4", 2),  # the papers' min-max scaling: least value and span
         ("period", "<i4"),
+        ("echoes", "<i4", ECHOES),
         ("correction", "<f4", TERMS),
+        ("signs", "<f4", (2, SIGNS)),
         ("anchor_weights", "<f4", (RUNGS, len(ANCHORS))),
         ("stretch", "<f4", (2, RUNGS)),
+        ("margin", "<f4", (2, RUNGS)),
     ]
 )
-"""All that a retraining replaces. Zeros are the untrained model."""
+"""All that a retraining replaces."""
 
 STATE = np.dtype(
     [
@@ -62,11 +67,13 @@ STATE = np.dtype(
         ("network_share", "<f4"),
         # interval
         ("forecast", "<f4"),
-        ("root_misses", "<f4", (2, 3)),
-        ("reach", "<f4", 2),
-        ("log_gain", "<f4", 2),
-        ("usual_reach", "<f4", 2),
+        ("root_misses", "<f4", (2, 2)),
+        ("error", "<f4"),
+        ("band", "<f4", 3),
+        ("log_gain", "<f4"),
         # horizons
+        ("usual_reach", "<f4", 2),
+        ("spread", "<f4", 2),
         ("anchors", "<f4", len(ANCHORS) - 1),
         # loss
         ("lost", "<f4", 3),

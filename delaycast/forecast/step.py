@@ -20,11 +20,12 @@ LONG_GAP = 60
 _SCORE_RATE = 1 / 300
 
 
-def untrained(recipe: Recipe) -> Records:
+def untrained() -> Records:
     """The state of one series that has seen nothing."""
     states = fresh(1)
     states["loss_chances"] = PRIORS
-    states["fitted"]["anchor_weights"], states["fitted"]["stretch"] = horizons.untrained(recipe.model == "auto")
+    horizons.reset(states["fitted"])
+    states["fitted"]["signs"] = interval.PRIOR
     return states
 
 
@@ -85,10 +86,12 @@ def tally(states: Records, samples: Floats, frozen: Records) -> None:
 def _forecast(recipe: Recipe, states: Records, past: Past, values: Floats) -> Records:
     view = observe(states, values)
     forecast = network = recipe.forecast(states["fitted"], view)
+    cycles = past.seasonal(states["fitted"]["period"], view.median15)
     if recipe.model == "auto":
-        forecast = blend.correct(states, view, *blend.consult(states, view, past, network))
-    reach = interval.reach(states, view, forecast)
+        forecast = blend.correct(states, view, *blend.consult(states, view, past, cycles[1], network))
+    reach = interval.reach(states["fitted"], view, forecast, interval.signs(states, view, forecast, cycles[::2]))
     horizons.track(states, view, forecast, reach)
+    reach = interval.calibrate(states, view, forecast, reach)
     made = np.empty(values.shape, FORECAST)
     made["forecast"], made["network"], made["naive"] = forecast, network, values
     made["lower"], made["upper"] = np.maximum(forecast - reach[0], 0), forecast + reach[1]

@@ -7,7 +7,7 @@ import numpy as np
 from delaycast.forecast import blend, horizons, interval
 from delaycast.forecast.baselines import observe
 from delaycast.forecast.neural import Recipe
-from delaycast.forecast.season import Past, find_period
+from delaycast.forecast.season import Past, find_lags
 from delaycast.forecast.state import FITTED, WINDOW, fresh
 from delaycast.records import TRAINING, Floats, Ints, Kind, Model, Records, blank
 
@@ -72,11 +72,14 @@ def _fit_one(
     report["old_error"], report["new_error"] = old_error, new_error
 
     forecast = new if accepted else old
+    fitted["period"], fitted["echoes"] = find_lags(view.surprises(forecast), slots[1:])
+    cycles = past.seasonal(fitted["period"], view.median15)
     if recipe.model == "auto":
-        fitted["period"] = find_period(view.squash(np.roll(values, -1), forecast)[0, :-1], slots[1:])
         scratch["fitted"] = fitted
-        forecast, terms = blend.consult(scratch, view, past, forecast)
-        fitted["correction"] = blend.fit_correction(view, forecast, terms)
-    reach = interval.reach(scratch, view, forecast)
-    anchors, usual = horizons.track(scratch, view, forecast, reach)
-    horizons.fit_rungs(fitted, past, anchors, reach, usual, recipe.model == "auto", rng)
+        blended, terms = blend.consult(scratch, view, past, cycles[1], forecast)
+        scratch["fitted"]["correction"] = fitted["correction"] = blend.fit_correction(view, blended, terms)
+        forecast = blend.correct(scratch, view, blended, terms)
+    signs = interval.signs(scratch, view, forecast, cycles[::2])
+    fitted["signs"] = interval.fit_signs(view, forecast, signs)
+    reach = interval.reach(fitted, view, forecast, signs)
+    horizons.fit_rungs(recipe, fitted, past, *horizons.track(scratch, view, forecast, reach))

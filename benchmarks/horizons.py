@@ -1,0 +1,83 @@
+"""Error and coverage at each horizon, beside the last value and running medians.
+
+    python -m benchmarks.horizons FOLDER [--kind delay|traffic]
+
+FOLDER is searched for CSV files of a header row, then `time,value`. Errors are ratios to the last value's at the same
+horizon, averaged geometrically over the files of each subfolder and then over the subfolders.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from delaycast.forecast.fleet import Fleet
+from delaycast.records import BAND, LADDER, Floats, Kind, Records, interpolate
+
+STEPS = (1, 3, 5, 10, 30, 60, 100, 300, 600)
+MEDIANS = (15, 61)
+FIRST_SCORED = 500
+
+
+def outlooks(series: list[Floats], kind: Kind) -> Records:
+    """The outlook `[series, samples, rungs]` just after each sample, with every series a row of one fleet."""
+    fleet = Fleet(kind)
+    fleet.add(len(series))
+    lengths = np.array([len(values) for values in series])
+    made = np.zeros((len(series), lengths.max(), len(LADDER)), BAND)
+    for at in range(lengths.max()):
+        rows = np.flatnonzero(lengths > at)
+        fleet.settle(rows, np.array([series[row][at] for row in rows]), fleet.next(rows))
+        fleet.retrain(fleet.due(len(rows)))
+        made[rows, at] = fleet.outlook(rows)
+    return made
+
+
+def running_median(values: Floats, width: int) -> Floats:
+    """The median of the last `width` known values, at each sample."""
+    known = ~np.isnan(values)
+    medians = np.median(sliding_window_view(np.pad(values[known], (width - 1, 0), "edge"), width), axis=1)
+    return np.asarray(medians[known.cumsum() - 1])
+
+
+def measure(values: Floats, outlook: Records) -> Floats:
+    """For each of STEPS: our error ratio, each running median's, and our coverage."""
+    bands, rivals = interpolate(outlook, np.array(STEPS)), [running_median(values, width) for width in (1, *MEDIANS)]
+    table = []
+    for column, steps in enumerate(STEPS):
+        origins = FIRST_SCORED + np.flatnonzero(~np.isnan(values[FIRST_SCORED + steps :]))
+        actual, band = values[origins + steps].astype(np.float32), bands[origins, column]
+        naive, *medians = (np.abs(rival[origins] - actual).mean() for rival in rivals)
+        errors = np.array([np.abs(band["forecast"] - actual).mean(), *medians])
+        table.append([*errors / naive, np.mean((band["lower"] <= actual) & (actual <= band["upper"]))])
+    return np.array(table)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--kind", choices=["delay", "traffic"], default="delay")
+    args = parser.parse_args()
+    read = {path: np.genfromtxt(path, delimiter=",", skip_header=1, usecols=[1]) for path in args.folder.rglob("*.csv")}
+    needed = FIRST_SCORED + 2 * STEPS[-1]
+    paths = sorted(path for path, values in read.items() if np.count_nonzero(~np.isnan(values)) >= needed)
+    if not paths:
+        parser.error(f"no CSV file under {args.folder} has {needed} values")
+    series = [read[path] for path in paths]
+    tables = np.array([measure(*pair) for pair in zip(series, outlooks(series, args.kind), strict=True)])
+
+    sources = [path.parent for path in paths]
+    weights = [1 / sources.count(source) for source in sources]
+    ratios = np.exp(np.average(np.log(tables[..., :-1]), axis=0, weights=weights))
+    coverages = np.average(tables[..., -1], axis=0, weights=weights)
+    print(f"{len(paths)} series in {len(set(sources))} folders")
+    print("steps   auto", *(f"median {width}" for width in MEDIANS), "worst series  coverage", sep="  ")
+    for steps, (own, *medians), worst, coverage in zip(STEPS, ratios, tables[..., 0].max(0), coverages, strict=True):
+        print(
+            f"{steps:5} {own:6.3f}", *(f"{ratio:9.3f}" for ratio in medians), f"{worst:12.3f} {coverage:9.1%}", sep="  "
+        )
+
+
+if __name__ == "__main__":
+    main()
