@@ -28,7 +28,7 @@ class Marquardt(Optimiser):
 
     iterations: int = 50
     damping: float = 0.01
-    tolerance: float = 1e-4
+    tolerance: float = 1e-3
 
     def _steps(self, objective: Objective, rng: np.random.Generator, start: Floats | None) -> Steps:
         first = self._population(1, objective, rng, start)

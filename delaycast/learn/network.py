@@ -43,7 +43,7 @@ class Network:
 
     def forward(self, weights: Floats, columns: Floats) -> tuple[Floats, Floats]:
         """The hidden units `[..., hidden, k]`, stretched from (0, 1) to (-1, 1), and the outputs `[..., k]`."""
-        first, second, bias = self._split(weights)
+        first, second, bias = self.split(weights)
         if columns.ndim == 2:
             # With shared inputs a whole population is one matrix product, not one for each member.
             hidden = (first.reshape(-1, self.inputs + 1) @ columns).reshape(*first.shape[:-1], columns.shape[-1])
@@ -76,11 +76,12 @@ class Network:
         if self.output == "logistic":
             pull = pull * out * (1 - out)
         slopes = 1 - hidden * hidden
-        slopes *= 0.5 * self._split(weights)[1][:, None]
+        slopes *= 0.5 * self.split(weights)[1][:, None]
         slopes *= pull
         return pull, slopes
 
-    def _split(self, weights: Floats) -> tuple[Floats, Floats, Floats]:
+    def split(self, weights: Floats) -> tuple[Floats, Floats, Floats]:
+        """Views of the hidden units `[..., hidden, inputs + 1]`, the output weights and the output bias."""
         cut = -self.hidden - 1
         first = weights[..., :cut].reshape(*weights.shape[:-1], self.hidden, self.inputs + 1)
         return first, weights[..., cut:-1], weights[..., -1:]

@@ -13,7 +13,7 @@ from delaycast.learn.marquardt import Marquardt
 from delaycast.learn.mpso import MPSO
 from delaycast.learn.network import Network
 from delaycast.learn.objective import Objective
-from delaycast.learn.optimiser import Optimiser
+from delaycast.learn.optimiser import Fit, Optimiser
 from delaycast.learn.pso import PSO
 from delaycast.records import Floats, Kind
 
@@ -23,6 +23,8 @@ METHODS = ("bp", "pso-bp", "mpso-bp", "de-bp", "foa-bp")
 
 PAPER_NETWORKS: dict[Kind, Network] = {"delay": Network(2, output="logistic"), "traffic": Network(5)}
 PAPER_PSO = PSO(population=30, iterations=100)
+PAPER_GOAL = 0.01
+"""For delay, read as a sum of squared errors like the swarm's fitness."""
 PAPER_DE = DE(population=355, iterations=100, goal=0.001, base="best", factor=0.4, varying=True)
 
 
@@ -38,7 +40,7 @@ class Budget:
 
 BUDGETS: dict[Effort, Budget] = {"cheap": Budget(12, 5, 256, 5), "thorough": Budget(30, 40, 512, 30)}
 
-_MPSO_ROUNDS = 3
+MPSO_ROUNDS = 3
 _MPSO_GOAL = 0.001
 
 
@@ -71,17 +73,33 @@ def train(
         return refine.minimise(whole, rng, start).weights
     some = rng.permutation(len(y))[: budget.search_samples]
     part = Objective(network, x[some], y[some], loss, whole.decay)
-    for _ in range(_MPSO_ROUNDS if method == "mpso-bp" else 1):
-        found = search.minimise(part, rng, start).weights
-        # What wins on part of the samples can lose to the warm start on all of them.
+    return hybrid(search, refine, whole, rng, start, part).weights
+
+
+def hybrid(
+    search: Optimiser,
+    refine: Optimiser,
+    objective: Objective,
+    rng: np.random.Generator,
+    start: Floats | None = None,
+    sketch: Objective | None = None,
+) -> Fit:
+    """Refine the best of a search, which runs on `sketch` if that cheaper objective is given.
+
+    As published, an MPSO swarm searches again while the refined error misses its goal. The history is that of the
+    last refinement.
+    """
+    for _ in range(MPSO_ROUNDS if isinstance(search, MPSO) else 1):
+        found = search.minimise(sketch or objective, rng, start).weights
+        # What wins on the sketch can lose to the warm start on all the samples.
         if start is not None and np.isfinite(start).all():
             pair = np.array([start, found], np.float32)
-            found = pair[whole(pair).argmin()]
-        fit = refine.minimise(whole, rng, found)
+            found = pair[objective(pair).argmin()]
+        fit = refine.minimise(objective, rng, found)
         start = fit.weights
         if fit.loss <= _MPSO_GOAL:
             break
-    return fit.weights
+    return fit
 
 
 def train_paper(kind: Kind, x: Floats, y: Floats, rng: np.random.Generator) -> Floats:
@@ -92,7 +110,7 @@ def train_paper(kind: Kind, x: Floats, y: Floats, rng: np.random.Generator) -> F
     objective = Objective(PAPER_NETWORKS[kind], x, y, SQUARED)
     if kind == "traffic":
         return PAPER_DE.minimise(objective, rng).weights
-    return BP(goal=0.01 / len(y)).minimise(objective, rng, PAPER_PSO.minimise(objective, rng).weights).weights
+    return hybrid(PAPER_PSO, BP(goal=PAPER_GOAL / len(y)), objective, rng).weights
 
 
 def _search(method: str, budget: Budget) -> Optimiser | None:
