@@ -110,7 +110,7 @@ class Series(NamedTuple):
 
     @property
     def title(self) -> str:
-        return f"{self.target} {self.direction}".rstrip()
+        return f"{self.target} {self.direction}" if self.direction else self.target
 
     @property
     def speed(self) -> float:

@@ -76,8 +76,6 @@ class Trainer:
         self._closed = True
         if process := self._process:
             process.kill()
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(0.2)
 
 
 def _serve() -> None:

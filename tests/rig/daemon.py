@@ -40,6 +40,8 @@ class Daemon:
         self.folder, self.program = folder, program
         self.config, self.state, self._log = folder / "config.toml", folder / "state", folder / "log"
         self.process = None
+        self.prefix = ()
+        """A command that every command is run behind."""
         self.configure()
 
     def __enter__(self):
@@ -55,7 +57,17 @@ class Daemon:
 
     def start(self, *arguments, prefix=(), environment=None, wait=True):
         """Run it, behind `prefix` if given, and return once it says that it is watching. The log starts afresh."""
-        command = (*prefix, self.program, "run", *arguments, "--config", self.config, "--state-dir", self.state)
+        command = (
+            *self.prefix,
+            *prefix,
+            self.program,
+            "run",
+            *arguments,
+            "--config",
+            self.config,
+            "--state-dir",
+            self.state,
+        )
         with self._log.open("w") as log:
             self.process = spawn(
                 *command, stdout=log, stderr=log, cwd=self.folder, env=os.environ | (environment or {})
@@ -81,7 +93,11 @@ class Daemon:
         return self._log.read_text()
 
     def command(self, *arguments, **options):
-        command = (self.program, *arguments, "--config", self.config, "--state-dir", self.state)
+        return self.run(*arguments, "--config", self.config, "--state-dir", self.state, **options)
+
+    def run(self, *arguments, **options):
+        """The program with these arguments alone."""
+        command = (*self.prefix, self.program, *arguments)
         return subprocess.run(list(map(str, command)), capture_output=True, text=True, cwd=self.folder, **options)
 
     def output(self, *arguments):

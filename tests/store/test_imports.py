@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+
+from delaycast.records import DAY, SECOND
+from delaycast.store import chunks, compaction, imports, journal, retention
+from delaycast.store.history import History
+from tests.store.samples import START, hosts, made, record
+
+
+def seconds_taken(db, series, seconds, interval=1, shift=0):
+    samples = made([series], seconds)
+    samples["time"] += shift
+    return ((imports.new_samples(History(db, "delay"), series, samples, interval)["time"] - START) // SECOND).tolist()
+
+
+def test_only_the_gaps_between_measured_samples_are_filled(db):
+    (series,) = hosts(db)
+    record(db, made([series], [*range(10, 20), *range(25, 30)]))
+    assert seconds_taken(db, series, range(8, 32)) == [8, 9, 20, 21, 22, 23, 24, 30, 31]
+    assert seconds_taken(db, series, range(9, 21), shift=SECOND // 2) == [20]
+
+
+def test_finer_samples_do_not_get_between_measured_ones(db):
+    (series,) = hosts(db)
+    record(db, made([series], range(60, 601, 60)))
+    assert seconds_taken(db, series, range(58, 603)) == [58, 59, 601, 602]
+
+
+def test_an_hour_whose_samples_have_expired_keeps_its_measured_roll_up(db):
+    (series,) = hosts(db)
+    record(db, made([series], range(100)))
+    compaction.compact(db, START, 0)
+    retention.enforce(db, START + 30 * DAY, 86400, 10**9, None)
+    assert seconds_taken(db, series, [50, 3599, 3600]) == [3600]
+
+
+def test_an_import_that_fails_shows_nothing_and_one_that_works_bypasses_the_journal(db, monkeypatch):
+    (series,) = hosts(db)
+    samples = made([series], np.arange(120_000))
+    with monkeypatch.context() as patch:
+        patch.setattr(chunks, "roll_up", lambda _: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            imports.add(db, series.id, samples, None, "digest", START)
+    assert len(History(db, "delay").samples(series.id)) == db.value("SELECT count(*) FROM hourly") == 0
+    imports.add(db, series.id, samples, None, "digest", START)
+    assert History(db, "delay").samples(series.id).tobytes() == samples.tobytes()
+    assert journal.end(db) == 0
