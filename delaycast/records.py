@@ -74,7 +74,16 @@ HEALTH = np.dtype(
     + [
         (name, "<f8")
         for name in (
-            *("targets", "faults", "late_ticks", "local_drops", "training_age_samples", "store_dropped", "store_bytes"),
+            *(
+                "targets",
+                "faults",
+                "stalled",
+                "late_ticks",
+                "local_drops",
+                "training_age_samples",
+                "store_dropped",
+                "store_bytes",
+            ),
             *("export_backlog", "export_rejected", "export_dropped", "cpu_seconds", "memory_bytes"),
         )
     ]
@@ -88,10 +97,11 @@ JOURNAL: dict[str, np.dtype[Any]] = {
     "traffic_forecast": AHEAD,
     "day_ahead": AHEAD,
     "event": EVENT,
+    "standing": EVENT,
     "training": TRAINING,
     "health": HEALTH,
 }
-"""Each topic that the daemon records, which is also its InfluxDB measurement."""
+"""Each topic that the daemon records. `standing` repeats the events whose conditions still hold."""
 
 
 class Series(NamedTuple):

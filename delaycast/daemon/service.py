@@ -18,7 +18,7 @@ from delaycast.daemon.polls import Polls
 from delaycast.daemon.recorder import Recorder
 from delaycast.daemon.roster import Roster
 from delaycast.daemon.schedule import Schedule, Worker
-from delaycast.daemon.tracker import Tracker
+from delaycast.daemon.tracker import Tracker, standing
 from delaycast.daemon.trainer import Trainer
 from delaycast.publish.snapshot import Snapshot
 from delaycast.records import EVENTS, HEALTH, LATEST, Records
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 STOP_SECONDS = 3.5
 _COMMIT_EVERY = 0.4
 _HEALTH_EVERY = 10.0
+_STANDING_EVERY = 60.0
 _STALLED_SECONDS = 10.0
 
 
@@ -68,6 +69,7 @@ class Daemon:
         self._schedule.add("housekeeping", lambda: self._upkeep.run(self.config.store), upkeep.EVERY)
         self._schedule.add("day-ahead forecasts", self._forecast_days, day_ahead.EVERY)
         self._schedule.add("health", lambda: self._recorder.add("health", self.health()), _HEALTH_EVERY, first=2.0)
+        self._schedule.add("standing events", self._repeat_events, _STANDING_EVERY, first=_HEALTH_EVERY)
 
     def apply(self, config: Config) -> None:
         """Change what differs. Whatever can fail is tried first, so a failure leaves all as it was."""
@@ -120,6 +122,11 @@ class Daemon:
         traffic = self._trackers[1]
         self._day_ahead.run(traffic.snapshot()[0], self.clock.now(), self.config.timezone, traffic.model)
 
+    def _repeat_events(self) -> None:
+        for tracker in self._trackers:
+            if len(events := standing(tracker.latest())):
+                self._recorder.add("standing", events)
+
     def _latest(self) -> Records:
         return np.frombuffer(b"".join(tracker.latest().view(np.uint8).data for tracker in self._trackers), LATEST)
 
@@ -142,7 +149,7 @@ class Daemon:
 
     def health(self) -> Records:
         """One HEALTH record."""
-        standing, prober = self._latest(), self._pings.prober
+        current, prober = self._latest(), self._pings.prober
         destination, position = self._delivery.cursor()
         memory = 0
         for pid in {None, self._trainer.pid}:
@@ -150,11 +157,12 @@ class Daemon:
                 memory += psutil.Process(pid).memory_info().rss
         figures = {
             "time": self.clock.now(),
-            "targets": len(standing),
+            "targets": len(current),
             "faults": len(self.faults.current()),
+            "stalled": bool(self.stalled()),
             "late_ticks": prober.late,
             "local_drops": prober.drops,
-            "training_age_samples": standing["summary"]["model_age"].max(initial=0),
+            "training_age_samples": current["summary"]["model_age"].max(initial=0),
             "store_dropped": self._recorder.dropped,
             "store_bytes": self._upkeep.store_bytes,
             "export_backlog": max(self._recorder.end - position, 0) if destination else 0,

@@ -11,7 +11,7 @@ from delaycast.daemon.horizons import Horizons, grown
 from delaycast.daemon.log import log_some
 from delaycast.forecast.fleet import Fleet
 from delaycast.publish.report import describe_event
-from delaycast.records import EVENTS, FORECAST, LATEST, SECOND, Ints, Kind, Model, Records, Series, blank
+from delaycast.records import EVENT, EVENTS, FORECAST, LATEST, SECOND, Ints, Kind, Model, Records, Series, blank
 from delaycast.store.catalog import SavedModel
 
 LONG_GAP_SAMPLES = 60
@@ -31,6 +31,16 @@ def describe(fleet: Fleet, rows: Ints, latest: Records) -> Records:
     """Fill in what the forecaster says of these rows."""
     latest["next"], latest["outlook"], latest["summary"] = fleet.next(rows), fleet.outlook(rows), fleet.summary(rows)
     return latest
+
+
+def standing(latest: Records) -> Records:
+    """An EVENT for each condition that holds. Repeating them lets an alert end when its target is no longer watched."""
+    flags = {"down": "down", "departure": "departed", "threshold": "over_threshold"}
+    condition, place = np.nonzero([latest["summary"][flag] for flag in flags.values()])
+    events = blank(len(place), EVENT)
+    events["series"], events["time"] = latest["series"][place], latest["time"][place]
+    events["event"] = np.array([EVENTS.index(name) for name in flags])[condition]
+    return events
 
 
 def _waves(samples: Records) -> Iterator[Records]:

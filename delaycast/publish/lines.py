@@ -10,7 +10,7 @@ from delaycast.units import format_duration
 
 _ESCAPES = str.maketrans({",": r"\,", "=": r"\=", " ": r"\ "})
 _CONDITIONS = {"up": "down", "return": "departure", "clear": "threshold"}
-_FORMATS = {"lost": "%di", "covered": "%di", "accepted": "%di", "samples": "%di"}
+_FORMATS = {"lost": "%di", "covered": "%di", "accepted": "%di", "active": "%di", "samples": "%di"}
 _FORMATS |= dict.fromkeys(HEALTH.names or (), "%di") | {"cpu_seconds": "%.3f"}
 # Formatting holds the GIL, and a slice this long holds it for about a millisecond.
 _SLICE = 500
@@ -70,6 +70,10 @@ class Formatter:
         heads = [self._heads[number] for number in ids]
         if topic == "event":
             return "".join(map(self._event, heads, records.tolist()))
+        if topic == "standing":
+            for place, (number, code) in enumerate(records[["series", "event"]].tolist()):
+                heads[place] += tags({"kind": self._series[number].kind, "event": topic, "condition": EVENTS[code]})
+            return "".join(_table("event", heads, records["time"], {"active": np.ones(len(heads))}))
 
         if topic == "training":
             heads = [f"{head},kind={self._series[number].kind}" for head, number in zip(heads, ids, strict=True)]

@@ -15,6 +15,7 @@ from delaycast.records import EVENTS, SECOND, Floats, Records, Series
 _HEALTH = {
     "targets": ("watched_series", "Series being watched."),
     "faults": ("faults", "Lasting faults, as listed by /healthz."),
+    "stalled": ("stalled", "1 while probing or storing makes no progress."),
     "late_ticks": ("late_ticks_total", "Probes not sent because their moment had passed."),
     "local_drops": ("local_drops_total", "Probes made unknown by this machine rather than the network."),
     "training_age_samples": ("training_age_samples", "Most samples that any series has had since it was retrained."),

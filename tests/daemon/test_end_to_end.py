@@ -72,6 +72,7 @@ def test_the_installed_daemon_measures_forecasts_retrains_and_publishes(
     assert influxd.query("SELECT error_ms FROM delay_forecast WHERE target = 'web' AND horizon = '2s'")
     assert influxd.query(f"SELECT forecast_ms FROM delay_forecast WHERE horizon = '1m' AND time > {time.time_ns()}")
     assert influxd.query(f"SELECT text FROM event WHERE target = '{dead}' AND event = 'down'")
+    assert influxd.query(f"SELECT active FROM event WHERE target = '{dead}' AND event = 'standing'")[0]["active"] == 1
 
     for direction, rate in (("in", 4e6), ("out", 1e6)):
         query = f"SELECT median(rate_bps), count(error_bps) FROM traffic WHERE direction = '{direction}'"
