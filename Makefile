@@ -17,9 +17,11 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m tests.fetch_tools shellcheck && PATH=".tools/bin:$$PATH" shellcheck systemd/install.sh
 
 tools: $(BIN)/pip
 	$(BIN)/python -m tests.fetch_tools test
+	$(BIN)/python -m tests.rig.debian
 
 bench: .venv/.speed-peers
 	$(BIN)/python -m tests.fetch_tools bench
