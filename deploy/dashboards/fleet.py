@@ -1,0 +1,96 @@
+"""Every target at once. InfluxDB does the ranking, so no graph or ranking grows with the number of targets."""
+
+from deploy.dashboards.board import dashboard, probes, text_box
+from deploy.dashboards.forecasts import event_log
+from deploy.dashboards.influxql import chosen, over_time, quoted, select, standing
+from deploy.dashboards.panels import Json, graph, stat, table
+
+FLEET = chosen("probe") + ' AND "target" =~ /^.*${contains:regex}.*$/'
+_RANKED = 20
+_TAGS = {"host": ("target", "probe"), "interface": ("target", "direction", "probe")}
+_HOST_UNITS = {"loss": "percentunit", "RTT": "ms", "jitter": "ms"}
+_HOSTS = select(
+    'mean("lost") AS "loss", mean("rtt_ms") AS "RTT", mean("jitter_ms") AS "jitter"',
+    '"delay"',
+    FLEET,
+    "probe",
+    "target",
+)
+_INTERFACE_UNITS = {"rate": "bps", "utilisation": "percentunit"}
+_INTERFACES = select(
+    'mean("rate_bps") AS "rate", mean("utilisation") AS "utilisation"',
+    '"traffic"',
+    FLEET,
+    "probe",
+    "target",
+    "direction",
+)
+
+
+def _ranking(title: str, by: str, opens: str) -> Json:
+    source, units = (_HOSTS, _HOST_UNITS) if opens == "host" else (_INTERFACES, _INTERFACE_UNITS)
+    tags, others = _TAGS[opens], [name for name in units if name != by]
+    query = f'SELECT top("{by}", {quoted(*tags)}, {_RANKED}) AS "{by}", {quoted(*others)} FROM ({source})'
+    about = f"The first {_RANKED} by mean {by} over the range. Click a target to open it."
+    return table(title, about, query, dict.fromkeys(tags, "") | units, sort=by, opens=opens)
+
+
+def _counted(title: str, about: str, measurement: str, field: str) -> Json:
+    each = select(f'last("{field}") AS "seen"', f'"{measurement}"', FLEET, "probe", "target")
+    return stat(title, about, f'SELECT count("seen") FROM ({each})', "none", empty="0")
+
+
+def _how_many(title: str, about: str, condition: str) -> Json:
+    source = standing(f"{FLEET} AND \"condition\" = '{condition}'")
+    return stat(title, about, f'SELECT sum("active") FROM {source}', "none", alarm=1, empty="0")
+
+
+def _conditions(kind: str, opens: str) -> Json:
+    source = standing(f"{FLEET} AND \"kind\" = '{kind}'")
+    tags = (*_TAGS[opens], "condition")
+    return table(
+        f"{opens.capitalize()}s that need attention",
+        "The conditions that stand at the end of the range. Click a target to open it.",
+        f'SELECT "active", {quoted(*tags)} FROM {source} WHERE "active" = 1',
+        dict.fromkeys(tags, ""),
+        sort="condition",
+        opens=opens,
+        empty="None",
+    )
+
+
+DASHBOARD = dashboard(
+    "fleet",
+    time=("now-5m", "now"),
+    refresh="1m",
+    variables=[probes(), text_box("contains", "Target contains")],
+    panels=[
+        _counted("Hosts", "Probed in the range. One that two daemons watch counts twice.", "delay", "lost"),
+        _counted("Interfaces", "Polled in the range.", "traffic", "rate_bps"),
+        _how_many("Down", "Hosts that have stopped answering.", "down"),
+        _how_many("Over threshold", "Series forecast to cross their threshold.", "threshold"),
+        _how_many("Departed", "Series that keep leaving their forecast interval.", "departure"),
+        stat("Lost", "Of all probes sent.", select('mean("lost")', '"delay"', FLEET), "percentunit", alarm=0.05),
+        _conditions("delay", "host"),
+        _conditions("traffic", "interface"),
+        _ranking("Lossiest hosts", "loss", "host"),
+        _ranking("Slowest hosts", "RTT", "host"),
+        graph(
+            "Round-trip time by probe",
+            "The mean of all replies.",
+            over_time('mean("rtt_ms")', '"delay"', FLEET, "probe"),
+            "ms",
+            alias="$tag_probe",
+        ),
+        graph(
+            "Loss by probe",
+            "The share of all probes sent.",
+            over_time('mean("lost")', '"delay"', FLEET, "probe"),
+            "percentunit",
+            alias="$tag_probe",
+        ),
+        _ranking("Busiest interfaces", "rate", "interface"),
+        _ranking("Fullest interfaces", "utilisation", "interface"),
+        event_log(FLEET),
+    ],
+)

@@ -1,0 +1,75 @@
+"""The panels that show a forecast and how good it is, alike for hosts and interfaces."""
+
+from typing import Any, NamedTuple
+
+from deploy.dashboards.influxql import absolute_errors, newest_events, over_time, select
+from deploy.dashboards.panels import Json, colour, graph, stat, style, table
+
+
+class Quantity(NamedTuple):
+    measurement: str
+    measured: str
+    suffix: str
+    unit: str
+    """Grafana's name for it."""
+
+
+DELAY = Quantity("delay", "rtt_ms", "ms", "ms")
+TRAFFIC = Quantity("traffic", "rate_bps", "bps", "bps")
+ERROR_RATIO = 'sum("model") / sum("naive")'
+ABOUT_RATIO = "Absolute error over that of repeating the last value. Below 1, the model is the better."
+ABOUT_COVERAGE = "The share of samples inside their interval. It should be near 90%."
+
+_EDGE = {"color": colour("orange"), "custom_lineWidth": 0, "custom_showPoints": "never"}
+_BAND = (
+    style("measured", color=colour("blue")),
+    style("forecast", color=colour("orange")),
+    style("lower", **_EDGE),
+    style("upper", **_EDGE, custom_fillBelowTo="lower", custom_fillOpacity=20),
+)
+
+
+def band(
+    title: str, about: str, of: Quantity, source: str, where: str, *, outcome: bool = True, **options: Any
+) -> Json:
+    """A forecast inside its 90% interval, with the `outcome` drawn over it."""
+    columns = [f'mean("{name}_{of.suffix}") AS "{name}"' for name in ("lower", "upper", "forecast")]
+    columns += [f'mean("{of.measured}") AS "measured"'] * outcome
+    query = over_time(", ".join(columns), f'"{source}"', where)
+    return graph(title, about, query, of.unit, *_BAND[not outcome :], **options)
+
+
+def next_sample(title: str, of: Quantity, where: str, **options: Any) -> Json:
+    about = "Each sample beside the forecast and 90% interval that were fixed before it was taken."
+    return band(title, about, of, of.measurement, where, step="1s", **options)
+
+
+def ahead(title: str, of: Quantity, where: str, **options: Any) -> Json:
+    about = "The forecast made one horizon earlier, with its 90% interval. Right of now is the future."
+    return band(title, about, of, f"{of.measurement}_forecast", where, step="1s", sparse=True, **options)
+
+
+def errors(of: Quantity, where: str, *by: str) -> str:
+    return absolute_errors(f'"{of.measurement}"', of.suffix, where, *by)
+
+
+def error_beside_naive(title: str, of: Quantity, where: str) -> Json:
+    query = over_time('mean("model") AS "model", mean("naive") AS "naive"', errors(of, where), "")
+    about = "Mean absolute error of the next-sample forecast, and of repeating the last value."
+    return graph(
+        title, about, query, of.unit, style("model", color=colour("orange")), style("naive", color=colour("gray"))
+    )
+
+
+def scores(of: Quantity, where: str) -> list[Json]:
+    coverage = select('mean("covered")', f'"{of.measurement}"', where)
+    return [
+        stat("Error against naive", ABOUT_RATIO, select(ERROR_RATIO, errors(of, where), ""), "none", alarm=1.05),
+        stat("Interval coverage", ABOUT_COVERAGE, coverage, "percentunit"),
+    ]
+
+
+def event_log(where: str) -> Json:
+    query = newest_events('"text", "probe"', where, 100)
+    columns = {"Time": "", "probe": "", "text": ""}
+    return table("Events", "The newest 100 in the range.", query, columns, sort="Time", width=24, empty="None")

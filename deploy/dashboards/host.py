@@ -1,0 +1,53 @@
+"""One host, as one probe sees it."""
+
+from deploy.dashboards import forecasts
+from deploy.dashboards.board import dashboard, events, horizon, variable
+from deploy.dashboards.forecasts import DELAY
+from deploy.dashboards.influxql import chosen, over_time, select
+from deploy.dashboards.panels import colour, graph, stat, style
+
+HOST = chosen("probe", "target")
+
+DASHBOARD = dashboard(
+    "host",
+    time=("now-15m", "now+5m"),
+    refresh="10s",
+    variables=[
+        variable("probe", "delay"),
+        variable("target", "delay", chosen("probe")),
+        horizon("delay_forecast", HOST),
+    ],
+    annotations=events(f"{HOST} AND \"kind\" = 'delay'"),
+    panels=[
+        stat("Latest reply", "The newest in the range.", select('last("rtt_ms")', '"delay"', HOST), "ms"),
+        stat("95th percentile", "Of the replies.", select('percentile("rtt_ms", 95)', '"delay"', HOST), "ms"),
+        stat("Jitter", "Its mean over the range.", select('mean("jitter_ms")', '"delay"', HOST), "ms"),
+        stat("Lost", "Of the probes sent.", select('mean("lost")', '"delay"', HOST), "percentunit", alarm=0.05),
+        *forecasts.scores(DELAY, HOST),
+        forecasts.next_sample("Round-trip time", DELAY, HOST, width=24),
+        forecasts.ahead("Forecast $horizon ahead", DELAY, chosen("probe", "target", "horizon"), width=24),
+        graph(
+            "Loss",
+            "The share of probes lost, and the chance of that which was forecast.",
+            over_time('mean("lost") AS "lost", mean("loss_chance") AS "forecast"', '"delay"', HOST),
+            "percentunit",
+            style("lost", color=colour("red"), custom_fillOpacity=30),
+            style("forecast", color=colour("orange")),
+        ),
+        forecasts.error_beside_naive("Error beside naive", DELAY, HOST),
+        graph(
+            "Spread",
+            "The fastest and slowest reply, which a mean hides in a long range.",
+            over_time('min("rtt_ms") AS "fastest", max("rtt_ms") AS "slowest"', '"delay"', HOST),
+            "ms",
+        ),
+        graph(
+            "From every probe",
+            "This host's round-trip time from each daemon that watches it.",
+            over_time('mean("rtt_ms")', '"delay"', chosen("target"), "probe"),
+            "ms",
+            alias="$tag_probe",
+        ),
+        forecasts.event_log(f"{HOST} AND \"kind\" = 'delay'"),
+    ],
+)

@@ -1,0 +1,7 @@
+apiVersion: 1
+providers:
+  - name: delaycast
+    folder: delaycast
+    type: file
+    options:
+      path: /etc/grafana/dashboards

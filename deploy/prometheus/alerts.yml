@@ -1,0 +1,102 @@
+groups:
+  - name: delaycast-targets
+    rules:
+      - alert: DelaycastHostDown
+        expr: delaycast_delay_up == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.target }} does not answer {{ $labels.probe }}"
+
+      - alert: DelaycastHostLossy
+        expr: delaycast_delay_loss_chance_ratio > 0.05 and delaycast_delay_up == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.target }} loses {{ $value | humanizePercentage }} of probes from {{ $labels.probe }}"
+
+      # The flag is only changed by a reply, so it outlasts one that never comes.
+      - alert: DelaycastDelayThreshold
+        expr: delaycast_delay_over_threshold == 1 and delaycast_delay_up == 1
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "The delay from {{ $labels.probe }} to {{ $labels.target }} is forecast to cross its threshold"
+
+      - alert: DelaycastTrafficThreshold
+        expr: delaycast_traffic_over_threshold == 1
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.target }} {{ $labels.direction }} at {{ $labels.probe }} is forecast to cross its threshold"
+
+      - alert: DelaycastDeparture
+        expr: (delaycast_delay_departed == 1 and delaycast_delay_up == 1) or delaycast_traffic_departed == 1
+        for: 2m
+        labels: { severity: info }
+        annotations:
+          summary: "{{ $labels.target }} at {{ $labels.probe }} keeps leaving its forecast interval"
+
+  - name: delaycast-daemon
+    rules:
+      - alert: DelaycastAbsent
+        expr: up{job="delaycast"} == 0 or absent(up{job="delaycast"})
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "delaycast cannot be scraped{{ with $labels.instance }} at {{ . }}{{ end }}"
+
+      - alert: DelaycastStalled
+        expr: delaycast_stalled == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.probe }} has stopped probing or storing; /healthz says which"
+
+      - alert: DelaycastFault
+        expr: delaycast_faults > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.probe }} has a lasting fault; /healthz names it"
+
+      # In these two the wait is longer than the window, so that one hiccup is no alert.
+      - alert: DelaycastLateTicks
+        expr: increase(delaycast_late_ticks_total[5m]) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.probe }} keeps missing probes; give it more CPU or a longer interval"
+
+      - alert: DelaycastLocalDrops
+        expr: increase(delaycast_local_drops_total[5m]) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The machine of {{ $labels.probe }} keeps dropping probes; run delaycast check"
+
+      # The backlog is seldom zero on a busy daemon, but one that is keeping up gets back to where it was.
+      - alert: DelaycastExportBacklog
+        expr: >-
+          min_over_time(delaycast_export_backlog_records[5m])
+          > max_over_time(delaycast_export_backlog_records[5m] offset 6m)
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.probe }} is falling behind in delivering to InfluxDB"
+
+      - alert: DelaycastDataLost
+        expr: >-
+          increase(delaycast_export_dropped_total[15m]) > 0
+          or increase(delaycast_export_rejected_total[15m]) > 0
+          or increase(delaycast_store_dropped_total[15m]) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.probe }} has given up records; its log says why"
+
+      - alert: DelaycastModelsAgeing
+        expr: delaycast_training_age_samples > 20000
+        for: 30m
+        labels: { severity: info }
+        annotations:
+          summary: "Training at {{ $labels.probe }} is not keeping up; raise forecast.training_cpu"
