@@ -1,5 +1,6 @@
 """The `delaycast` program."""
 
+import gc
 import os
 import sys
 
@@ -7,16 +8,19 @@ import sys
 def main() -> None:
     # Our matrices are too small to gain from BLAS threads, which spin on the cores that the prober needs.
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+    # Start-up makes many objects and little garbage.
+    gc.set_threshold(100_000)
     from delaycast.errors import DelaycastError
     from delaycast.text import printable
 
     try:
-        from delaycast.cli.app import app
+        from delaycast.cli.app import build
 
         try:
-            app(prog_name="delaycast")
+            build(sys.argv[1:])(prog_name="delaycast")
         finally:
             sys.stdout.flush()
+            gc.freeze()  # or the interpreter would search everything for cycles on its way out
     except DelaycastError as error:
         print("delaycast: " + "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
         sys.exit(error.exit_code)

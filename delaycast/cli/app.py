@@ -1,10 +1,13 @@
 """The commands, gathered into one tool."""
 
+import keyword
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from delaycast.cli import backtest, check, export, import_, predict, run, status, traffic
+COMMANDS = ("run", "predict", "traffic", "status", "export", "backtest", "import", "check")
+_EXAMPLES = ["delaycast predict 127.0.0.1", "delaycast run 127.0.0.1 ::1", "delaycast backtest ping.log"]
 
 
 def _epilog(examples: list[str]) -> str:
@@ -20,15 +23,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-app = typer.Typer(
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)
-
-
-@app.callback(epilog=_epilog([predict.EXAMPLES[0], run.EXAMPLES[0], backtest.EXAMPLES[0]]))
 def _root(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
@@ -37,6 +31,19 @@ def _root(
     """Measure and forecast network delay and traffic."""
 
 
-for _module in (run, predict, traffic, status, export, backtest, import_, check):
-    _name = _module.__name__.rpartition(".")[2]
-    app.command(_name.rstrip("_"), epilog=_epilog(_module.EXAMPLES))(getattr(_module, _name))
+def build(arguments: list[str]) -> typer.Typer:
+    """The tool, with only the command that these arguments call if they call one: the others take time to load."""
+    called = [name for name in arguments[:1] if name in COMMANDS]
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=not called,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback(epilog=_epilog(_EXAMPLES))(_root)
+    for name in called or COMMANDS:
+        spelt = f"{name}_" if keyword.iskeyword(name) else name
+        module = import_module(f"delaycast.cli.{spelt}")
+        app.command(name, epilog=_epilog(module.EXAMPLES))(getattr(module, spelt))
+    return app

@@ -88,6 +88,7 @@ class Runner:
         try:
             daemon.start()
             gc.freeze()
+            gc.set_threshold(5_000)
             self._deadline = self._deadline or time.monotonic() + duration
             log.info("%s; the store is in %s", _watching(self._config), folder)
             notify("READY=1", f"STATUS={_watching(self._config)}")

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from delaycast import paths
+from delaycast.cli.app import COMMANDS
 from delaycast.cli.stores import Stores
 from delaycast.store.database import Database
 from tests.rig.daemon import PROGRAM, Daemon
@@ -19,7 +20,6 @@ from tests.rig.netns import Namespace
 from tests.rig.processes import spawn
 
 ODD = '=cmd|"[bold]nan,%s'
-COMMANDS = ("run", "predict", "traffic", "status", "export", "backtest", "import", "check")
 
 
 @pytest.fixture
