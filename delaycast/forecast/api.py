@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from delaycast.forecast.backtest import as_series
 from delaycast.forecast.fleet import Fleet
-from delaycast.records import EVENTS, LADDER, Kind, Model, interpolate
+from delaycast.records import EVENTS, LADDER, Ints, Kind, Model, interpolate
 
 
 @dataclass(frozen=True)
@@ -60,12 +60,16 @@ class Forecaster:
 
     def forecast(self, horizon: int = 1) -> Forecast:
         """The sample `horizon` samples from now. Its numbers are NaN until a value has been fed."""
-        if not 1 <= horizon <= LADDER[-1]:
-            raise ValueError(f"the horizon must be from 1 to {LADDER[-1]} samples, not {horizon}")
-        forecast, lower, upper = interpolate(self._fleet.outlook(self._rows), np.array([horizon]))[0, 0].tolist()
+        forecast, lower, upper = interpolate(self._fleet.outlook(self._rows), _steps(horizon))[0, 0].tolist()
         first, warming = self._fleet.next(self._rows)[0], bool(self._fleet.summary(self._rows)["warming"][0])
         return Forecast(forecast, lower, upper, float(first["loss_chance"]), float(first["jitter"]), warming)
 
     def set_threshold(self, value: float | None, horizon: int = 1) -> None:
         """Have `update` report when the forecast up to `horizon` samples ahead passes `value`. None turns this off."""
-        self._fleet.set_threshold(self._rows, np.nan if value is None else value, horizon)
+        self._fleet.set_threshold(self._rows, np.nan if value is None else value, _steps(horizon))
+
+
+def _steps(horizon: int) -> Ints:
+    if not 1 <= horizon <= LADDER[-1]:
+        raise ValueError(f"the horizon must be from 1 to {LADDER[-1]} samples, not {horizon}")
+    return np.array([horizon])

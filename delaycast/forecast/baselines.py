@@ -13,6 +13,7 @@ _SCALE_RATE = 0.03
 _JITTER_RATE = 1 / 16  # as in RFC 3550
 _RECENCY = 1 / np.arange(RECENT + 1, 1, -1, dtype=np.float32)
 _PLACES = np.arange(RECENT, dtype=np.uint32)
+_QUARTILES = np.linspace(0, RECENT - 1, 5).astype(int)[:, None, None]
 _QUANTILES = (0.05, 0.5, 0.95)
 
 
@@ -29,9 +30,8 @@ class View:
     jitter: Floats
     median3: Floats
     median15: Floats
-    median64: Floats
-    least: Floats
-    most: Floats
+    quartiles: Floats
+    """The least of the last 64 values, their three quartiles, and the greatest."""
     analogue: Floats
     """The 5%, 50% and 95% points of what followed values like this one."""
 
@@ -47,8 +47,8 @@ class View:
     def unsquash(self, z: Floats, centre: Floats) -> Floats:
         """`centre` plus the unsquashed `z`, kept near the recent range: sinh can make a small slip huge."""
         x = centre + 3 * self.scale * np.sinh(np.minimum(np.maximum(z, -30), 30))
-        least = np.maximum(np.minimum(self.least, centre) - 3 * self.scale, 0)
-        bounded: Floats = np.minimum(np.maximum(x, least), np.maximum(self.most, centre) + 3 * self.scale)
+        least = np.maximum(np.minimum(self.quartiles[0], centre) - 3 * self.scale, 0)
+        bounded: Floats = np.minimum(np.maximum(x, least), np.maximum(self.quartiles[-1], centre) + 3 * self.scale)
         return bounded
 
 
@@ -69,17 +69,17 @@ def observe(states: Records, values: Floats) -> View:
     root = smooth(states["root_step"], np.sqrt(step) + TINY, np.maximum(pace, _SCALE_RATE))
     median15 = np.sort(windows[..., -15:])[..., 7].copy()
     scale = root * root + 1e-5 * median15 + TINY
-    spread, analogue = _analogues(windows, scale)
+    quartiles, analogue = _analogues(windows, scale)
+    # The first value makes no step, so the jitter's plain mean is over one fewer.
+    jitter_rate = np.maximum(pace / np.maximum(1 - pace, pace), _JITTER_RATE)
     return View(
         lags=lags,
         pace=pace,
         scale=scale,
-        jitter=smooth(states["jitter"], step, np.maximum(pace / np.maximum(1 - pace, 0.5), _JITTER_RATE).clip(max=1)),
+        jitter=smooth(states["jitter"], step, jitter_rate),
         median3=ranked(*lags[:3])[1],
         median15=median15,
-        median64=spread[1],
-        least=spread[0],
-        most=spread[2],
+        quartiles=quartiles,
         analogue=analogue,
     )
 
@@ -90,8 +90,18 @@ def ranked(a: Floats, b: Floats, c: Floats) -> Floats:
     return np.array([np.minimum(low, c), np.maximum(low, np.minimum(high, c)), np.maximum(high, c)])
 
 
+def weighted_median(x: Floats, shares: Floats) -> Floats:
+    """Along a short first axis, over which the shares sum to one.
+
+    >>> weighted_median(np.array([9.0, 1.0, 2.0]), np.array([0.4, 0.4, 0.2])).item()
+    2.0
+    """
+    below = ((x[:, None] >= x) * shares).sum(axis=1)
+    return np.asarray(np.where(below >= 0.5, x, np.inf).min(axis=0))
+
+
 def _analogues(windows: Floats, scale: Floats) -> tuple[Floats, Floats]:
-    """The least, median and greatest of the recent values, and their weighted quantiles.
+    """The quartiles of the recent values, and their weighted quantiles.
 
     A value weighs more the newer it is, and the closer the value before it was to the latest. So after a lone spike
     the forecast is what followed earlier spikes, and after a route change it is the new level.
@@ -114,9 +124,9 @@ def _analogues(windows: Floats, scale: Floats) -> tuple[Floats, Floats]:
     order = keys + starts[..., None]
 
     mass = weights.take(order).cumsum(axis=-1)
-    ranks = np.empty((3 + len(_QUANTILES), *scale.shape), np.intp)
-    ranks[0], ranks[1], ranks[2] = 0, RECENT // 2 - 1, RECENT - 1
-    for rank, quantile in zip(ranks[3:], _QUANTILES, strict=True):
+    ranks = np.empty((len(_QUARTILES) + len(_QUANTILES), *scale.shape), np.intp)
+    ranks[: len(_QUARTILES)] = _QUARTILES
+    for rank, quantile in zip(ranks[len(_QUARTILES) :], _QUANTILES, strict=True):
         (mass >= quantile * mass[..., -1:]).argmax(axis=-1, out=rank)
     picked = values.take(order.take(ranks + starts))
-    return picked[:3], picked[3:]
+    return picked[: len(_QUARTILES)], picked[len(_QUARTILES) :]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from delaycast.forecast.baselines import View
+from delaycast.forecast.baselines import View, weighted_median
 from delaycast.forecast.season import Past
 from delaycast.forecast.smoothing import previous, smooth
 from delaycast.forecast.state import LAGS, TINY
@@ -17,12 +17,12 @@ _REWEIGHTINGS = 4
 
 def consult(states: Records, view: View, past: Past, season: Floats, network: Floats) -> tuple[Floats, Floats]:
     """The experts' blend, and the terms `[TERMS, series, k]` of its correction."""
-    proposals = np.array([view.lags[0], view.median3, view.median15, view.median64, view.analogue[1], season, network])
+    medians = view.median3, view.median15, view.quartiles[2]
+    proposals = np.array([view.lags[0], *medians, view.analogue[1], season, network])
     shares = _shares(states["proposals"], states["errors"], proposals, view, _EXPERT_POWERS)
     states["network_share"] = shares[-1, :, -1]
     # In a plain mean, an expert that has just copied a spike drags the blend however small its share.
-    distances = (np.abs(proposals[:, None] - proposals) * shares).sum(axis=1)
-    median = np.where(distances == distances.min(axis=0), proposals, np.inf).min(axis=0)
+    median = weighted_median(proposals, shares)
     offsets = np.minimum(np.maximum(proposals - median, -3 * view.scale), 3 * view.scale)
     blend = np.maximum(median + (shares * offsets).sum(axis=0), 0)
 

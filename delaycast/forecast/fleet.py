@@ -6,19 +6,21 @@ from typing import get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from delaycast.forecast import events, horizons, step
+from delaycast.forecast import events, horizons, level, step
 from delaycast.forecast.neural import Recipe
 from delaycast.forecast.season import LONGEST_BLOCK
-from delaycast.forecast.state import FITTED, STATE, WARM, WINDOW, opaque
+from delaycast.forecast.state import FITTED, STATE, WARM, WINDOW, opaque, sound
 from delaycast.forecast.training import Fitted, Job, fit
-from delaycast.records import FORECAST, LADDER, SUMMARY, Floats, Ints, Kind, Model, Records
+from delaycast.records import BAND, FORECAST, LADDER, SUMMARY, Floats, Ints, Kind, Model, Records
 
 __all__ = ["Fitted", "Fleet", "Job", "fit"]
 
 _FIRST_TRAINING = 30
 _LONGEST_SPACING = 2048
+_CONDITIONS = ("down", "departed", "over_threshold")
+_SURVIVING = ("slots", "values", "samples", "missing", "trainings", "threshold", "threshold_steps", *_CONDITIONS)
 _CHUNK = 1024
-"""Rows settled at once. More would not fit the processor's cache."""
+"""Rows worked on at once. More would not fit the processor's cache."""
 
 
 class Fleet:
@@ -74,9 +76,8 @@ class Fleet:
         NaN is a lost probe for delay and an empty slot for traffic. Each event's `series` is its row.
         """
         rows, samples = np.asarray(rows, np.intp), step.clean(actual)
-        parts = (slice(at, at + _CHUNK) for at in range(0, len(rows), _CHUNK))
         with np.errstate(all="ignore"):
-            found = [self._settle(rows[part], samples[part], frozen[part]) for part in parts]
+            found = [self._settle(rows[part], samples[part], frozen[part]) for part in _chunks(len(rows))]
         return found[0] if len(found) == 1 else np.concatenate([events.Log(rows).events(), *found])
 
     def replay(self, row: int, values: Floats) -> Records:
@@ -97,16 +98,19 @@ class Fleet:
             if states["values"][0] >= states["due_at"][0] and self.model != "naive":
                 self.retrain(rows)
             at += len(block)
-        events.rebase(states)
+        level.rebase(states)
         return made
 
     def outlook(self, rows: Ints) -> Records:
         """BAND records `[len(rows), len(LADDER)]`, of which the first rung is `next`."""
-        return horizons.outlook(self._states, self._rings, np.asarray(rows, np.intp))
+        rows, bands = np.asarray(rows, np.intp), np.empty((len(rows), len(LADDER)), BAND)
+        for part in _chunks(len(rows)):
+            horizons.fill(bands[part], self._states, self._rings, rows[part])
+        return bands
 
     def summary(self, rows: Ints) -> Records:
         states, summary = self._states, np.zeros(len(rows), SUMMARY)
-        for name in ("samples", "scored", "trainings", "down", "departed", "over_threshold"):
+        for name in ("samples", "scored", "trainings", *_CONDITIONS):
             summary[name] = states[name][rows]
         summary["model_age"] = states["values"][rows] - states["trained_at"][rows]
         summary["warming"] = states["age"][rows] < WARM
@@ -142,14 +146,14 @@ class Fleet:
     def adopt(self, rows: Ints, fitted: Fitted) -> Records:
         """Take up what `fit` made of these rows' job, and return a TRAINING record for each."""
         numbers = fitted.models.view(np.float32).reshape(len(rows), FITTED.itemsize // 4)
-        sound = np.isfinite(numbers).all(axis=1) & (fitted.tenants == self._tenants[rows])
-        sound &= fitted.reports["samples"] > 0
-        self._states["fitted"][rows[sound]] = fitted.models[sound]
-        self._states["trained_at"][rows[sound]] = fitted.trained_at[sound]
-        self._states["trainings"][rows[sound]] += 1
+        taken = np.isfinite(numbers).all(axis=1) & (fitted.tenants == self._tenants[rows])
+        taken &= fitted.reports["samples"] > 0
+        self._states["fitted"][rows[taken]] = fitted.models[taken]
+        self._states["trained_at"][rows[taken]] = fitted.trained_at[taken]
+        self._states["trainings"][rows[taken]] += 1
         reports = fitted.reports.copy()
         reports["series"] = rows
-        reports["accepted"] &= sound
+        reports["accepted"] &= taken
         return reports
 
     def retrain(self, rows: Ints) -> Records:
@@ -183,11 +187,13 @@ class Fleet:
         states = opaque(self._states)[rows].view(STATE)
         step.advance(self._recipe, states, self._rings, rows, samples[:, None])
         step.tally(states, samples[:, None], frozen[:, None])
-        self._heal(states, rows, samples)
+        broken = ~sound(states)
+        if broken.any():
+            states[broken] = self._restarted(rows[broken], samples[broken])
         log = events.Log(rows)
         if self.kind == "delay":
             events.watch_losses(log, states, samples)
-        events.watch_level(log, states, samples)
+        level.watch_level(log, states, samples)
         opaque(self._states)[rows] = opaque(states)
 
         watched = ~np.isnan(states["threshold"])
@@ -198,20 +204,14 @@ class Fleet:
             opaque(self._states)[rows] = opaque(states)
         return log.events()
 
-    def _heal(self, states: Records, rows: Ints, samples: Floats) -> None:
-        """Start afresh, from this sample, any series whose numbers are no longer finite. Its window is kept."""
-        made = states["next"]
-        total = made["upper"] + made["network"] + states["level"] + states["wander"] + states["scores"][:, 0]
-        broken = np.flatnonzero(~np.isfinite(total) & ~np.isnan(samples))
-        if len(broken):
-            healed = self._untrained.repeat(len(broken))
-            for name in ("threshold", "threshold_steps", "down", "departed", "over_threshold", "trainings"):
-                healed[name] = states[name][broken]
-            for name in ("slots", "values", "samples"):
-                healed[name] = states[name][broken] - 1
-            step.advance(self._recipe, healed, self._rings, rows[broken], samples[broken, None])
-            healed["due_at"] = healed["values"] + _FIRST_TRAINING
-            states[broken] = healed
+    def _restarted(self, rows: Ints, samples: Floats) -> Records:
+        """New states for broken series, begun from this sample. Their windows and counts stay; their models go."""
+        states = self._untrained.repeat(len(rows))
+        for name in _SURVIVING:
+            states[name] = self._states[name][rows]
+        states["due_at"] = states["values"] + _FIRST_TRAINING
+        step.advance(self._recipe, states, self._rings, rows, samples[:, None])
+        return states
 
     def _undisturbed(self, states: Records, block: Floats) -> int:
         """How many of one series' samples can go as a block: up to a retraining, or a gap that restarts warm-up."""
@@ -220,6 +220,10 @@ class Fleet:
         if self.kind == "traffic":
             stops |= places - np.maximum.accumulate(np.where(known, places, -1 - states["missing"][0])) == step.LONG_GAP
         return int(stops.argmax()) + 1 if stops.any() else len(block)
+
+
+def _chunks(count: int) -> list[slice]:
+    return [slice(at, at + _CHUNK) for at in range(0, count, _CHUNK)]
 
 
 def _stagger(rows: Ints, spacing: Ints | int) -> Ints:

@@ -1,23 +1,23 @@
-"""Forecasts further ahead: for each rung of the ladder, a fitted mix of a few anchors and its own interval."""
+"""Forecasts further ahead: for each rung of the ladder, a weighted median of a few anchors and its own interval."""
 
 import numpy as np
 
-from delaycast.forecast.baselines import View
+from delaycast.forecast.baselines import View, weighted_median
 from delaycast.forecast.interval import SIDES, TAIL
 from delaycast.forecast.neural import Recipe
 from delaycast.forecast.season import Past
 from delaycast.forecast.smoothing import smooth
 from delaycast.forecast.state import ANCHORS, RUNGS, TINY
-from delaycast.records import BAND, LADDER, Floats, Ints, Records
+from delaycast.records import LADDER, Floats, Ints, Records
 
 _STEPS = np.array(LADDER[1:])[:, None, None]
-_SLOW, _TREND, _SEASON = (ANCHORS.index(name) for name in ("slow level", "trend", "season"))
+_TREND, _SEASON = ANCHORS.index("trend"), ANCHORS.index("season")
 _SLOW_RATE = 0.004
 _USUAL_RATE = 0.02
 _TREND_STEPS = (12 * (1 - np.exp((1 - _STEPS) / 12))).astype(np.float32)
 """How many steps' worth of the current slope each rung adds. A trend dies away over about 12."""
 
-_POWER = 16
+_POWER = 10
 _FEWEST_PAIRS = 20
 _GROWTH = 1.2
 """How much wider each rung is than the one before, until the window is long enough to tell."""
@@ -32,29 +32,30 @@ def reset(fitted: Records) -> None:
     fitted["stretch"] = _GROWTH ** np.arange(1, RUNGS + 1)
 
 
-def track(states: Records, view: View, forecast: Floats, reach: Floats) -> tuple[Floats, Floats]:
+def track(recipe: Recipe, states: Records, view: View, forecast: Floats, reach: Floats) -> tuple[Floats, Floats]:
     """What the rungs start from: the anchors, with a slope for the trend and no season yet, and the local spread."""
-    slow = smooth(states["anchors"][:, _SLOW], view.median15, np.maximum(view.pace, _SLOW_RATE))
-    near = np.minimum(np.maximum(slow, view.least), view.most)
+    slow = smooth(states["slow_level"], view.median15, np.maximum(view.pace, _SLOW_RATE))
+    if recipe.kind == "delay":  # traffic comes back to its mean, but a route that changed does not
+        slow = np.minimum(np.maximum(slow, view.quartiles[1]), view.quartiles[3])
     slope = (view.median3 - view.median15) / 6  # their middles lie six samples apart
-    anchors = np.array([forecast, view.analogue[1], view.median15, view.median64, near, slow, slope])
+    anchors = np.array([forecast, view.analogue[1], view.median15, view.quartiles[2], slow, slope])
     usual = smooth(states["usual_reach"], reach, np.minimum(np.maximum(3 * view.pace, _USUAL_RATE), 1))
     spread = (reach + usual) / 2 + TINY
     states["anchors"], states["spread"] = anchors[..., -1].T, spread[..., -1].T
     return anchors, spread
 
 
-def outlook(states: Records, rings: Floats, rows: Ints) -> Records:
-    """BAND records `[len(rows), len(LADDER)]`."""
+def fill(bands: Records, states: Records, rings: Floats, rows: Ints) -> None:
+    """Write these rows' outlooks into the BAND records `[len(rows), len(LADDER)]`."""
     fitted, first = states["fitted"], states["next"][rows]
     past = Past(rings, rows, states["slots"][rows, None] - 1)
     candidates = _candidates(states["anchors"][rows].T[..., None], past, fitted["period"][rows])[..., 0]
-    forecast = (candidates * fitted["anchor_weights"][rows].T).sum(axis=0) + 0 * first["forecast"]  # NaN stays NaN
+    forecast = np.where(
+        np.isnan(first["forecast"]), np.nan, weighted_median(candidates, fitted["anchor_weights"][rows].T)
+    )
     down, up = (states["spread"][rows, :, None] * fitted["stretch"][rows] + fitted["margin"][rows]).transpose(1, 2, 0)
-    bands = np.empty((len(rows), len(LADDER)), BAND)
     for name, rungs in (("forecast", forecast), ("lower", np.maximum(forecast - down, 0)), ("upper", forecast + up)):
         bands[name][:, 0], bands[name][:, 1:] = first[name], rungs.T
-    return bands
 
 
 def fit_rungs(recipe: Recipe, fitted: Records, past: Past, anchors: Floats, spread: Floats) -> None:
@@ -76,7 +77,7 @@ def fit_rungs(recipe: Recipe, fitted: Records, past: Past, anchors: Floats, spre
             errors = np.abs(made - seen).mean(axis=1) + TINY
             shares = (errors.min() / errors) ** _POWER
             weights[rung] = shares / shares.sum()
-        misses = SIDES[:, 0] * (seen - weights[rung] @ made)
+        misses = SIDES[:, 0] * (seen - weighted_median(made, weights[rung, :, None]))
         # The part of the error that comes with distance does not shrink when the series is calm.
         drift = np.maximum(_tail(misses) - next_tail, 0)
         stretch[rung] = np.maximum(_tail(misses / (spread[:, 0].compress(known, axis=1) + drift[:, None])), 0.1)

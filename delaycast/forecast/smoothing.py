@@ -25,7 +25,7 @@ def smooth(field: Floats, x: Floats, rate: Floats) -> Floats:
             keep[keep < 1e-12] = 0  # subnormal numbers are slow
             reach *= 2
     mean += start
-    np.maximum(mean, 0, out=mean)  # all that is smoothed is non-negative, bar rounding
+    mean[mean < 1e-20] = 0  # nothing smoothed is negative, bar rounding, and nothing may decay into subnormals
     field.T[...] = mean[..., -1]
     return mean
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from delaycast.records import FORECAST, LADDER, Records
+from delaycast.records import FORECAST, LADDER, Bools, Records
 
 WINDOW = 2048
 """Slots in a series' ring. Training sees no further back."""
@@ -20,7 +20,7 @@ LARGEST = 1e18
 """Values are clipped here, so that sums of them stay finite in float32."""
 
 EXPERTS = ("last", "median 3", "median 15", "median 64", "analogue", "season", "network")
-ANCHORS = ("next", "analogue", "median 15", "median 64", "slow level in range", "slow level", "trend", "season")
+ANCHORS = ("next", "analogue", "median 15", "median 64", "slow level", "trend", "season")
 LAGS = 8
 ECHOES = 12
 TERMS = len(EXPERTS) + LAGS + 2 * ECHOES
@@ -73,6 +73,7 @@ STATE = np.dtype(
         ("log_gain", "<f4"),
         # horizons
         ("usual_reach", "<f4", 2),
+        ("slow_level", "<f4"),
         ("spread", "<f4", 2),
         ("anchors", "<f4", len(ANCHORS) - 1),
         # loss
@@ -86,25 +87,34 @@ STATE = np.dtype(
         ("usual_loss", "<f4"),
         ("level", "<f4"),
         ("level_age", "<f4"),
-        ("wander", "<f4"),
+        ("wander", "<f4", 2),
+        ("usual_band", "<f4", 2),
         ("outside", "<u4"),
+        ("threshold_run", "<f4"),
         ("threshold", "<f4"),
         ("threshold_steps", "<f4"),
-        ("threshold_run", "<f4"),
         ("down", "?"),
         ("departed", "?"),
         ("over_threshold", "?"),
     ],
     align=True,
 )
+"""The fields from `fitted` up to `threshold` are never NaN in a sound series."""
 
 _OPAQUE = np.dtype((np.void, STATE.itemsize))
+_OFFSETS = {name: field[1] for name, field in dict(STATE.fields or ()).items()}
+_CHECKED = slice(_OFFSETS["fitted"] // 4, _OFFSETS["threshold"] // 4)
 
 
 def fresh(count: int) -> Records:
     states = np.zeros(count, STATE)
     states["next"] = states["threshold"] = np.nan
     return states
+
+
+def sound(states: Records) -> Bools:
+    """Whether all of each series' numbers are finite. The few small integers among them read as finite floats."""
+    return np.asarray(np.isfinite(states.view(np.float32).reshape(-1, STATE.itemsize // 4)[:, _CHECKED]).all(axis=1))
 
 
 def opaque(states: Records) -> Records:

@@ -90,7 +90,7 @@ def _forecast(recipe: Recipe, states: Records, past: Past, values: Floats) -> Re
     if recipe.model == "auto":
         forecast = blend.correct(states, view, *blend.consult(states, view, past, cycles[1], network))
     reach = interval.reach(states["fitted"], view, forecast, interval.signs(states, view, forecast, cycles[::2]))
-    horizons.track(states, view, forecast, reach)
+    horizons.track(recipe, states, view, forecast, reach)
     reach = interval.calibrate(states, view, forecast, reach)
     made = np.empty(values.shape, FORECAST)
     made["forecast"], made["network"], made["naive"] = forecast, network, values

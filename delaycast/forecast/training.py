@@ -82,4 +82,4 @@ def _fit_one(
     signs = interval.signs(scratch, view, forecast, cycles[::2])
     fitted["signs"] = interval.fit_signs(view, forecast, signs)
     reach = interval.reach(fitted, view, forecast, signs)
-    horizons.fit_rungs(recipe, fitted, past, *horizons.track(scratch, view, forecast, reach))
+    horizons.fit_rungs(recipe, fitted, past, *horizons.track(recipe, scratch, view, forecast, reach))
