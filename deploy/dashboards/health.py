@@ -57,8 +57,6 @@ DASHBOARD = dashboard(
             sort="faults",
             width=24,
         ),
-        *_accuracy(DELAY),
-        *_accuracy(TRAFFIC),
         _training("Retrainings", "How many in each step of the graph.", 'count("accepted")', "short"),
         _training("New networks kept", "The share that beat the old one.", 'mean("accepted")', "percentunit"),
         _daemon(
@@ -79,5 +77,8 @@ DASHBOARD = dashboard(
         _daemon("CPU", "The daemon and its trainer, as a share of one core.", per_second("cpu_seconds"), "percentunit"),
         _daemon("Memory", "The daemon and its trainer, resident.", 'max("memory_bytes")', "bytes"),
         _daemon("Store", "The SQLite store's size.", 'max("store_bytes")', "decbytes"),
+        # These read every sample, and Grafana asks for a panel only once it is scrolled into view.
+        *_accuracy(DELAY),
+        *_accuracy(TRAFFIC),
     ],
 )

@@ -124,7 +124,7 @@ def _import_history(daemon):
     history = daemon.folder / "history.csv"
     for direction, rate in (("in", IN_BPS), ("out", OUT_BPS)):
         rows = (
-            f"{datetime.fromtimestamp(hour * 3600, UTC).isoformat()},{rate * (1 + abs(hour % 24 - 12) / 12)}\n"
+            f"{datetime.fromtimestamp(hour * 3600, UTC).isoformat()},{rate * (1 + abs(hour % 24 - 12) / 24)}\n"
             for hour in range(last - 72, last)
         )
         history.write_text("time,rate\n" + "".join(rows))

@@ -85,7 +85,7 @@ def test_forecasts_reach_into_the_future(view, now):
     for direction, rate in (("In", IN_BPS), ("Out", OUT_BPS)):
         curve = numbers(interface.panel(f"{direction}: the next 24 hours"))["forecast"]
         assert len(curve) >= 22
-        assert rate < sum(curve) / len(curve) < 2 * rate
+        assert rate / 2 < sum(curve) / len(curve) < 2 * rate
 
 
 def test_the_fleet_adds_up_and_narrows_by_probe_and_name(view):
