@@ -2,9 +2,10 @@
 
 import sys
 import time
-from datetime import tzinfo
+from datetime import UTC, datetime, tzinfo
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, Literal
 
 import typer
 
@@ -15,6 +16,8 @@ from delaycast.text import printable
 
 if TYPE_CHECKING:
     from delaycast.readers import Series
+
+_CHUNK = 1 << 22
 
 FileArgument = Annotated[str, typer.Argument(metavar="FILE", help="A ping log or a CSV file; - for standard input.")]
 KindOption = Annotated[Kind | None, typer.Option("--kind", help="What the values are, if the file does not say.")]
@@ -55,8 +58,9 @@ def parse_zone(name: str | None) -> tzinfo | None:
     from dateutil import tz
 
     try:
-        zone = tz.tzlocal() if name.lower() == "local" else tz.gettz(name) if name else None
-    except (ValueError, OSError):
+        zone = {"utc": UTC, "local": tz.tzlocal(), "": None}.get(name.strip().lower(), tz.gettz(name))
+        datetime.now(zone).utcoffset()  # an offset of more than a day fails only when it is used
+    except (ValueError, OSError, OverflowError):
         zone = None
     if zone is None:
         raise UsageError(f"--timezone: {name!r} is not a time zone; write it like Europe/Paris, UTC+2 or local")
@@ -67,19 +71,24 @@ def source_name(file: str) -> str:
     return "standard input" if file == "-" else file
 
 
+def _drain(stream: BinaryIO, limit: int) -> bytes:
+    """Stop soon after `limit`. Asking for that much at once would reserve it all, which a small machine refuses."""
+    return b"".join(islice(iter(lambda: stream.read(_CHUNK), b""), limit // _CHUNK + 1))
+
+
 def _fetch(file: str, limit: int) -> tuple[bytes, int]:
-    """One byte more than `limit` at most, and the time of the last write."""
+    """The bytes, and the time of the last write."""
     from delaycast.readers import check_size
 
     if file == "-":
         if sys.stdin.isatty():
             raise UsageError("standard input is a terminal; pipe a file in, or give its name")
-        return sys.stdin.buffer.read(limit + 1), time.time_ns() // 1000
+        return _drain(sys.stdin.buffer, limit), time.time_ns() // 1000
     path = Path(file)
     try:
         check_size(path.stat().st_size, file)
         with path.open("rb") as stream:
-            return stream.read(limit + 1), path.stat().st_mtime_ns // 1000
+            return _drain(stream, limit), path.stat().st_mtime_ns // 1000
     except OSError as error:
         raise DelaycastError(f"cannot read {file}: {error.strerror}") from error
 
@@ -93,8 +102,11 @@ def load(file: str, *, interval: str | None = None, timezone: str | None = None,
     except ValueError as error:
         raise UsageError(f"--interval: {error}") from error
     zone = parse_zone(timezone)
-    data, end = _fetch(file, readers.MAX_BYTES)
-    return readers.read(data, source_name(file), readers.Options(interval=seconds, timezone=zone, end=end, **flags))
+    try:
+        data, end = _fetch(file, readers.MAX_BYTES)
+        return readers.read(data, source_name(file), readers.Options(interval=seconds, timezone=zone, end=end, **flags))
+    except MemoryError:
+        raise DelaycastError(f"there is too little memory to read {source_name(file)}; cut it down") from None
 
 
 def format_amount(series: "Series", value: float) -> str:

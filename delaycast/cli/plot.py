@@ -109,7 +109,7 @@ def _values(axes: Axes, curves: _Curves, missing: str) -> None:
     usual = np.array([curves.actual, curves.lower, curves.upper])
     _limit(axes, x, usual, np.fmin(lows, curves.lower), np.fmax(highs, curves.upper))
     if (lost := curves.lost > 0).any():
-        heights = 0.02 + 0.06 * curves.lost[lost]
+        heights = 0.008 + 0.06 * np.sqrt(curves.lost[lost])
         axes.vlines(x[lost], 0, heights, _LOSS, linewidth=1, transform=axes.get_xaxis_transform(), label=missing)
 
 

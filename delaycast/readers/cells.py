@@ -90,11 +90,8 @@ class Cells:
     def _blocks(self, table: bytes | None = None) -> Iterator[list[bytes]]:
         for at in range(0, len(self), _BLOCK):
             starts, ends = self.starts[at : at + _BLOCK], self.ends[at : at + _BLOCK]
-            data, base = self.data, 0
-            if table:
-                base = int(starts.min())
-                data = data[base : ends.max()].translate(table)
-            yield [data[a:b] for a, b in zip((starts - base).tolist(), (ends - base).tolist(), strict=True)]
+            pieces = [self.data[a:b] for a, b in zip(starts.tolist(), ends.tolist(), strict=True)]
+            yield b"\n".join(pieces).translate(table).split(b"\n") if table else pieces
 
     def _factorise(self, table: bytes | None) -> tuple[list[str], Ints]:
         index: defaultdict[bytes, int] = defaultdict(count().__next__)

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from delaycast.readers.cells import Cells
+from delaycast.readers.cells import Cells, form_of
 from delaycast.readers.quantities import direction_in, kind_in, names_delay, unit_in, words
 from delaycast.readers.reading import Reading, listing, quote
 from delaycast.readers.separators import content
-from delaycast.readers.stamps import match_stamp, part
+from delaycast.readers.stamps import find_stamp, match_stamp, part
 from delaycast.readers.table import Table
 from delaycast.records import Floats
 
@@ -24,10 +24,13 @@ _BESIDE_WORDS = set(
     words(
         "seq sequence ttl hlim id index idx no nr n row table result code status success hop port size count "
         "lost loss dropped jitter stddev mdev deviation forecast lower upper naive error errors "
-        "packets pkts percent pct speed unnamed"
+        "packets pkts percent pct ifspeed unnamed"
     )
 )
 """Columns that come with measurements but are not one."""
+
+
+_OCTETS = re.compile(r"(?:(?:25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])(?:\.|$)){4}|")
 
 
 @dataclass(eq=False)
@@ -52,6 +55,8 @@ class Column:
         numbers, stamps, texts, worded = ((kinds == kind).sum() for kind in ("number", "stamp", "text", "word"))
         if stamps > max(numbers, texts):
             return "stamps"
+        if "000.000.000.000" in forms.texts and all(map(_OCTETS.fullmatch, self.cells.texts())):
+            return "text"  # an address, though it could pass for a number with points between the thousands
         return "numbers" if numbers > texts else "text" if texts or worded else "nothing"
 
     @cached_property
@@ -82,6 +87,10 @@ def _time_rank(column: Column) -> int:
     if column.holds == "stamps":
         moves = len(column.cells.distinct()[0]) > 1
         return 0 if column.name in ("_start", "_stop") and not moves else 9 if column.name == "_time" else 6 + moves
+    if column.holds == "text":
+        # Stamps that we cannot read must be refused, not replaced by made-up ones.
+        first = form_of(column.cells.text(0))
+        return int("0" in first and (named or bool(find_stamp(first))))
     if column.holds != "numbers" or not len(column.numbers):
         return 0
     middle = np.median(column.numbers)
@@ -130,6 +139,12 @@ def find_name(names: list[str], wanted: str) -> int | None:
     return None
 
 
+def is_beside(name: str) -> bool:
+    """Labels in braces and host names may hold any word."""
+    own = re.sub(r"\{.*|[\w-]+(?:\.[\w-]+){2,}|[\w-]+\.[a-z]{2}\b", "", name[:200])
+    return bool(_BESIDE_WORDS.intersection(words(own))) or "%" in own or own in ("#", "network_ms", "network_bps")
+
+
 def _plausible(names: dict[int, str], reading: Reading) -> dict[int, str]:
     """Narrow the candidates step by step, skipping any step that would leave none."""
     options = reading.options
@@ -138,14 +153,15 @@ def _plausible(names: dict[int, str], reading: Reading) -> dict[int, str]:
     any_delay = options.kind != "traffic" and any(
         kind_in(name) == "delay" or name.casefold() == "time" for name in names.values()
     )
+    named_delay = options.kind != "traffic" and any(map(names_delay, names.values()))
     steps = (
         lambda name: name.casefold() == "actual",
-        lambda name: not (_BESIDE_WORDS.intersection(words(name.split("{")[0])) or "%" in name or name == "#"),
+        lambda name: not is_beside(name),
         lambda name: not (any_delay and name.casefold() in ("bytes", "sent", "received")),
         lambda name: options.host and host in f" {' '.join(words(name))} ",
         lambda name: options.direction and direction_in(name) == options.direction,
         lambda name: kind_in(name) != other_kind,
-        lambda name: kind_in(name) or not any(map(names_delay, names.values())) or not re.fullmatch(r"[\w ]+", name),
+        lambda name: kind_in(name) or not named_delay or not re.fullmatch(r"[\w ]+", name),
     )
     for step in steps:
         if len(names) > 1:
@@ -160,9 +176,7 @@ def choose_name(names: dict[int, str], what: str, reading: Reading) -> int:
         spelt = [name or str(at + 1) for at, name in plausible.items()]
         raise reading.needs_flag(f"has {len(spelt):,} {what}s of numbers; choose one with --column: {listing(spelt)}")
     ((chosen, name),) = plausible.items()
-    passed = [
-        other for at, other in names.items() if at != chosen and other and not _BESIDE_WORDS.intersection(words(other))
-    ]
+    passed = [other for at, other in names.items() if at != chosen and other and not is_beside(other)]
     if passed and name.casefold() != "actual" and not (reading.options.host or reading.options.direction):
         reading.note(f"Read {quote(name)} and not {listing(passed, 3)}; --column changes that.")
     return chosen
@@ -194,7 +208,7 @@ def value_column(columns: list[Column], times: list[Column], wanted: str | None,
     if not candidates:
         raise reading.unreadable("has no column of numbers beside its stamps" if times else "has no column of numbers")
     chosen = columns[choose_name(candidates, "column", reading)]
-    if _BESIDE_WORDS & chosen.words and not kind_in(chosen.name) and not chosen.words & {"speed", "result", "count"}:
+    if is_beside(chosen.name) and not kind_in(chosen.name) and not chosen.words & {"result", "count"}:
         raise reading.needs_flag(
             f"has no column of delay or traffic; to read {quote(chosen.name)}, name it with --column"
         )

@@ -101,7 +101,10 @@ def _choose_host(table: Table, labels: list[Column], reading: Reading) -> tuple[
     for texts, codes in varying:
         _, first, group = np.unique(group * len(texts) + codes, return_index=True, return_inverse=True)
     series = [[texts[codes[row]] for texts, codes in varying] for row in first.tolist()]
-    chosen = reading.choose_host(series)
+    direction = reading.options.direction
+    fitting = [at for at, labels in enumerate(series) if direction and direction_in(" ".join(labels)) == direction]
+    fitting = fitting or list(range(len(series)))
+    chosen = fitting[reading.choose_host([series[at] for at in fitting])]
     return table[group == chosen], " ".join(filter(None, series[chosen]))
 
 
@@ -129,6 +132,18 @@ def _choose_direction(table: Table, column: Column, reading: Reading) -> tuple[T
         raise reading.needs_flag(f"holds only the direction {present[0]!r}; leave out --direction")
     wanted = wanted or present[0]
     return table[np.array([direction == wanted for direction in directions])[codes]], wanted
+
+
+def select_block(text: str, reading: Reading) -> tuple[str, str | None]:
+    """InfluxDB's shell prints a table for each series, under a line of its tags."""
+    if "\ntags: " not in text[:1000]:
+        return text, None
+    pieces = re.split(r"(?m)^(?:name: .*\n)?tags: (.*)$", text)
+    tags = list(dict.fromkeys(pieces[1::2]))
+    chosen = tags[reading.choose_host([[tag] for tag in tags])]
+    # The other blocks leave their line ends, so that messages name the right line.
+    blocks = zip(["", *pieces[1::2]], pieces[::2], strict=True)
+    return "\n".join(block if tag == chosen else "\n" * block.count("\n") for tag, block in blocks), chosen
 
 
 def select(table: Table, spare: list[Column], stamps: Column | None, reading: Reading) -> Selection:

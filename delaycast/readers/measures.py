@@ -37,6 +37,8 @@ def identify(forms: Forms, numbers: Numbers, name: str, directed: bool, reading:
     """What the numbers are, by the units in the cells, the flags and the column's name; and the numbers in one unit."""
     options, values = reading.options, numbers.values
     flagged, named, in_cells = _flag_unit(reading), unit_in(name), set(filter(None, numbers.units))
+    if not (flagged or in_cells) and name.istitle() and "Bps" in name.split():
+        raise reading.needs_flag(f"{quote(name)} could be bits or bytes; give --unit bit/s or --unit B/s")
     unit = flagged or named
     if in_cells:
         usual = max(in_cells, key=lambda unit: forms.spread([own == unit for own in numbers.units], bool).sum())

@@ -13,7 +13,7 @@ from delaycast.readers.reading import Reading, counted, listing
 from delaycast.records import Floats
 
 _NUMBER = re.compile(
-    r"\s*(?P<sign>[-−+<]?) ?(?P<body>0{1,3}(?:[ '’]000){1,7}(?:[.,]0{1,30})?|[.,]?0[0.,]{0,60})"
+    r"\s*(?:time=)?(?P<sign>[-−+<]?) ?(?P<body>0{1,3}(?:[ '’]000){1,7}(?:[.,]0{1,30})?|[.,]?0[0.,]{0,60})"
     r"(?:[eE](?P<power>[-+]?0{1,3}))? ?(?P<unit>[^\W\d][^\d]{0,20}?|%)?\s*"
 )
 _VALID = {

@@ -1,5 +1,7 @@
 """A series from the output of ping or fping."""
 
+import re
+
 import numpy as np
 
 from delaycast.readers import ping_runs, spacing
@@ -13,6 +15,8 @@ from delaycast.readers.series import Series
 from delaycast.readers.stamps import read_stamps
 from delaycast.records import SECOND, Floats, Ints
 
+_RUN_TOGETHER = re.compile(r" (?=\d{1,6} bytes from |From |--- \S{1,260} ping|\d{1,9} packets trans|\S{1,10} min/)")
+"""Where the lines ended before `echo $(ping -c 1 HOST)` joined them."""
 _UNTIMED = -1.0
 _PROBES = Role.REPLY, Role.LOSS, Role.UNTIMED
 _NO_TIMES = "is ping output, but no line gives the time of a probe; run ping without -q, and with -s 16 or more"
@@ -112,6 +116,8 @@ def _samples(events: Events, reading: Reading) -> tuple[Floats, Floats | None]:
 
 def read_ping(text: str, reading: Reading) -> Series:
     _check_flags(reading)
+    if re.search(r"ping statistics --- [0-9]", text[:5000]):
+        text = _RUN_TOGETHER.sub("\n", text)
     events = read_events(Cells.split(text.encode()), reading)
     if not len(events.role):
         raise reading.unreadable(_NO_TIMES)

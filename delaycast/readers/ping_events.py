@@ -30,8 +30,9 @@ class Events(NamedTuple):
 
 def is_ping_log(text: str) -> bool:
     """Judged by the lines at its two ends."""
-    ends = text if len(text) < 2 * _SAMPLE else text[:_SAMPLE] + "\n" + text[-_SAMPLE:]
-    forms = [form for form in form_of(ends).split("\n") if form.strip()]
+    if len(text) > 2 * _SAMPLE:
+        text = text[:_SAMPLE].rpartition(" ")[0] + "\n" + text[-_SAMPLE:].partition("\n")[2]
+    forms = [form for form in form_of(text).split("\n") if form.strip()]
     kinds = {form: classify(form) for form in set(forms)}
     roles = {line.role for line in kinds.values()}
     if Role.REPLY in roles or any(
@@ -40,11 +41,8 @@ def is_ping_log(text: str) -> bool:
         return True
     if Role.HEADER in roles and (roles & {Role.SUMMARY, Role.LOSS, Role.SENTENCE} or len(forms) == 1):
         return True
-    if len(forms) < 4 and classify(forms[0] if forms else "").role == Role.LIST:
-        return True
-    return Role.LIST in roles and 2 * sum(kinds[form].role == Role.LIST or "ICMP" in form for form in forms) > len(
-        forms
-    )
+    lists = [kinds[form].role == Role.LIST for form in forms if "0" in form and "ICMP" not in form]
+    return 2 * sum(lists) > len(lists)
 
 
 def _program(forms: Forms, lines: list[Line]) -> str:

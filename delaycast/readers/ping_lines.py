@@ -56,10 +56,10 @@ _ADDRESS = re.compile(
     r"|(?:[0a-fA-F]{0,4}:){2,7}[0a-fA-F]{1,4}(?:%[0A-Za-z]+)?)"
 )
 _SEQ = re.compile(r"\b(?:icmp_[rs]eq[= ]|seq=)(0{1,10})(?!0)")
+# Spanish Windows writes "tiempo<1m". A unit that we cannot read must end its field: "=32 時間" is not a time.
 _RTT = re.compile(
     r"(?P<bound>[=<]) ?(?P<rtt>0{1,8}(?:[.,](?P<decimals>0{0,8}))?) ?"
-    r"(?P<unit>(?i:ms(?:ec)?|us(?:ec)?)|[^\x00-\x7f]{1,6}|\?{1,4})"
-    r"(?=\s*(?:$|(?i:ttl)|[-(\[,;|\"']))"
+    r"(?P<unit>(?i:ms(?:ec)?|us(?:ec)?)\b|(?:m|[^\x00-\x7f]{1,6}|\?{1,4})(?=\s*(?:$|(?i:ttl)|[-(\[,;|\"'])))"
 )
 _FPING = re.compile(r"\s*(?P<host>[^\s:]\S*|::\S+)(?: \((?P<address>\S+)\))?\s+: (?P<rest>.*)")
 _FPING_PROBE = re.compile(
@@ -70,7 +70,7 @@ _FPING_SUMMARY = re.compile(r"xmt/rcv/%\w+ = (0{1,10})/(0{1,10})/")
 _FPING_LIST = re.compile(r"(?:(?:0{1,8}(?:\.0{1,8})?|-)(?: +|$))++")
 _HEADER = re.compile(r"\b(?:PING0\(.*--> (?P<only>\S+)|PING (?P<host>[^\s(]+?)(?: ?\(|: )(?=.*0))")
 _TITLE = re.compile(r"--- (?:\w+ ping (?!stat)(\S+) ---|(\S+) .*---)")
-_SUMMARY = re.compile(r"[^0]*(0{1,10}) [^0,，]+[,，][^0]*(0{1,10}) [^0,，]+[,，].*%")
+_SUMMARY = re.compile(r"(?<![0.])(0{1,10}) [^0,，]+[,，][^0]*(0{1,10}) [^0,，]+[,，].*%")
 _WINDOWS_SUMMARY = re.compile(r"[^0=]*= ?(0{1,10})(?![0m])[^0=]+= ?(0{1,10})(?![0m])[^0=]+= ?(0{1,10})(?![0m])")
 _WINDOWS_NAME = re.compile(r"([-0A-Za-z._]+) \[")
 _WINDOWS_LOSS = re.compile(
@@ -126,7 +126,7 @@ def _unix(form: str) -> Line | None:
         return Line(Role.HEADER, UNIX, host=host, address=address.span() if address else host, origin=origin)
     if title := _TITLE.search(form):
         return Line(Role.TITLE, UNIX, host=title.span(title.lastindex or 0))
-    if "=" not in form and (summary := _SUMMARY.match(form)):
+    if "=" not in form and (summary := _SUMMARY.search(form)):
         origin = 0 if "packets received" in form else 1
         return Line(Role.SUMMARY, UNIX, sent=summary.span(1), received=summary.span(2), origin=origin)
     return None

@@ -84,9 +84,11 @@ def find_separator(text: str, reading: Reading) -> str:
     if hint := _HINT.match(text):
         return hint[1]
     lines = [line for line in text[:_SAMPLE].split("\n")[:300] if line.strip()]
-    forms = [form_of(line) for line in lines if not line.startswith("#")]
+    forms = [form_of(line) for line in lines if not line.startswith("#") and re.search("[0-9]", line)]
     # Of those that do equally well the first wins, so that 1;2,5 is two cells.
-    candidates = [mark for mark in "\t;|," if 2 * sum(mark in form for form in forms) >= len(forms)] + ["", " "]
+    candidates = [mark for mark in "\t;|," if 2 * sum(mark in form for form in forms) >= len(forms)] + [""]
+    spaced = [bool(_SPACES.search(form.strip())) for form in forms if "0" in form]
+    candidates += [" "] * (sum(spaced) > max(1, len(spaced) / 2))
     scores = {mark: _score(forms, mark) for mark in candidates}
     best = max(candidates, key=lambda mark: scores[mark] * (0.9 if mark == " " else 1))
     if best == "," and scores[""] >= 0.9 * scores[best] and not _commas_separate(lines, reading):

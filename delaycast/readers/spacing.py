@@ -44,7 +44,9 @@ def in_order(times: Times, values: Floats, lines: Ints, kind: Kind, reading: Rea
     before = np.roll(values, 1)
     clash = tied & (values != before) & ~(np.isnan(values) & np.isnan(before))
     if kind == "delay" and clash.any():
-        return times, values  # a coarse clock, so even equal values are probes of their own
+        # The clock is coarse, so even equal values are probes of their own.
+        reading.note(f"Kept {counted(tied.sum(), 'row')} with the same stamp as another, in the file's order.")
+        return times, values
     if clash.sum() > max(2, len(times) // 50):
         row = int(clash.argmax())
         raise reading.unreadable(

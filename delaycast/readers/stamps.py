@@ -70,6 +70,8 @@ def _fraction(forms: Forms, matches: Matches) -> Times:
 def _clock(forms: Forms, matches: Matches, reading: Reading) -> Times:
     """Microseconds since midnight."""
     hour, minute, second = (forms.digits(_spans(matches, name)) for name in ("hour", "minute", "second"))
+    cut = forms.spread([bool(part(match, "fraction")) and not part(match, "second") for match in matches], bool)
+    reading.refuse(forms.cells, cut, "has lost its date and hour; have the spreadsheet show them, and save it again")
     reading.refuse(forms.cells, (hour > 24) | (minute > 59) | (second > 60), "is not a time of day")
     halves = [part(match, "half") or part(match, "early_half") for match in matches]
     if any(halves):
@@ -143,9 +145,8 @@ def _counted(forms: Forms, name: str, reading: Reading) -> Times:
     # Each stamp gives its own unit: no two units put a number between 1973 and 2200.
     per_second = 1000 ** np.searchsorted([1e11, 1e14, 1e17], whole).astype(np.uint64)
     seconds, rest = (piece.astype(np.int64) for piece in np.divmod(whole, per_second))
-    reading.refuse(
-        forms.cells, (seconds < 1e7) | (seconds > _YEAR_2200 // SECOND), "is not a Unix time like the others"
-    )
+    stray = (np.abs(seconds - np.median(seconds)) > 6e8) | (seconds > _YEAR_2200 // SECOND)
+    reading.refuse(forms.cells, stray, "is not a Unix time, or is decades from the other stamps")
     return np.asarray(seconds * SECOND + (rest * 10**9 + billionths) // per_second.astype(np.int64) // 1000)
 
 

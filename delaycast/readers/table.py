@@ -14,7 +14,9 @@ from delaycast.records import Bools, Ints
 
 _HEAD = 400
 _MAX_COLUMNS = 20_000
-_TOTALS = re.compile(r"(?i)(?:grand )?(?:totals?|sum|summe|gesamt|average|avg|mean|median|min|max|count|итого|合计):?")
+_TOTALS = re.compile(
+    r"(?i)(?:grand )?(?:totals?|sum|summe|gesamt|average|avg|mean|median|min|max|count|итого|合计):?[ 0-9.,]*"
+)
 
 
 @dataclass(frozen=True)
@@ -63,19 +65,20 @@ def _contents(row: list[str]) -> list[str]:
 def _is_header(row: list[str], width: int) -> bool:
     kinds = _contents(row)
     named = len(row) - kinds.count("blank")
-    enough = len(row) >= width - 1 and named >= max(min(width, 2) - (len(row) == width and not row[0]), width // 2)
+    enough = len(row) >= width - ("number" not in kinds) and named >= max(
+        min(width, 2) - (len(row) == width and not row[0]), width // 2
+    )
     return enough and "stamp" not in kinds and kinds.count("text") > 0 and not row[0].startswith(("```", "sep="))
 
 
 def _find_data(head: list[list[str]], reading: Reading) -> tuple[int, int, int]:
     """The first data row, the usual width, and a column by which to know a data row."""
     kinds = [[] if row[0].startswith("#") else _contents(row) for row in head]
-    widths = Counter(len(row) for row in kinds if "number" in row or "stamp" in row)
-    if not widths:
-        raise reading.unreadable("has no rows of numbers and no lines of ping's output")
-    width = widths.most_common(1)[0][0]
     places = Counter((at, kind) for row in kinds for at, kind in enumerate(row) if kind in ("number", "stamp"))
+    if not places:
+        raise reading.unreadable("has no rows of numbers and no lines of ping's output")
     key, kind = max(places, key=lambda place: (places[place] * (3 if place[1] == "stamp" else 1), -place[0]))
+    width = Counter(len(row) for row in kinds if kind in row[key : key + 1]).most_common(1)[0][0]
     for at, row in enumerate(kinds):
         if len(row) > key and row[key] == kind and len(row) >= min(width, 2):
             if kind == "stamp" and "number" in row:
@@ -156,10 +159,13 @@ def _drop_remarks(table: Table, reading: Reading) -> Table:
         reading.note(f"Skipped {counted(holes, 'empty line')}; write NaN for a sample that is missing.")
     table = table[keep]
     end = len(table.rows)
-    while end > 1 and len(table.names) > 1 and any(map(_TOTALS.fullmatch, set(table.row(end - 1)) - set(table.row(0)))):
-        if "stamp" in _contents(table.row(end - 1)) or len(table.rows) - end > 10:
+    for at in range(end - 1, max(end - 10, 0), -1):
+        row = table.row(at)
+        if "stamp" in _contents(row):
             break
-        end -= 1
+        # The word must stand where a number does, or it may be the name of a field.
+        cells = zip(row, _contents(table.row(0)), strict=False)
+        end = at if any(_TOTALS.fullmatch(cell) and usual != "text" for cell, usual in cells) else end
     if end < len(table.rows):
         reading.note(f"Skipped the totals from line {table.rows.lines[end]} on.")
     return table[:end]

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from delaycast.readers import columns, labels, measures, spacing
-from delaycast.readers.cells import Forms
+from delaycast.readers.cells import Cells, Forms
 from delaycast.readers.columns import Column
 from delaycast.readers.numbers import read_numbers
 from delaycast.readers.quantities import direction_in, words
@@ -32,15 +32,13 @@ def _stamp_forms(table: Table, times: list[Column]) -> Forms:
 
 def _stamped_rows(table: Table, forms: Forms, value: Column, reading: Reading) -> Bools:
     """Rows of words are remarks, and a bad last row was cut off or is a total. Any other bad stamp is refused."""
-    kinds = [content(form) for form in forms.texts]
-    good = forms.spread([kind in ("number", "stamp") for kind in kinds], bool)
+    good = forms.spread([content(form) in ("number", "stamp") for form in forms.texts], bool)
     if len(good) > 3 and table.widths[-1] <= value.index < table.widths[-2] and (table.widths[:-1] > value.index).all():
         good[-1] = False
     if good.all():
         return good
-    values = table[~good].column(value.index).forms()
     valued = ~good
-    valued[~good] = values.spread([content(form) == "number" for form in values.texts], bool)
+    valued[~good] = _numeric(table[~good].column(value.index))
     cause = "is not a time stamp that delaycast knows; write it like 2026-01-31 14:05:00"
     garbled = forms.spread([form.strip()[:1] == "0" for form in forms.texts], bool) & ~good
     inside = np.arange(len(good)) < (len(good) - good[::-1].argmax() if good.any() else len(good))
@@ -62,8 +60,26 @@ def _flagged_lost(table: Table, spare: list[Column]) -> Bools:
             if column.name.casefold() in names.split():
                 texts, codes = table.column(column.index).distinct()
                 if column.holds != "numbers" or column.numbers.max(initial=0) <= 1:
-                    lost |= np.array([bool(re.fullmatch(pattern, text[:80], re.IGNORECASE)) for text in texts])[codes]
+                    lost |= np.array([bool(re.fullmatch(pattern, text[:80], re.IGNORECASE)) for text in texts], bool)[
+                        codes
+                    ]
     return lost
+
+
+def _own_rows(table: Table, value: Column, spare: list[Column], reading: Reading) -> Table:
+    """Grafana gives each series a column and each stamp a row. Where stamps differ, an empty cell is no loss."""
+    own = _numeric(value.cells)
+    for column in spare:
+        other = _numeric(column.cells) if column.holds == "numbers" else np.zeros(len(own), bool)
+        if own.any() and other.sum() >= 3 and not (own & other).any() and not columns.is_beside(column.name):
+            reading.note(f"Left out the rows of {quote(column.name)}, which has stamps of its own.")
+            table = table[~_numeric(table.column(column.index))]
+    return table
+
+
+def _numeric(cells: Cells) -> Bools:
+    forms = cells.forms()
+    return forms.spread([content(form) == "number" for form in forms.texts], bool)
 
 
 def _format(table: Table) -> str:
@@ -75,6 +91,7 @@ def _format(table: Table) -> str:
 
 
 def read_tabular(text: str, reading: Reading) -> Series:
+    text, tags = labels.select_block(text, reading)
     options, table = reading.options, read_table(text, reading)
     every = columns.survey(table)
     wanted = options.column
@@ -89,11 +106,12 @@ def read_tabular(text: str, reading: Reading) -> Series:
     times = [column for column in times if column is not value]
     spare = [column for column in every if column is not value and column not in times]
     table, host, field, direction = labels.select(table, spare, times[-1] if times else None, reading)
-    name = field or value.name
+    name, host = field or value.name, host or tags
     if options.host and not host and not set(words(options.host)) <= set(words(name)):
         raise reading.needs_flag(f"names no host {quote(options.host)}; leave out --host")
 
     if times:
+        table = table if host else _own_rows(table, value, spare, reading)
         forms = _stamp_forms(table, times)
         rows = _stamped_rows(table, forms, value, reading)
         table, stamps = table[rows], read_stamps(forms[rows], times[0].name, reading)
@@ -103,6 +121,8 @@ def read_tabular(text: str, reading: Reading) -> Series:
             table = table[
                 filled.spread([bool(re.search(r"[0*]|(?i:nan|time|lost)", form)) for form in filled.texts], bool)
             ]
+        if not len(table.rows):
+            raise reading.unreadable("has no rows of numbers")
         stamps = spacing.invent_times(len(table.rows), reading)
     forms = table.column(value.index).forms()
     numbers = read_numbers(forms, table.separator, reading, np.longdouble if options.counter else np.float64)

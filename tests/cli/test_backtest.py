@@ -134,6 +134,7 @@ def test_the_input_is_never_overwritten(delays, tmp_path):
         (["--interval", "soon"], "not a duration"),
         (["--interval", "0"], "between"),
         (["--timezone", "Mars/Olympus"], "not a time zone"),
+        (["--timezone", "UTC+99"], "not a time zone"),
     ],
 )
 def test_bad_flags(delays, flags, message):
@@ -182,3 +183,8 @@ def test_a_png(days, tmp_path):
     pytest.importorskip("matplotlib")
     run(days, "--day-ahead", "--plot", tmp_path / "plot.png")
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_an_offset_is_east_of_greenwich():
+    document = json.loads(run("-", "--json", "--timezone", "UTC+2", stdin="time,rtt\n2026-01-01 02:00,5\n"))
+    assert document["input"]["first"] == "2026-01-01T00:00:00.000Z"

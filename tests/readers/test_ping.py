@@ -50,6 +50,16 @@ SEQUENCES = {
     "cut off": (HEADER + replies(1, 2) + reply(3, 25)[:-5], [1, 2]),
     "other address": (HEADER + reply(1, address="192.0.2.77") + reply(2), [1, 2]),
     "interim counts": (HEADER + reply(1) + "1/1 packets, 0% loss, min/avg/ewma/max = 1/1/1/1 ms\n" + reply(2), [1, 2]),
+    "syslog": (
+        "".join(f"box ping[12]: {line}\n" for line in (HEADER + reply(1) + summary(2, 1)).split("\n")),
+        [1, None],
+    ),
+    "each run on one line": (
+        "".join(" ".join(run.split()) + "\n" for run in (HEADER + reply(1, 7) + summary(1, 1), HEADER + summary(1, 0))),
+        [7, None],
+    ),
+    "date after the reply": (reply(1).replace("ms", "ms Thu Jan  1 00:00:00 UTC 2026"), [1]),
+    "Spanish Windows": ("Respuesta desde 192.0.2.1: bytes=32 tiempo<1m TTL=64\n", [0.5]),
     "colours": (HEADER + f"\x1b[32m{reply(1)}\x1b[0m" + reply(2), [1, 2]),
 }
 

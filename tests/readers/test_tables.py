@@ -50,6 +50,9 @@ LAYOUTS = {
     "status": each("{t},{v},ok", "time,rtt,status").replace(",,ok", ",4000,TimedOut"),
     "units in cells": CLEAN.replace("12.5", "12500 µs").replace("1300.25", "1.30025 s").replace(",11", ",11ms"),
     "seconds": each("{t},{v}e-3", "time,rtt_seconds").replace(",e-3", ","),
+    "an address like a number": each("{t},192.168.100.200,{v}", ""),
+    "list of hops": "Hosts\n1,,-\n2,a,b\n3,c,d\nSamples\n" + each("{t},*,*,{v}", ""),
+    "like an fping list": "Interval : 60\n" + CLEAN,
     "code fence": f"```csv\n{CLEAN}```\n",
 }
 
@@ -98,6 +101,10 @@ def test_a_mark_that_could_be_either_needs_a_flag():
         (CLEAN.replace("01-01 00:02", "02-30 00:02"), "line 4: '2026-02-30' is not a date"),
         (CLEAN.replace("2026-01-01 00:02:00", "noon"), "line 4: 'noon' is not a time stamp"),
         (CLEAN.replace(",1", ',"1'), "line 2 opens a quote"),
+        (CLEAN.replace("2026-01-01", "2026-W01-4"), "line 2: .* is not a time stamp"),
+        ("time,rtt\n05:00.1,12\n05:01.1,13\n", "line 2: .* lost its date and hour"),
+        (f"time,rtt\n{START},1\n{START // 10},2\n{START},3\n", "line 3: .* decades"),
+        ("Dear all,\nwe met 12 times.\n", "no rows of numbers"),
         (CLEAN.replace("12.5", "1e999"), "line 2: .* too large"),
         (CLEAN.replace("12.5", "1 ms").replace(",11", ",1 Mb/s"), "different kind of unit"),
         (each("{t},{n}", "time,seq"), "no column of delay or traffic"),
@@ -197,3 +204,20 @@ def test_probes_that_share_a_coarse_stamp_all_stay():
     series = read("time,rtt\n" + "".join(f"{START + at // 2},{rtt}\n" for at, rtt in enumerate([5, 5, 6, 7, 5, 8])))
     assert (values(series), series.interval) == ([5, 5, 6, 7, 5, 8], 0.5)
     assert len(set(series.times)) == 6
+
+
+def test_totals_under_a_bare_column():
+    assert values(read("rtt\n12.5\n13.5\nAverage\n13\n")) == values(read("12.5\n13.5\nTotal: 26\n")) == [12.5, 13.5]
+
+
+def test_another_series_stamps_are_not_losses():
+    rows = (f"{START + 2 * at},5 ms,\n{START + 2 * at + 1},,7 ms\n" for at in range(4))
+    assert values(read("Time,web,db\n" + "".join(rows), column="web")) == [5] * 4
+
+
+def test_the_influx_shell():
+    block = "name: ping\ntags: url={}\ntime                 mean\n----                 ----\n2026-01-01T00:00:00Z {}\n"
+    content = "\n".join(block.format(url, rtt) + "2026-01-01T00:00:10Z 3\n" for url, rtt in (("a", 1.5), ("b", 2.5)))
+    with pytest.raises(UsageError, match="--host"):
+        read(content)
+    assert values(read(content, host="b")) == [2.5, 3]

@@ -94,3 +94,14 @@ def test_two_series_under_the_same_stamps():
     content = "time,bps\n" + "".join(f"{START + at},1\n{START + at},2\n" for at in range(5))
     with pytest.raises(DelaycastError, match="lines 2 and 3"):
         read(content)
+
+
+def test_capitals_that_could_mean_bytes():
+    with pytest.raises(UsageError, match="bits or bytes"):
+        read(table("Rate Bps", 5, 3))
+    assert values(read(table("rate_Bps", 5, 3))) == [40, 24]
+
+
+def test_direction_chooses_among_grafanas_rows():
+    content = f"Series;Time;Value\neth0 in;{START};1\neth0 out;{START};2\n"
+    assert values(read(content, direction="out")) == [2]
