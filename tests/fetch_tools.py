@@ -13,6 +13,7 @@ from pathlib import Path
 
 from tests.rig.tools import FOLDER, TOOLS
 
+LIBRARY_FOLDERS = ("lib/*-linux-*", "usr/lib/*-linux-*", "usr/lib/*-linux-*/systemd")
 # The libraries that the machine lacks are unpacked beside the program. `exec` keeps the process id.
 LAUNCHER = """#!/bin/sh
 root="${{0%/*}}/../{package}"
@@ -60,7 +61,7 @@ def expose(name, entry):
     if ".so" in found.suffixes:
         link.symlink_to(Path("..") / found.relative_to(FOLDER))
         return
-    folders = [path for pattern in ("lib/*-linux-*", "usr/lib/*-linux-*") for path in root.glob(pattern)]
+    folders = [path for pattern in LIBRARY_FOLDERS for path in root.glob(pattern)]
     libraries = ":".join(f"$root/{path.relative_to(root)}" for path in [*folders, root / "usr/lib"])
     link.write_text(LAUNCHER.format(package=entry.package, libraries=libraries, program=found.relative_to(root)))
     link.chmod(0o755)
