@@ -4,6 +4,7 @@ Times are Unix microseconds. Delay is in ms and traffic in bit/s. NaN means that
 The store keeps these records as they are, so a change of layout needs a migration.
 """
 
+from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -136,6 +137,14 @@ def blank(shape: int | tuple[int, ...], dtype: np.dtype[Any]) -> Records:
         elif dtype[name].base.names:
             records[name] = blank(1, dtype[name].base)[0]
     return records
+
+
+def joined(parts: Iterable[Records], dtype: np.dtype[Any]) -> Records:
+    """Like `np.concatenate`, which copies records a field at a time and takes ten times as long."""
+    whole = bytearray()
+    for part in parts:
+        whole += part.view(np.uint8).data
+    return np.frombuffer(whole, dtype)
 
 
 def interpolate(outlook: Records, steps: Ints) -> Records:

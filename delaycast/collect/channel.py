@@ -7,13 +7,13 @@ import numpy as np
 
 from delaycast.collect.lane import ECHO, Lane
 from delaycast.collect.mmsg import Inbox
-from delaycast.collect.sockets import EchoSocket, Options
+from delaycast.collect.sockets import TOKEN_OFFSET, EchoSocket, Options
 from delaycast.errors import DelaycastError
 from delaycast.records import Bools, Records
 
 _INBOX_PACKETS = 2048
 _INBOX_BYTES = 128  # link, IP and ICMP headers, and the start of the payload
-_TOKEN_OFFSET = 8
+_DRAIN_EVERY = 24
 
 
 class Channel:
@@ -28,7 +28,7 @@ class Channel:
         self._replies = Inbox(_INBOX_PACKETS, _INBOX_BYTES)
         self._departures = Inbox(_INBOX_PACKETS, _INBOX_BYTES, socket.MSG_ERRQUEUE)
         self._offsets = {self._replies: 0, self._departures: 0}
-        self._drops = 0
+        self._drops = self._undrained = 0
         self.abandoned = 0
         self.refresh()
 
@@ -38,14 +38,20 @@ class Channel:
             if self.socket and self.socket.uplink != self.options.uplink():
                 self.close()
             if not self.socket:
-                self.socket, self._drops = EchoSocket(self.options), 0
+                self.socket, self._drops = EchoSocket(self.options, self.token), 0
             self.problem = None
         except DelaycastError as error:
             self.close()
             self.problem = error
 
-    def drain(self) -> None:
-        """Empty the kernel's buffer. This is all that the sending thread does, unless an inbox fills."""
+    def note_sent(self, probes: int) -> None:
+        """Keep the kernel's buffer from filling. The sending thread parses nothing, unless an inbox fills."""
+        self._undrained += probes
+        if self._undrained >= _DRAIN_EVERY:
+            self._drain()
+
+    def _drain(self) -> None:
+        self._undrained = 0
         if self.socket:
             for inbox in (self._departures, self._replies):
                 while inbox.fill(self.socket.descriptor):
@@ -53,7 +59,7 @@ class Channel:
 
     def collect(self) -> None:
         """Credit all that has arrived."""
-        self.drain()
+        self._drain()
         self._sort(self._departures)
         self._sort(self._replies)
         if self.socket and (drops := self.socket.drops()) != self._drops:
@@ -97,7 +103,7 @@ class Channel:
         token = self.token.to_bytes(4, "little")
         for index in np.flatnonzero(~ours).tolist():
             packet = inbox.data[index, : sizes[index]]
-            start = packet.tobytes().find(token, _TOKEN_OFFSET) - _TOKEN_OFFSET
+            start = packet.tobytes().find(token, TOKEN_OFFSET) - TOKEN_OFFSET
             if 0 <= start <= len(packet) - ECHO.itemsize:
                 heads[index], ours[index] = packet[start : start + ECHO.itemsize], True
                 self._offsets[inbox] = start

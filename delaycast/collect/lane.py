@@ -21,8 +21,6 @@ ECHO = np.dtype(
 )
 """The ICMP header and the start of our payload, which ties a reply to its probe however often the sequence wraps."""
 
-BATCH_PACKETS = 32
-BATCH_SECONDS = 0.02
 _UNCOLLECTED_SECONDS = 10
 _FIRST_SEQUENCE = 0x10000 - 10  # wraps early in every run, so that a fault there could not lie hidden for hours
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -53,6 +51,15 @@ def _sockaddr(address: str, family: socket.AddressFamily) -> bytes:
     return start + bytes(4) + packed + struct.pack("I", int(zone or 0))
 
 
+def _slots(count: int, interval: float) -> int:
+    """Into how many batches a round is cut.
+
+    Waking up costs as much as some twenty probes, but a probe queues behind the rest of its batch. So hosts go in
+    pairs until that would take more than 50 batches a second, and then in larger batches, of up to 32.
+    """
+    return math.ceil(max(min(max(count / 2, 8), interval * 50), count / 32))
+
+
 class Lane:
     """Each host is a column, and each round takes the next row of a ring."""
 
@@ -64,7 +71,7 @@ class Lane:
         self.rows = np.array([probe.row for probe in ordered])
         self._timeouts = np.array([probe.timeout for probe in ordered])
         count = len(ordered)
-        slots = math.ceil(max(route.interval / BATCH_SECONDS, count / BATCH_PACKETS))
+        slots = _slots(count, route.interval)
         offsets = np.floor(self.rows * _GOLDEN % 1 * slots) * route.interval / slots
         moments, starts = np.unique(offsets, return_index=True)
         self.batches = list(zip(moments.tolist(), starts.tolist(), [*starts[1:].tolist(), count], strict=True))

@@ -18,7 +18,7 @@ from delaycast.collect.clock import Clock
 from delaycast.collect.lane import Lane, Probe, Route
 from delaycast.collect.sockets import Options
 from delaycast.config import Host
-from delaycast.records import SAMPLE, Ints, Records
+from delaycast.records import SAMPLE, Ints, Records, joined
 
 BOOK_EVERY = 2.0
 """How often `book` must be called."""
@@ -136,7 +136,7 @@ class Prober:
             self.late += stop - first
         elif channel.socket:
             self.drops += lane.send(channel.socket.descriptor, first, stop, self._clock.wall_ns())
-            channel.drain()
+            channel.note_sent(stop - first)
         if batch + 1 < len(lane.batches):
             action: Callable[[float], None] = partial(self._send, channel, lane, start, batch + 1)
             heapq.heappush(self._agenda, (start + lane.batches[batch + 1][0], next(self._tickets), action))
@@ -166,7 +166,7 @@ class Prober:
                 due = min(due, max(min(oldest, now) + interval * 0.9, now + interval / 8))
             self.harvest_due = due
             self._retire()
-        samples = parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, SAMPLE), *parts])
+        samples = joined(parts, SAMPLE)
         samples["time"] = self._clock.stamps(samples["time"])
         return samples.take(np.argsort(samples["time"], kind="stable"))
 

@@ -1,5 +1,6 @@
 """Opening ICMP sockets, and saying exactly why one cannot be opened."""
 
+import ctypes
 import os
 import socket
 import struct
@@ -11,11 +12,13 @@ from icmplib import ICMPSocketError, ICMPv4Socket, ICMPv6Socket, SocketPermissio
 from delaycast.errors import DelaycastError
 
 BUFFER_BYTES = 8 << 20
+TOKEN_OFFSET = 8
+"""The payload of each probe, which follows the ICMP header, begins with the token of its socket."""
 
 # Linux's numbers, which the socket module lacks.
 _SO_SNDBUFFORCE, _SO_RCVBUFFORCE, _SO_TIMESTAMPNS, _SO_TIMESTAMPING, _SO_MEMINFO = 32, 33, 35, 37, 55
 _TIMESTAMPING_TX_SCHED = 1 << 8
-_SOL_RAW, _ICMP_FILTER = 255, 1
+_SO_ATTACH_FILTER = 26
 _MEMINFO_DROPS = struct.Struct("32xI")
 
 
@@ -63,10 +66,26 @@ class Options(NamedTuple):
         return address, 0, 0, socket.if_nametoindex(zone) if zone else index
 
 
+def _admit_only_replies(sock: socket.socket, token: int) -> None:
+    """A raw socket is handed all ICMP that the machine receives, so another pinger could fill our buffer."""
+    ipv4 = sock.family == socket.AF_INET
+    program = (
+        (0xB1 if ipv4 else 0x01, 0, 0, 0),  # X = the length of the IP header, which only IPv4 includes
+        (0x50, 0, 0, 0),  # load the type
+        (0x15, 0, 3, 0 if ipv4 else 129),  # drop unless it is an echo reply
+        (0x40, 0, 0, TOKEN_OFFSET),  # load the token
+        (0x15, 0, 1, int.from_bytes(token.to_bytes(4, "little"))),  # drop unless it is ours
+        (0x06, 0, 0, 0xFFFF),  # keep
+        (0x06, 0, 0, 0),  # drop
+    )
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *instruction) for instruction in program))
+    sock.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, struct.pack("HP", len(program), ctypes.addressof(code)))
+
+
 class EchoSocket:
     """An icmplib socket, datagram if that is allowed and raw if not, on which the kernel stamps sends and replies."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, token: int = 0) -> None:
         self.uplink = options.uplink()
         kind = ICMPv4Socket if options.version == 4 else ICMPv6Socket
         try:
@@ -74,7 +93,7 @@ class EchoSocket:
                 self._icmp = kind(privileged=False)
             except ICMPSocketError:
                 self._icmp = kind(privileged=True)
-            self._configure(self._icmp.sock, options)
+            self._configure(self._icmp.sock, options, token)
         except SocketPermissionError:
             raise IcmpPermissionError from None
         except (ICMPSocketError, OSError) as error:
@@ -82,20 +101,17 @@ class EchoSocket:
         self.raw: bool = self._icmp.is_privileged
         self.descriptor: int = self._icmp.sock.fileno()
 
-    def _configure(self, sock: socket.socket, options: Options) -> None:
+    def _configure(self, sock: socket.socket, options: Options, token: int) -> None:
         if options.interface:
             sock.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, options.interface.encode())
         if options.source:
             sock.bind(options.source_address(self.uplink))
-        # A raw socket would otherwise be handed every ICMP message that the machine receives. Set bits block a type.
         if options.version == 4:
             sock.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, options.dscp << 2)
-            if sock.type == socket.SOCK_RAW:
-                sock.setsockopt(_SOL_RAW, _ICMP_FILTER, struct.pack("i", ~1))
         else:
             sock.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_TCLASS, options.dscp << 2)
-            if sock.type == socket.SOCK_RAW:
-                sock.setsockopt(socket.IPPROTO_ICMPV6, _ICMP_FILTER, struct.pack("8i", *[-1] * 4, ~2, *[-1] * 3))
+        if sock.type == socket.SOCK_RAW:
+            _admit_only_replies(sock, token)
         # Probes to dead neighbours wait for ARP in the send buffer, so that one has to be large too.
         for option in (socket.SO_RCVBUF, socket.SO_SNDBUF, _SO_RCVBUFFORCE, _SO_SNDBUFFORCE):
             with suppress(PermissionError):
@@ -107,11 +123,6 @@ class EchoSocket:
         """How many packets the kernel has thrown away because our receive buffer was full."""
         info = self._icmp.sock.getsockopt(socket.SOL_SOCKET, _SO_MEMINFO, _MEMINFO_DROPS.size)
         return int(_MEMINFO_DROPS.unpack(info)[0])
-
-    def buffers(self) -> tuple[int, int]:
-        """The receive and send buffer sizes that the kernel granted."""
-        receive, send = (self._icmp.sock.getsockopt(socket.SOL_SOCKET, o) for o in (socket.SO_RCVBUF, socket.SO_SNDBUF))
-        return receive, send
 
     def close(self) -> None:
         self._icmp.close()

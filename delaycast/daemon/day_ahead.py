@@ -10,7 +10,7 @@ import numpy as np
 
 from delaycast.daemon.trainer import Trainer
 from delaycast.forecast.day_ahead import HISTORY, forecast_day
-from delaycast.records import AHEAD, BAND, DAY, HOUR, Floats, Ints, Model, Records, Series, blank
+from delaycast.records import AHEAD, BAND, DAY, HOUR, Floats, Ints, Model, Records, Series, blank, joined
 from delaycast.store import history
 from delaycast.store.database import Database
 
@@ -41,8 +41,10 @@ def forecast(series: int, hours: Ints, means: Floats, now: int, zone: str | None
 
 def scored(issues: list[tuple[int, Records]], hours: Ints, means: Floats, since: int, now: int) -> Records:
     """The issued forecasts of the known hours that have ended, from the one that holds `since` on, with outcomes."""
-    ahead: Records = np.concatenate([np.empty(0, AHEAD), *(records for _, records in issues)])
-    ahead = ahead[np.isin(ahead["time"], hours) & (ahead["time"] + HOUR > since) & (ahead["time"] + HOUR <= now)]
+    ahead: Records = joined((records for _, records in issues), AHEAD)
+    ahead = ahead.compress(
+        np.isin(ahead["time"], hours) & (ahead["time"] + HOUR > since) & (ahead["time"] + HOUR <= now)
+    )
     ahead["actual"] = means[np.searchsorted(hours, ahead["time"])]
     return ahead
 

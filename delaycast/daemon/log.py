@@ -1,19 +1,21 @@
 """The daemon's log, in which a lasting fault stands once."""
 
 import logging
+import math
 import os
 import sys
 import threading
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 
 from delaycast.errors import DelaycastError
 from delaycast.store.database import StoreError
 from delaycast.text import printable
 
 log = logging.getLogger("delaycast")
-MOST_LINES_AT_ONCE = 10
+_LINES_A_MINUTE = 40
 _PRIORITIES = {logging.INFO: 6, logging.WARNING: 4}
 
 
@@ -43,12 +45,19 @@ def start_logging() -> None:
     log.setLevel(logging.INFO)
 
 
-def log_some(level: int, lines: Collection[str], what: str) -> None:
+class Ration:
     """An outage that touches thousands of hosts should not write thousands of lines."""
-    for line, _ in zip(lines, range(MOST_LINES_AT_ONCE), strict=False):
-        log.log(level, "%s", line)
-    if len(lines) > MOST_LINES_AT_ONCE:
-        log.log(level, "and %d more %s", len(lines) - MOST_LINES_AT_ONCE, what)
+
+    def __init__(self, level: int, where_else: str) -> None:
+        self._level, self._where_else = level, where_else
+        self._left, self._renewed_at = 0, -math.inf
+
+    def write(self, lines: Iterable[str]) -> None:
+        if time.monotonic() - self._renewed_at > 60:
+            self._left, self._renewed_at = _LINES_A_MINUTE + 1, time.monotonic()
+        for line in islice(lines, self._left):
+            self._left -= 1
+            log.log(self._level, "%s", line if self._left else f"and more, too many to log; {self._where_else}")
 
 
 class Faults:

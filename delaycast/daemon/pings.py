@@ -12,7 +12,7 @@ from delaycast.collect.clock import Clock
 from delaycast.collect.names import Resolver, is_numeric
 from delaycast.collect.prober import BOOK_EVERY, Prober
 from delaycast.config import Host
-from delaycast.daemon.log import log, log_some
+from delaycast.daemon.log import Ration, log
 from delaycast.daemon.roster import Roster
 from delaycast.daemon.schedule import Schedule
 from delaycast.daemon.tracker import Tracker, Wish
@@ -39,6 +39,7 @@ class Pings:
         self._readdressed = False
         self._stopped = threading.Event()
         self._wake_resolving: Callable[[], None] = lambda: None
+        self._log = Ration(logging.ERROR, "`delaycast status` lists the hosts that cannot be probed")
         self._told: set[str] = set()
         self.problems: dict[str, str] = {}
         """Why each series, by id, cannot be measured."""
@@ -89,7 +90,7 @@ class Pings:
             series = {row: self._tracker.wishes[row].series for row in problems if row in self._hosts}
         self.problems = {str(one.id): problems[row] for row, one in series.items()}
         lines = {f"{one.target}: {problems[row]}" for row, one in series.items()}
-        log_some(logging.ERROR, sorted(lines - self._told), "hosts cannot be probed")
+        self._log.write(sorted(lines - self._told))
         if self._told and not lines:
             log.info("every host can be probed again")
         self._told = lines

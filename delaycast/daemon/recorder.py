@@ -6,11 +6,9 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
-
 from delaycast.collect.clock import Clock
 from delaycast.daemon.log import log
-from delaycast.records import JOURNAL, Records
+from delaycast.records import JOURNAL, Records, joined
 from delaycast.store import journal
 from delaycast.store.database import Database
 from delaycast.store.latest import Notes
@@ -85,10 +83,10 @@ def _entries(backlog: deque[tuple[str, Records]]) -> list[tuple[str, Records]]:
     """As few entries as will do, none too long to deliver in one request."""
     parts = defaultdict(list)
     for topic, records in backlog:
-        parts[topic].append(records.view(np.uint8).data)
-    joined = {topic: np.frombuffer(b"".join(buffers), JOURNAL[topic]) for topic, buffers in parts.items()}
+        parts[topic].append(records)
+    whole = {topic: joined(own, JOURNAL[topic]) for topic, own in parts.items()}
     return [
         (topic, records[start : start + _ENTRY_RECORDS])
-        for topic, records in joined.items()
+        for topic, records in whole.items()
         for start in range(0, len(records), _ENTRY_RECORDS)
     ]

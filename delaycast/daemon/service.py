@@ -21,7 +21,7 @@ from delaycast.daemon.schedule import Schedule, Worker
 from delaycast.daemon.tracker import Tracker, standing
 from delaycast.daemon.trainer import Trainer
 from delaycast.publish.snapshot import Snapshot
-from delaycast.records import EVENTS, HEALTH, LATEST, Records
+from delaycast.records import EVENTS, HEALTH, LATEST, Records, joined
 from delaycast.store import latest
 from delaycast.store.database import Database
 from delaycast.store.latest import Notes
@@ -128,7 +128,7 @@ class Daemon:
                 self._recorder.add("standing", events)
 
     def _latest(self) -> Records:
-        return np.frombuffer(b"".join(tracker.latest().view(np.uint8).data for tracker in self._trackers), LATEST)
+        return joined((tracker.latest() for tracker in self._trackers), LATEST)
 
     def _notes(self) -> Notes:
         config, model = self.config, self._trackers[0].model
@@ -137,7 +137,7 @@ class Daemon:
 
     def snapshot(self) -> Snapshot:
         (hosts, delay), (interfaces, traffic) = (tracker.snapshot() for tracker in self._trackers)
-        return Snapshot(hosts + interfaces, np.concatenate([delay, traffic]), self._notes())
+        return Snapshot(hosts + interfaces, joined([delay, traffic], LATEST), self._notes())
 
     @property
     def event_counts(self) -> Mapping[tuple[str, str], int]:
@@ -162,7 +162,8 @@ class Daemon:
             "stalled": bool(self.stalled()),
             "late_ticks": prober.late,
             "local_drops": prober.drops,
-            "training_age_samples": current["summary"]["model_age"].max(initial=0),
+            "training_age_samples": current["summary"]["model_age"].max(initial=0)
+            * (self.config.forecast.model != "naive"),
             "store_dropped": self._recorder.dropped,
             "store_bytes": self._upkeep.store_bytes,
             "export_backlog": max(self._recorder.end - position, 0) if destination else 0,

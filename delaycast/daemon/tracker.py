@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from delaycast.daemon.horizons import Horizons, grown
-from delaycast.daemon.log import log_some
+from delaycast.daemon.log import Ration
 from delaycast.forecast.fleet import Fleet
 from delaycast.publish.report import describe_event
 from delaycast.records import EVENT, EVENTS, FORECAST, LATEST, SECOND, Ints, Kind, Model, Records, Series, blank
@@ -65,6 +65,7 @@ class Tracker:
         self.wishes: dict[int, Wish] = {}
         self.event_counts = np.zeros(len(EVENTS), int)
         self._rows: dict[int, int] = {}
+        self._log = Ration(logging.WARNING, "every event is in the store")
         self._horizons = Horizons()
         self._latest = np.zeros(0, LATEST)
         self._intervals = np.zeros(0)
@@ -155,11 +156,8 @@ class Tracker:
 
     def _announce(self, events: Records) -> None:
         self.event_counts += np.bincount(events["event"], minlength=len(EVENTS))
-        lines = []
-        for row, _, event, value, reference in events.tolist():
-            series = self.wishes[row].series
-            lines.append(f"{series.title} {describe_event(series, event, value, reference)}")
-        log_some(logging.WARNING, lines, "events")
+        about = ((self.wishes[row].series, event) for row, _, *event in events.tolist())
+        self._log.write(f"{series.title} {describe_event(series, *event)}" for series, event in about)
         self._pass_on("event", events)
 
     def _pass_on(self, topic: str, records: Records) -> None:

@@ -64,26 +64,28 @@ def roll_up(samples: Records) -> list[tuple[Any, ...]]:
     return list(zip(*(column.tolist() for column in columns), strict=True))
 
 
-def write_batch(
-    db: Database,
-    parts: Iterable[Records],
-    times: Records,
-    now: int,
-    journal_id: int | None = None,
-    journal_bytes: int = 0,
-) -> int:
-    """Write a batch that nobody sees yet, in one short transaction a part. No series may span two parts."""
-    span = (int(times.min()), int(times.max())) if len(times) else (now, now)
-    batch: int = db.value(
-        "INSERT INTO batches (created, first, last, journal_id, journal_bytes) VALUES (?, ?, ?, ?, ?) RETURNING id",
-        *(now, *span, journal_id, journal_bytes),
+def begin_batch(db: Database, now: int, journal_id: int | None = None, journal_bytes: int = 0) -> int:
+    """Nobody sees the batch until it is published."""
+    return int(
+        db.value(
+            "INSERT INTO batches (created, journal_id, journal_bytes) VALUES (?, ?, ?) RETURNING id",
+            now,
+            journal_id,
+            journal_bytes,
+        )
     )
-    for part in parts:
-        rows = [(batch << 32 | series, chunk) for series, chunk in pack(part)]
-        with db.transaction(write=True) as sql:
-            sql.executemany("INSERT INTO chunks VALUES (?, ?)", rows)
-            sql.execute("UPDATE batches SET bytes = bytes + ? WHERE id = ?", (sum(len(row[1]) for row in rows), batch))
-    return batch
+
+
+def add_part(db: Database, batch: int, samples: Records) -> None:
+    """Add samples, grouped by series, in one short transaction. No series may be in two parts of a batch."""
+    rows = [(batch << 32 | series, chunk) for series, chunk in pack(samples)]
+    with db.transaction(write=True) as sql:
+        sql.executemany("INSERT INTO chunks VALUES (?, ?)", rows)
+        sql.execute(
+            "UPDATE batches SET bytes = bytes + ?2, first = min(coalesce(first, ?3), ?3),"
+            " last = max(coalesce(last, ?4), ?4) WHERE id = ?1",
+            (batch, sum(len(chunk) for _, chunk in rows), int(samples["time"].min()), int(samples["time"].max())),
+        )
 
 
 def publish(sql: sqlite3.Connection, batches: Iterable[int], hourly: Iterable[tuple[Any, ...]]) -> None:

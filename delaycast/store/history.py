@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from delaycast.records import AHEAD, EVENT, HOUR, SAMPLE, Floats, Ints, Kind, Records, Series
+from delaycast.records import AHEAD, EVENT, HOUR, SAMPLE, Floats, Ints, Kind, Records, Series, joined
 from delaycast.store import chunks, journal
 from delaycast.store.database import Database, StoreError
 
@@ -16,7 +16,7 @@ _ROLLUP = np.dtype([("hour", "i8"), ("count", "i8"), ("lost", "i8"), ("total", "
 
 
 def _in_order(parts: list[Records]) -> Records:
-    samples = np.frombuffer(b"".join(part.view(np.uint8).data for part in parts), SAMPLE)
+    samples = joined(parts, SAMPLE)
     return samples.take(np.argsort(samples["time"], kind="stable"))
 
 
@@ -35,7 +35,7 @@ class History:
         self._db, self._kind = db, kind
         with db.transaction():
             self._compacted = journal.compacted(db)
-            self._batches = db.rows("SELECT first, last, id FROM batches WHERE ready ORDER BY first")
+            self._batches = db.rows("SELECT first, last, id FROM batches WHERE ready AND bytes ORDER BY first")
             blobs = db.rows("SELECT data FROM journal WHERE id > ? AND topic = ?", self._compacted, kind)
         self._tail = np.frombuffer(b"".join(blob for (blob,) in blobs), SAMPLE)
 

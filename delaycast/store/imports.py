@@ -47,8 +47,8 @@ def add(db: Database, series: int, samples: Records, model: SavedModel | None, d
     samples["series"] = series
     batches = []
     for start in range(0, len(samples), _BATCH_RECORDS):
-        part = samples[start : start + _BATCH_RECORDS]
-        batches.append(chunks.write_batch(db, [part], part["time"], now))
+        batches.append(chunks.begin_batch(db, now))
+        chunks.add_part(db, batches[-1], samples[start : start + _BATCH_RECORDS])
     hourly = chunks.roll_up(samples)
     with db.transaction(write=True) as sql:
         chunks.publish(sql, batches, hourly)

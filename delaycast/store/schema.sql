@@ -19,11 +19,12 @@ CREATE TABLE journal (id INTEGER PRIMARY KEY AUTOINCREMENT, time INTEGER NOT NUL
 CREATE TABLE cursors (destination TEXT PRIMARY KEY, position INTEGER NOT NULL);
 
 -- A stretch of the journal that ends at journal_id, or part of an import. Readers ignore it until it is ready.
+-- first and last are the times of its samples, if it has any.
 CREATE TABLE batches (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     created INTEGER NOT NULL,
-    first INTEGER NOT NULL,
-    last INTEGER NOT NULL,
+    first INTEGER,
+    last INTEGER,
     journal_id INTEGER,
     journal_bytes INTEGER NOT NULL,
     bytes INTEGER NOT NULL DEFAULT 0,

@@ -51,6 +51,7 @@ def test_each_reply_is_credited_once_to_its_own_probe(daemon, netns, responder, 
         daemon.start()
         gather(daemon, hosts[1], 50)
         daemon.stop()
+    assert sum(row["lost"] == "1" for row in daemon.export(hosts[1])) >= 10, "foreign replies made no loss unknown"
     for host in (*hosts[0::3], *hosts[1::3]):
         requests = [request for request in responder.requests(host) if request.size == 32]
         assert_as_answered(daemon.export(host), requests, 1000)

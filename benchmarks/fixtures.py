@@ -1,0 +1,91 @@
+"""Seeded hosts, series and stores for the benchmarks."""
+
+import time
+
+import numpy as np
+
+from delaycast.config import load
+from delaycast.daemon.pings import wish_for
+from delaycast.forecast.backtest import backtest, trained
+from delaycast.records import FORECAST, SAMPLE, SECOND, blank
+from delaycast.store import catalog, chunks, journal
+from delaycast.store.catalog import SavedModel
+from delaycast.store.database import Database
+
+_RETRAINING_CYCLE = 4096
+_STAGES = 256
+
+
+def loopback(count):
+    return [f"127.{1 + number // 50_000}.{number // 250 % 200}.{number % 250 + 1}" for number in range(count)]
+
+
+def delays(count, seed=0, level=20.0):
+    """A path with queueing, slow drift, spikes, route changes and 1% loss, rounded as ping rounds."""
+    rng = np.random.default_rng(seed)
+    drift = np.convolve(rng.normal(size=count), 0.9 ** np.arange(60))[:count]
+    routes = np.repeat(rng.uniform(0.8, 1.3, count // 3000 + 1), 3000)[:count]
+    values = routes + 0.01 * drift + rng.gamma(2, 0.02, count) + rng.exponential(1, count) * (rng.random(count) < 0.01)
+    return np.where(rng.random(count) < 0.01, np.nan, np.round(20 * values, 3) * level / 20)
+
+
+def _registered(daemon):
+    daemon.state.mkdir(exist_ok=True)
+    db = Database(daemon.state, write=True)
+    return db, catalog.register(db, [wish_for(host).series for host in load(daemon.config).hosts])
+
+
+def warm(daemon):
+    """Give each configured host a full window and its own place in the retraining cycle, as after hours of running."""
+    values = delays(3 * _RETRAINING_CYCLE, level=0.003)
+    fleet, stages = trained(values[: 2 * _RETRAINING_CYCLE], "delay"), []
+    for part in np.array_split(values[2 * _RETRAINING_CYCLE :], _STAGES):
+        fleet.replay(0, part)
+        stages += fleet.save(np.array([0]))
+    db, series = _registered(daemon)
+    now, step = time.time_ns() // 10**6 * 1000, max(_STAGES // len(series), 1)
+    with db:
+        catalog.save_models(
+            db, [SavedModel(one.id, now, 0.003, one.interval, stages[one.id * step % _STAGES]) for one in series]
+        )
+
+
+def _blocks(series, seconds, length):
+    """The last so many seconds of samples and real forecasts, grouped by series, `length` seconds at a time."""
+    values = delays(50_000)
+    pool = blank(len(values), SAMPLE)
+    pool["actual"], pool[list(FORECAST.names)] = values, backtest(values)
+    rng, end = np.random.default_rng(0), int(time.time()) - 5
+    for start in range(end - seconds, end - length + 1, length):
+        samples = pool.take((rng.integers(0, len(pool) - length, (len(series), 1)) + np.arange(length)).ravel())
+        samples["series"] = np.repeat([one.id for one in series], length)
+        samples["time"] = (
+            np.tile((start + np.arange(length)) * SECOND, len(series)) + (rng.random(len(samples)) < 0.1) * 1000
+        )
+        yield samples
+
+
+def fill(daemon, seconds):
+    """Give the configured hosts that much history, batched as compaction would have. Returns the count of samples."""
+    db, series = _registered(daemon)
+    count = 0
+    with db:
+        for samples in _blocks(series, seconds, 900):
+            batch = chunks.begin_batch(db, int(samples["time"].max()), journal_id=1)
+            chunks.add_part(db, batch, samples)
+            with db.transaction(write=True) as sql:
+                chunks.publish(sql, [batch], chunks.roll_up(samples))
+            count += len(samples)
+    return count
+
+
+def backlog(daemon, seconds):
+    """Leave that much in the journal, a commit a second, as an outage of InfluxDB would. Returns the count."""
+    db, series = _registered(daemon)
+    with db:
+        before = journal.end(db)
+        for samples in _blocks(series, seconds, 60):
+            with db.transaction(write=True):
+                ticks = samples.reshape(len(series), -1).T.copy()
+                journal.append(db, time.time_ns() // 1000, [("delay", tick) for tick in ticks])
+        return journal.end(db) - before
