@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from delaycast.forecast.smoothing import smooth
 from delaycast.forecast.state import LAGS, RECENT, TINY
-from delaycast.records import Floats, Records
+from delaycast.records import Floats, Ints, Records
 
 _SCALE_RATE = 0.03
 _JITTER_RATE = 1 / 16  # as in RFC 3550
@@ -54,15 +54,10 @@ class View:
 
 def observe(states: Records, values: Floats) -> View:
     """Take in finite `values[series, k]`."""
-    age = states["age"]
-    history = np.concatenate([states["recent"], values], axis=1)
-    if not age.all():
-        history[age == 0, :RECENT] = values[age == 0, :1]
-    states["recent"] = history[:, -RECENT:]
-    pace = 1 / (age[:, None] + np.arange(1, values.shape[1] + 1)).astype(np.float32)
-    age += values.shape[1]
-
-    windows = sliding_window_view(history, RECENT + 1, axis=1)
+    ages = states["age"][:, None] + np.arange(1, values.shape[1] + 1)
+    windows = _windows(np.concatenate([states["recent"], values], axis=1), ages)
+    states["recent"], states["age"] = windows[:, -1, 1:], ages[:, -1]
+    pace = 1 / ages.astype(np.float32)
     lags = np.ascontiguousarray(windows[..., : -LAGS - 1 : -1].transpose(2, 0, 1))
     step = np.abs(values - lags[1])
     # The mean of the roots, squared, lets a spike count for little.
@@ -96,8 +91,23 @@ def weighted_median(x: Floats, shares: Floats) -> Floats:
     >>> weighted_median(np.array([9.0, 1.0, 2.0]), np.array([0.4, 0.4, 0.2])).item()
     2.0
     """
-    below = ((x[:, None] >= x) * shares).sum(axis=1)
+    below = ((x[:, None] >= x) * np.ascontiguousarray(shares)).sum(axis=1)
     return np.asarray(np.where(below >= 0.5, x, np.inf).min(axis=0))
+
+
+def _windows(history: Floats, ages: Ints) -> Floats:
+    """Each value with the RECENT before it, oldest first: `[series, k, RECENT + 1]`.
+
+    A young series is mirrored to fill its window. Repeating its first value would do harm: a first ping is often slow.
+    """
+    windows = sliding_window_view(history, RECENT + 1, axis=1) if ages.shape[1] > 1 else history[:, None]
+    young = ages <= RECENT
+    if young.any():
+        turn = np.maximum(2 * (ages[young, None] - 1), 1)
+        back = np.arange(RECENT, -1, -1) % turn
+        windows = windows.copy()
+        windows[young] = np.take_along_axis(windows[young], RECENT - np.minimum(back, turn - back), axis=1)
+    return windows
 
 
 def _analogues(windows: Floats, scale: Floats) -> tuple[Floats, Floats]:

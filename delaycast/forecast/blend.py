@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from delaycast.forecast import jumps
 from delaycast.forecast.baselines import View, weighted_median
 from delaycast.forecast.season import Past
 from delaycast.forecast.smoothing import previous, smooth
@@ -38,7 +39,7 @@ def correct(states: Records, view: View, blend: Floats, terms: Floats) -> Floats
     corrected = view.unsquash((terms * states["fitted"]["correction"].T[..., None]).sum(axis=0), blend)
     finalists = np.array([blend, corrected])
     shares = _shares(states["finalists"], states["finalist_errors"], finalists, view, _CORRECTION_POWERS)
-    return np.asarray(blend + shares[1] * (corrected - blend))
+    return jumps.follow(states, view, blend + shares[1] * (corrected - blend))
 
 
 def fit_correction(view: View, blend: Floats, terms: Floats) -> Floats:

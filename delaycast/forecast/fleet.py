@@ -16,7 +16,7 @@ from delaycast.records import BAND, FORECAST, LADDER, SUMMARY, Floats, Ints, Kin
 __all__ = ["Fitted", "Fleet", "Job", "fit"]
 
 _FIRST_TRAINING = 30
-_LONGEST_SPACING = 2048
+_LONGEST_SPACING = 2500
 _CONDITIONS = ("down", "departed", "over_threshold")
 _SURVIVING = ("slots", "values", "samples", "missing", "trainings", "threshold", "threshold_steps", *_CONDITIONS)
 _CHUNK = 1024
@@ -216,7 +216,7 @@ class Fleet:
     def _undisturbed(self, states: Records, block: Floats) -> int:
         """How many of one series' samples can go as a block: up to a retraining, or a gap that restarts warm-up."""
         known, places = ~np.isnan(block), np.arange(len(block))
-        stops = known.cumsum() == max(states["due_at"][0] - states["values"][0], 1)
+        stops = (known.cumsum() == max(states["due_at"][0] - states["values"][0], 1)) & (self.model != "naive")
         if self.kind == "traffic":
             stops |= places - np.maximum.accumulate(np.where(known, places, -1 - states["missing"][0])) == step.LONG_GAP
         return int(stops.argmax()) + 1 if stops.any() else len(block)

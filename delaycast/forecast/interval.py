@@ -17,8 +17,8 @@ _ROOT_RATES = np.array([0.02, 0.004], np.float32)[:, None, None, None]
 _ERROR_RATE = 0.1
 _RIDGE = 30.0
 _REWEIGHTINGS = 8
-_GAIN_STEP = 0.01
-_LOG_GAINS = np.float32(-0.7), np.float32(1.4)
+_GAIN_STEPS = 0.01 * np.array([-2 * TAIL, 1 - 2 * TAIL], np.float32)
+_LEAST_GAIN, _MOST_GAIN = 0.5, 4.0
 
 
 def signs(states: Records, view: View, forecast: Floats, seasonal: Floats) -> Floats:
@@ -38,7 +38,7 @@ def signs(states: Records, view: View, forecast: Floats, seasonal: Floats) -> Fl
 def reach(fitted: Records, view: View, forecast: Floats, signs: Floats) -> Floats:
     """How far `[2, series, k]` the interval reaches below and above the forecast, before calibration."""
     # The first few values say little about the spread, so the level and the step stand in for it.
-    doubt = view.pace * (4 * view.scale + 0.5 * view.pace**2 * forecast)
+    doubt = view.pace * (6 * view.scale + 0.5 * view.pace**3 * forecast)
     return np.asarray((signs * fitted["signs"].T[..., None]).sum(axis=0) + doubt)
 
 
@@ -67,11 +67,11 @@ def calibrate(states: Records, view: View, forecast: Floats, reach: Floats) -> F
     """
     centre, down, up = previous(states["band"], np.array([forecast, *reach]))
     error = view.lags[0] - centre
-    overshoots = np.log(np.maximum(np.maximum(-error / (down + TINY), error / (up + TINY)) * (view.pace < 1), TINY))
-    widen, narrow = np.float32(_GAIN_STEP * (1 - 2 * TAIL)), np.float32(-_GAIN_STEP * 2 * TAIL)
+    overshoots = np.maximum(-error / (down + TINY), error / (up + TINY)) * (view.pace < 1)
+    # Bounding what the gain is compared with bounds the gain.
+    overshoots = np.log(np.minimum(np.maximum(overshoots, _LEAST_GAIN), _MOST_GAIN))
     gain, gains = states["log_gain"], np.empty_like(overshoots)
     for at, overshoot in enumerate(overshoots.T):
-        gain = gain + np.where(overshoot > gain, widen, narrow)
-        gains[:, at] = gain = np.minimum(np.maximum(gain, _LOG_GAINS[0]), _LOG_GAINS[1])
+        gains[:, at] = gain = gain + _GAIN_STEPS.take(overshoot > gain)
     states["log_gain"] = gain
     return np.asarray(reach * np.exp(gains))

@@ -10,7 +10,9 @@ PRIORS = np.array([0.005, 0.15, 0.5, 0.9], np.float32)
 
 _CASES = np.arange(len(PRIORS))[:, None, None]
 _PRIOR_WEIGHT = 4
-_RATE = 0.01
+_RATE = 0.005
+_DOUBT = 0.0005
+"""No run of replies or of losses makes the next one certain."""
 
 
 def loss_chance(states: Records, lost: Bools) -> Floats:
@@ -23,5 +25,5 @@ def loss_chance(states: Records, lost: Bools) -> Floats:
     seen = states["loss_counts"].T[..., None] + before.cumsum(axis=-1, dtype=np.float32)
     states["loss_counts"] = seen[..., -1].T
     chances = smooth(states["loss_chances"], history[:, 3:], before * np.maximum(1 / (seen + _PRIOR_WEIGHT), _RATE))
-    chance: Floats = np.minimum((chances * cases[..., 1:]).sum(axis=0), 1)
+    chance: Floats = np.minimum(np.maximum((chances * cases[..., 1:]).sum(axis=0), _DOUBT), 1 - _DOUBT)
     return chance

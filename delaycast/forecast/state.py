@@ -65,6 +65,10 @@ STATE = np.dtype(
         ("finalists", "<f4", 2),
         ("finalist_errors", "<f4", (2, 2)),
         ("network_share", "<f4"),
+        # jumps
+        ("fences", "<f4", 2),
+        ("jump", "<f4", 3),
+        ("jump_errors", "<f4", (2, 2)),
         # interval
         ("forecast", "<f4"),
         ("root_misses", "<f4", (2, 2)),

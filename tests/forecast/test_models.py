@@ -101,12 +101,24 @@ def test_a_timed_job_is_foreseen_across_gaps():
     assert np.median(backtest(values, "traffic")["forecast"][1000:][job[1000:]]) == pytest.approx(5e6, rel=0.05)
 
 
-def test_a_spike_is_ignored_and_a_new_level_is_followed():
+def test_where_spikes_have_not_lasted_they_are_ignored_and_a_new_level_is_still_followed():
     values = np.random.default_rng(0).normal(20, 0.2, 1200)
-    values[1000], values[1100:] = 2000, values[1100:] + 30
+    values[800], values[1000], values[1100:] = 100, 2000, values[1100:] + 30
     forecasts = backtest(values)["forecast"]
     np.testing.assert_allclose(forecasts[1001:1020], 20, atol=3)
     np.testing.assert_allclose(forecasts[1108:], 50, atol=2)
+
+
+def test_a_few_route_changes_on_a_quiet_path_cost_no_more_than_under_naive():
+    values = np.repeat([200, 260, 180, 240], 1000) + np.random.default_rng(0).gamma(2, 0.02, 4000)
+    made = backtest(values)
+    assert score(values, made, made["naive"])["to_naive"] < 1
+
+
+def test_a_slow_first_ping_is_soon_forgotten():
+    values = np.random.default_rng(0).normal(20, 0.2, 30)
+    values[0] = 300
+    np.testing.assert_allclose(backtest(values)["forecast"][4:], 20, atol=2)
 
 
 def test_loss_chance_learns_the_rate_and_the_bursts():
