@@ -1,0 +1,145 @@
+"""Forecast error on your own series, beside statsforecast and Chronos-2 on the same samples.
+
+    python -m benchmarks.accuracy FOLDER [--task delay] [--peer chronos-2]
+
+FOLDER holds `delay`, `traffic` and `day-ahead` folders, or some of them, each with a subfolder of CSV files for each
+source. Delay and traffic are scored on a seeded draw of known samples from the 500th on, and day-ahead on every known
+hour after 15 whole UTC days. The mean absolute error and the 90% interval (Winkler) score are divided by the naive
+forecast's error, then averaged geometrically within each source and across the sources. Lower is better.
+
+The peers are in the `accuracy-peers` dependency group. Chronos-2 downloads its model from Hugging Face, and takes
+about 0.1 s of CPU a forecast.
+"""
+
+import argparse
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+
+from benchmarks.accuracy_peers import PEERS, Peer
+from benchmarks.series import load
+from benchmarks.tables import print_table
+from delaycast.forecast.backtest import backtest
+from delaycast.forecast.day_ahead import backtest_days
+from delaycast.forecast.grid import to_grid
+from delaycast.records import DAY, HOUR, Floats, Ints, Kind, Model, Records
+
+TASKS: dict[str, Kind] = {"delay": "delay", "traffic": "traffic", "day-ahead": "traffic"}
+FIRST_SAMPLE, FIRST_DAY = 500, 15
+SAMPLE_CONTEXT, HOUR_CONTEXT = 512, 2048
+"""How much history a peer is given."""
+
+
+@dataclass(frozen=True)
+class Exam:
+    """The histories to forecast from, what followed them `[histories, steps]`, and our forecasts of that."""
+
+    histories: list[Floats]
+    actual: Floats
+    own: dict[str, Records]
+
+
+def next_sample_exam(path: Path, kind: Kind, models: list[Model], count: int) -> Exam | None:
+    series = load(path, kind)
+    known = np.flatnonzero(np.isfinite(series.values))
+    late = known[1:][known[1:] >= FIRST_SAMPLE]
+    if not len(late):
+        return None
+    rows: Ints = np.sort(np.random.RandomState(0).choice(late, min(count, len(late)), replace=False))
+    values: Floats = series.values
+    if kind == "traffic":
+        values, slots = to_grid(series.times, values)
+        rows = slots[rows]
+    pasts = (values[:row] for row in rows)
+    # A peer sees delay as we do, without its losses, and traffic on its grid.
+    histories = [(past[np.isfinite(past)] if kind == "delay" else past)[-SAMPLE_CONTEXT:] for past in pasts]
+    return Exam(histories, values[rows, None], {model: backtest(values, kind, model)[rows, None] for model in models})
+
+
+def day_ahead_exam(path: Path, models: list[Model]) -> Exam | None:
+    series = load(path, "traffic")
+    runs = {model: backtest_days(series.times, series.values, model=model) for model in models}
+    hours, means, made = runs[models[0]]
+    scored = np.isfinite(means) & np.isfinite(made["naive"]) & (hours >= (-(-hours[0] // DAY) + FIRST_DAY) * DAY)
+    midnights = np.unique(hours[scored] // DAY * DAY)
+    if not len(midnights):
+        return None
+
+    def place(wanted: Ints) -> Ints:
+        return hours.searchsorted(wanted).clip(max=len(hours) - 1)
+
+    def means_at(wanted: Ints) -> Floats:
+        return np.where(hours[place(wanted)] == wanted, means[place(wanted)], np.nan)
+
+    days = midnights[:, None] + HOUR * np.arange(24)
+    histories = [means_at(np.arange(max(end - HOUR_CONTEXT * HOUR, hours[0]), end, HOUR)) for end in midnights]
+    return Exam(histories, means_at(days), {model: run[2][place(days)] for model, run in runs.items()})
+
+
+def marks(actual: Floats, bands: Records) -> Floats:
+    """The mean absolute error, the interval score and the coverage."""
+    known = np.isfinite(actual)
+    actual, bands = actual[known].astype(np.float32), bands[known]
+    outside = np.abs(actual - actual.clip(bands["lower"], bands["upper"]))
+    columns = np.abs(actual - bands["forecast"]), bands["upper"] - bands["lower"] + outside / 0.05, outside == 0
+    return np.asarray(np.mean(columns, axis=1, dtype=float))
+
+
+def score(task: str, folder: Path, models: list[Model], peers: dict[str, Peer], count: int) -> Iterator[list[str]]:
+    by_source: dict[str, dict[Path, list[Floats]]] = defaultdict(lambda: defaultdict(list))
+    for path in sorted(folder.rglob("*.csv")):
+        print(path, file=sys.stderr)
+        exam = (
+            day_ahead_exam(path, models) if task == "day-ahead" else next_sample_exam(path, TASKS[task], models, count)
+        )
+        naive = np.nanmean(np.abs(exam.actual - exam.own[models[0]]["naive"])) if exam else 0
+        if not exam or not naive > 0:
+            print("  skipped: too short, or it never changes", file=sys.stderr)
+            continue
+        forecasts = {f"delaycast {model}": made for model, made in exam.own.items()}
+        forecasts |= {name: peer(exam.histories, exam.actual.shape[1]) for name, peer in peers.items()}
+        for name, bands in forecasts.items():
+            error, interval, coverage = marks(exam.actual, bands)
+            by_source[name][path.parent].append(np.array([np.log(error / naive), np.log(interval / naive), coverage]))
+    for name, sources in by_source.items():
+        error, interval, coverage = np.mean([np.mean(files, axis=0) for files in sources.values()], axis=0)
+        yield [task, name, f"{np.exp(error):.3f}", f"{np.exp(interval):.3f}", f"{coverage:.1%}"]
+
+
+def available(names: list[str]) -> dict[str, Peer]:
+    peers = {}
+    for name in names:
+        try:
+            peers[name] = PEERS[name]()
+        except ImportError as lack:
+            print(f"Skipping {name}: {lack}. Install it with: pip install --group accuracy-peers", file=sys.stderr)
+        except OSError as lack:
+            print(f"Skipping {name}, which could not be loaded: {lack}", file=sys.stderr)
+    return peers
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path, metavar="FOLDER")
+    parser.add_argument("--task", action="append", choices=TASKS, help="repeatable; by default, all in FOLDER")
+    parser.add_argument("--model", action="append", choices=get_args(Model), help="repeatable; by default, auto")
+    parser.add_argument("--peer", action="append", choices=[*PEERS, "none"], help="repeatable; by default, all")
+    parser.add_argument("--samples", type=int, default=300, help="how many to score in a delay or traffic file")
+    options = parser.parse_args()
+    tasks = [task for task in options.task or TASKS if any((options.folder / task).rglob("*.csv"))]
+    if not tasks:
+        parser.error(f"{options.folder} has no CSV files under {', '.join(options.task or TASKS)}")
+    if options.samples < 1:
+        parser.error("--samples must be at least 1")
+    models, peers = options.model or ["auto"], available([name for name in options.peer or PEERS if name != "none"])
+    rows = [row for task in tasks for row in score(task, options.folder / task, models, peers, options.samples)]
+    print_table(["task", "forecaster", "error", "interval score", "coverage"], rows)
+
+
+if __name__ == "__main__":
+    main()
