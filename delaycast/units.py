@@ -123,5 +123,17 @@ def format_times(microseconds: ArrayLike) -> list[str]:
     return list(np.datetime_as_string(stamps, timezone="UTC").tolist())
 
 
+def fill_rows(template: str, *columns: ArrayLike) -> str:
+    """A %-template filled in once for each row of the columns, several times faster than a loop would.
+
+    >>> fill_rows("%s=%.1f;", ["a", "b"], [1, 2])
+    'a=1.0;b=2.0;'
+    """
+    cells = np.empty((np.size(columns[-1]), len(columns)), object)
+    for place, column in enumerate(columns):
+        cells[:, place] = column
+    return template * len(cells) % tuple(cells.ravel().tolist())
+
+
 def format_time(microseconds: int) -> str:
     return format_times([microseconds])[0]

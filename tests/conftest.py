@@ -41,11 +41,13 @@ def pytest_runtest_call():
 
 
 @pytest.fixture(autouse=True)
-def _private_xdg_folders(tmp_path_factory):
+def _private_environment(tmp_path_factory):
     home = tmp_path_factory.mktemp("xdg")
     with pytest.MonkeyPatch.context() as patch:
         for kind in ("CONFIG", "STATE", "DATA", "CACHE"):
             patch.setenv(f"XDG_{kind}_HOME", str(home / kind.lower()))
+        for name in ("COLUMNS", "LINES", "NO_COLOR"):
+            patch.delenv(name, raising=False)
         yield
 
 

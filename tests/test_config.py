@@ -54,6 +54,7 @@ def test_hosts_come_from_three_places_and_inherit_from_ping(read, tmp_path):
     [
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
+        CLEAN.encode("cp1252"),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("[ping]", "[Ping]").replace("interval", "INTERVAL").replace("name", "Name"),
@@ -104,6 +105,8 @@ def test_a_mistake_names_the_file_the_key_and_the_fix(read, text, said):
 def test_limits_on_hosts_and_rate_are_refused(read):
     with pytest.raises(UsageError, match="limit is 50,000"):
         read("", [f"h{number}" for number in range(501)], "10ms")
+    with pytest.raises(UsageError, match="at most 256"):
+        read(toml({"ping": {"hosts": [{"address": f"h{size}", "size": size} for size in range(16, 273)]}}))
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 import typer
 
 from delaycast.cli import inputs, terminal
+from delaycast.cli.stores import JsonOption
 from delaycast.errors import DelaycastError, UsageError
 from delaycast.records import Model
-from delaycast.units import format_times
+from delaycast.units import fill_rows, format_times
 
 if TYPE_CHECKING:
     from delaycast.cli.comparison import Replay
@@ -42,7 +43,7 @@ def backtest(
     plot: Annotated[
         Path | None, typer.Option(metavar="PNG", help="Draw the forecasts and their errors; also SVG or PDF.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: JsonOption = False,
     interval: inputs.IntervalOption = None,
     column: inputs.ColumnOption = None,
     host: inputs.HostOption = None,
@@ -120,8 +121,6 @@ def _write_rows(replay: "Replay", stream: TextIO) -> None:
     made = np.flatnonzero(~np.isnan(replay.forecasts["forecast"]))
     for first in range(0, len(made), _SLICE):
         rows = made[first : first + _SLICE]
-        cells = np.empty((len(rows), 2 + len(_FORECASTS)), object)
-        cells[:, 0] = format_times(replay.times[rows])
-        cells[:, 1:] = np.column_stack([replay.actual[rows], *(replay.forecasts[name][rows] for name in _FORECASTS)])
-        text = f"%s,%.13g{',%.7g' * len(_FORECASTS)}\n" * len(rows) % tuple(cells.ravel().tolist())
+        numbers = [replay.actual[rows], *(replay.forecasts[name][rows] for name in _FORECASTS)]
+        text = fill_rows(f"%s,%.13g{',%.7g' * len(_FORECASTS)}\n", format_times(replay.times[rows]), *numbers)
         stream.write(text.replace("nan", ""))

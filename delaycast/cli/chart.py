@@ -8,6 +8,7 @@ from delaycast.cli import terminal
 from delaycast.records import Floats, Kind, Records
 from delaycast.units import format_value
 
+_GAP_STEPS = 3.5
 _NARROWEST, _WIDEST, _HEIGHT = 40, 100, 12
 
 
@@ -36,8 +37,11 @@ def chart(kind: Kind, past: Floats, actual: Floats, future: Floats, bands: Recor
     plotext.plot_size(width - 1, _HEIGHT)
     for end in ("lower", "upper"):
         plotext.plot(future.tolist(), bands[end].tolist(), marker="-", color="cyan")
-    if known.any():
-        plotext.plot(past[known].tolist(), actual[known].tolist(), marker="braille", color="default")
+    # No line is drawn across a time when nothing was measured.
+    steps = np.diff(past[known])
+    gaps = np.flatnonzero(steps > _GAP_STEPS * (np.median(steps) if len(steps) else 0)) + 1
+    for times, stretch in zip(np.split(past[known], gaps), np.split(actual[known], gaps), strict=True):
+        plotext.plot(times.tolist(), stretch.tolist(), marker="braille", color="default")
     if not known.all():
         plotext.scatter(past[~known].tolist(), [low] * int((~known).sum()), marker="x", color="red")
     plotext.plot(future.tolist(), bands["forecast"].tolist(), marker="•", color="green")

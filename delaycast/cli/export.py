@@ -11,7 +11,7 @@ import typer
 from delaycast.cli.stores import ConfigOption, StateDirOption, Stores, complete_target
 from delaycast.errors import UsageError
 from delaycast.records import SECOND, Kind, Records, Series
-from delaycast.units import format_times, parse_duration
+from delaycast.units import fill_rows, format_times, parse_duration
 
 EXAMPLES = ["delaycast export web --since 1h > web.csv", "delaycast export --kind traffic"]
 _FORECASTS = ("forecast", "lower", "upper", "network")
@@ -74,8 +74,6 @@ def cell(text: str) -> str:
 
 def _rows(series: Series, samples: Records) -> str:
     columns = [samples["actual"], np.isnan(samples["actual"]), *(samples[name] for name in _FORECASTS)]
-    cells = np.empty((len(samples), 1 + len(columns)), object)
-    cells[:, 0], cells[:, 1:] = format_times(samples["time"]), np.column_stack(columns)
-    text = f"%s,\0,%.7g,%d{',%.7g' * len(_FORECASTS)}\n" * len(samples) % tuple(cells.ravel().tolist())
+    text = fill_rows(f"%s,\0,%.7g,%d{',%.7g' * len(_FORECASTS)}\n", format_times(samples["time"]), *columns)
     # The name goes in last, since it may itself hold "nan" or "%".
     return text.replace("nan", "").replace("\0", ",".join(filter(None, (cell(series.target), series.direction))))

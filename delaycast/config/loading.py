@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from delaycast.config.schema import MAX_HOSTS, MAX_PROBES_PER_SECOND, Config, Host, Ping, Probing, Section
+from delaycast.config.schema import MAX_HOSTS, MAX_PROBES_PER_SECOND, MAX_SETTINGS, Config, Host, Ping, Probing, Section
 from delaycast.errors import UsageError
 from delaycast.files import key_name, read_text, read_toml
 
@@ -48,6 +48,9 @@ def load(path: Path | None, hosts: Sequence[str] = (), interval: str | None = No
             f"{source}: that is {rate:,.0f} probes a second, and the limit is {MAX_PROBES_PER_SECOND:,}; "
             "lengthen ping.interval"
         )
+    if len({(host.interval, host.size, host.source, host.interface, host.dscp) for host in resolved}) > MAX_SETTINGS:
+        what = "interval, size, source, interface and dscp"
+        raise UsageError(f"{source}: hosts may have at most {MAX_SETTINGS} different combinations of {what}")
     return config.model_copy(update={"ping": config.ping.model_copy(update={"hosts": resolved})})
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from delaycast.publish.report import describe_event
 from delaycast.records import EVENTS, HEALTH, Floats, Records, Series
-from delaycast.units import format_duration
+from delaycast.units import fill_rows, format_duration
 
 _ESCAPES = str.maketrans({",": r"\,", "=": r"\=", " ": r"\ "})
 _CONDITIONS = {"up": "down", "return": "departure", "clear": "threshold"}
@@ -37,9 +37,7 @@ def _table(measurement: str, heads: list[str], times: Records, fields: Mapping[s
         alike = np.flatnonzero(shapes == shape)
         for start in range(0, len(alike) if kept else 0, _SLICE):
             rows = alike[start : start + _SLICE]
-            cells = np.empty((len(rows), len(kept) + 2), object)
-            cells[:, 0], cells[:, 1:-1], cells[:, -1] = texts[rows], values[rows][:, kept], times[rows]
-            yield template * len(rows) % tuple(cells.ravel().tolist())
+            yield fill_rows(template, texts[rows], *values[rows].T[kept], times[rows])
 
 
 def _outcome(records: Records, unit: str) -> dict[str, Floats]:

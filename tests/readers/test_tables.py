@@ -69,6 +69,11 @@ def test_encodings(encoding):
     assert values(read(CLEAN.replace("rtt_ms", "Verzögerung (ms)").encode(encoding))) == [12.5, None, 1300.25, 11]
 
 
+@pytest.mark.parametrize("content", ["rtt (µs)\n200\n300\n", "rtt\n200 µs\n300 µs\n"])
+def test_microseconds_survive_a_western_code_page(content):
+    assert values(read(content.encode("cp1252"))) == [0.2, 0.3]
+
+
 @pytest.mark.parametrize(
     "content", ["NaN\n12.5\n9\n", "rtt\ntimeout\n12,5\n\n9\n", "-\n12,5 ms\n9 ms", ",rtt\n0,\n1,12.5\n2,9\n"]
 )
