@@ -37,10 +37,12 @@ $(BIN)/pip:
 
 .venv/.product: pyproject.toml | $(BIN)/pip
 	$(PIP) --editable .
+	@$(BIN)/python -m compileall -q delaycast
 	@touch $@
 
 # Dependency groups need pip 25.1.
 .venv/.dev .venv/.speed-peers: .venv/.%: pyproject.toml | $(BIN)/pip
 	$(PIP) 'pip>=25.1'
 	$(PIP) --editable '.[plot]' --group $*
+	@$(BIN)/python -m compileall -q delaycast
 	@touch $@ .venv/.product

@@ -1,6 +1,7 @@
 """The `delaycast` program."""
 
 import gc
+import io
 import os
 import sys
 
@@ -10,6 +11,9 @@ def main() -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
     # Start-up makes many objects and little garbage.
     gc.set_threshold(100_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # In a narrower locale a chart or a target's name would be a crash.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     from delaycast.errors import DelaycastError
     from delaycast.text import printable
 

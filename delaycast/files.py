@@ -18,7 +18,8 @@ def read_text(path: Path) -> str:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
     if len(data) > MAX_BYTES:
         raise UsageError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB")
-    return "\n".join(decode(data, str(path)).splitlines())
+    # Text pasted from a web page brings no-break spaces, which nobody can see and TOML refuses.
+    return "\n".join(decode(data, str(path)).splitlines()).replace("\xa0", " ")
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -57,6 +57,7 @@ def test_hosts_come_from_three_places_and_inherit_from_ping(read, tmp_path):
         CLEAN.encode("cp1252"),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
+        CLEAN.replace(" = ", "\xa0=\xa0"),
         CLEAN.replace("[ping]", "[Ping]").replace("interval", "INTERVAL").replace("name", "Name"),
         CLEAN.replace('"500ms"', "0.5"),
         CLEAN.replace("500ms", "500 MS"),

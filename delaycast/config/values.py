@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -53,7 +54,7 @@ def _milliseconds(text: str) -> float:
 def check_name(text: str) -> str:
     if not text.strip() or len(text) > 255:
         raise ValueError("it must have 1 to 255 characters")
-    if not text.isprintable() or text.endswith("\\"):
+    if any(unicodedata.category(letter) in ("Cc", "Cs", "Zl", "Zp") for letter in text) or text.endswith("\\"):
         raise ValueError("InfluxDB cannot keep a control character or a final backslash; remove it")
     return text
 

@@ -86,6 +86,11 @@ def test_names_stay_text_in_csv_and_on_the_terminal(filled):
     assert ODD in filled.output("predict", ODD)
 
 
+def test_an_ascii_locale_is_no_obstacle(filled):
+    environment = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert "┤" in filled.command("predict", "web", env=environment, encoding="utf-8").stdout
+
+
 def test_export_has_its_columns_and_honours_kind_and_since(filled):
     assert filled.output("export").startswith("time,target,actual,lost,forecast,lower,upper")
     traffic = filled.export("--kind", "traffic")
