@@ -6,13 +6,14 @@ import numpy as np
 
 from delaycast.config import load
 from delaycast.daemon.pings import wish_for
-from delaycast.forecast.backtest import backtest, trained
+from delaycast.forecast.backtest import backtest
+from delaycast.forecast.fleet import Fleet
 from delaycast.records import FORECAST, SAMPLE, SECOND, blank
 from delaycast.store import catalog, chunks, journal
 from delaycast.store.catalog import SavedModel
 from delaycast.store.database import Database
 
-_RETRAINING_CYCLE = 4096
+_RETRAINING_CYCLE = 2500
 _STAGES = 256
 
 
@@ -37,9 +38,10 @@ def _registered(daemon):
 
 def warm(daemon):
     """Give each configured host a full window and its own place in the retraining cycle, as after hours of running."""
-    values = delays(3 * _RETRAINING_CYCLE, level=0.003)
-    fleet, stages = trained(values[: 2 * _RETRAINING_CYCLE], "delay"), []
-    for part in np.array_split(values[2 * _RETRAINING_CYCLE :], _STAGES):
+    values = delays(5 * _RETRAINING_CYCLE, level=0.003)
+    fleet, stages = Fleet("delay"), []
+    fleet.replay(fleet.add(1)[0], values[:-_RETRAINING_CYCLE])
+    for part in np.array_split(values[-_RETRAINING_CYCLE:], _STAGES):
         fleet.replay(0, part)
         stages += fleet.save(np.array([0]))
     db, series = _registered(daemon)

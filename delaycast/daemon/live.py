@@ -67,8 +67,8 @@ def ping(host: Host, model: Model, advance: Callable[[float], None]) -> tuple[Sn
     finally:
         prober.close()
     samples = np.sort(np.concatenate(parts), order="time")
-    if np.isnan(samples["actual"]).all():
-        raise DelaycastError(f"{host.target} is unreachable: it answered none of {len(samples)} pings")
+    if np.isnan(late := samples["actual"][len(samples) // 2 :]).all():
+        raise DelaycastError(f"{host.target} is unreachable: it answered none of the last {len(late)} pings")
     return _learnt([(wish_for(host).series, samples)], model)
 
 

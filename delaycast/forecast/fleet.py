@@ -193,7 +193,7 @@ class Fleet:
         log = events.Log(rows)
         if self.kind == "delay":
             events.watch_losses(log, states, samples)
-        level.watch_level(log, states, samples)
+        level.watch_level(log, self.kind, states, samples)
         opaque(self._states)[rows] = opaque(states)
 
         watched = ~np.isnan(states["threshold"])

@@ -8,7 +8,7 @@ import numpy as np
 
 from delaycast.forecast.events import Log
 from delaycast.forecast.state import RECENT, TINY, WARM
-from delaycast.records import Bools, Floats, Records
+from delaycast.records import Bools, Floats, Kind, Records
 
 _SIDES = np.array([[-1], [1]], np.float32)
 _RUN = 8
@@ -18,6 +18,9 @@ _WANDER_PER_STEP = 0.35
 """About what independent noise gives, and so the least that is assumed."""
 
 _LEAST_CHANGE = 0.01
+_NEGLIGIBLE = {"delay": 0.1, "traffic": TINY}
+"""A delay moves by tens of microseconds with the load on either end's processor, which says nothing of the path."""
+
 _COMMON = 0.14
 """Values that made up more than this share of the level before are its noise, however far they lie from it."""
 
@@ -27,14 +30,14 @@ _YOUTH = 40
 """At this age a series' wander counts double, since it rests on so little."""
 
 
-def watch_level(log: Log, states: Records, samples: Floats) -> None:
+def watch_level(log: Log, kind: Kind, states: Records, samples: Floats) -> None:
     known, age = ~np.isnan(samples), np.maximum(states["age"], 1).astype(np.float32)
     ready, young = known & (age > WARM), age <= _RUN
     run = np.sort(states["recent"][:, -_RUN:]).T
     now = (run[_RUN // 2 - 1] + run[_RUN // 2]) / 2
     level = np.where(young, now, states["level"])
     change = _SIDES * (now - level)
-    least = _LEAST_CHANGE * level + TINY
+    least = np.maximum(_LEAST_CHANGE * level, _NEGLIGIBLE[kind])
     wander = np.maximum(states["wander"].T, _WANDER_PER_STEP * states["root_step"] ** 2) + TINY
     unit = wander * (1 + _YOUTH / age)
 

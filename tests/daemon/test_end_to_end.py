@@ -158,8 +158,9 @@ def test_predict_probes_a_host_that_nobody_watches(daemon, responder):
     assert not daemon.state.exists()
 
 
-def test_predict_gives_no_number_for_an_unreachable_host(daemon, responder):
-    responder.set(host := responder.address(1), [None])
+@pytest.mark.parametrize("replies", [0, 5])
+def test_predict_gives_no_number_for_an_unreachable_host(daemon, responder, replies):
+    responder.set(host := responder.address(1), [1] * replies + [None] * 100)
     done = daemon.command("predict", host, "--json")
     assert (done.returncode, done.stdout) == (1, "")
     assert f"{host} is unreachable" in done.stderr

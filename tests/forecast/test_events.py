@@ -32,6 +32,10 @@ def test_one_spike_is_no_event(spike):
     assert events([spike, *noise(80)], threshold=50, horizon=30) == []
 
 
+def test_microseconds_of_delay_are_no_event():
+    assert events(noise(80, 0.05, 0.001), history=noise(200, 0.01, 0.001)) == []
+
+
 @pytest.mark.parametrize("level", [0, 7, 1e12, np.nan])
 def test_flat_traffic_raises_nothing(level):
     assert events(np.full(150, level), history=[], kind="traffic") == []

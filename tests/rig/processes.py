@@ -12,7 +12,9 @@ from tests.rig.waiting import wait_for
 def spawn(*command, **options):
     """A Popen that the kernel kills when the calling thread ends, even if the test run itself is killed."""
     options.setdefault("stdin", subprocess.DEVNULL)
-    return subprocess.Popen([tool("setpriv"), "--pdeathsig", "KILL", *map(str, command)], **options)
+    # A test run started in a shell's background ignores SIGINT, and its children would inherit that.
+    interruptible = "env", "--default-signal=INT"
+    return subprocess.Popen([tool("setpriv"), "--pdeathsig", "KILL", *interruptible, *map(str, command)], **options)
 
 
 def spawn_module(module, *arguments, **options):
