@@ -95,6 +95,9 @@ def _show_record(series: Series, latest: Records, events: Records) -> None:
     if series.kind == "delay":
         facts.append(("Loss chance", f"{format_share(float(following['loss_chance']))} for the next probe"))
         facts.append(("Jitter", format_value("delay", float(following["jitter"]))))
+    if summary["trainings"]:
+        share = format_share(float(summary["network_share"]))
+        facts.append(("Network", f"{share} of the forecast, last trained {summary['model_age']:,} samples ago"))
     if summary["warming"]:
         facts.append(("Warming up", f"with only {summary['samples']} samples so far, the interval is rough"))
     for _, stamp, *event in events.tolist():

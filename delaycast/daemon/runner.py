@@ -1,5 +1,6 @@
 """The daemon's life: its folder, signals, reloads and systemd."""
 
+import ctypes
 import gc
 import math
 import signal
@@ -28,6 +29,7 @@ _TICK_SECONDS = 1.0
 _FIRST_SUMMARY_SECONDS = 5.0
 _SUMMARY_SECONDS = 3600.0
 _SUMMARY_SERIES = 5
+_M_ARENA_MAX = -8
 _RELOAD_FAULT = "reload failed, so the old config stays"
 
 
@@ -51,8 +53,7 @@ class Runner:
 
     def run(self, duration: float = math.inf) -> None:
         require_permission()
-        # A thread that wants the GIL waits this long for it, and the prober must not wait long.
-        sys.setswitchinterval(0.001)
+        _tune_interpreter()
         with ExitStack() as stack:
             try:
                 if not lock.daemon_running(self._folder):
@@ -133,6 +134,14 @@ class Runner:
             self._config = config
             log.info("reloaded: %s", status := _watching(config))
         notify("READY=1", f"STATUS={status}")
+
+
+def _tune_interpreter() -> None:
+    # A thread that wants the GIL waits this long for it, and the prober must not wait long.
+    sys.setswitchinterval(0.001)
+    # glibc would keep a heap for each thread, each as large as that thread's busiest moment: 35 MB at 10,000 hosts.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
 
 
 def _watching(config: Config) -> str:

@@ -188,6 +188,11 @@ class Tracker:
         columns = *(self._latest[name][rows] for name in ("series", "time", "actual")), self._intervals[rows]
         return list(map(SavedModel, *(column.tolist() for column in columns), self.fleet.save(rows)))
 
+    @property
+    def training_due(self) -> bool:
+        with self.lock:
+            return bool(len(self.fleet.due(1)))
+
     def retrain(self, most: int, fit: Callable[[Any], tuple[Any, float]], now: Callable[[], int]) -> float | None:
         """Retrain the most overdue series, without holding up their samples. Returns the CPU time, if any was due."""
         with self.lock:

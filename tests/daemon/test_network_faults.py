@@ -1,8 +1,11 @@
 """The running daemon against a network, a resolver and a clock that misbehave."""
 
+import re
 import signal
+import socket
 import time
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +13,9 @@ import pytest
 from tests.daemon.checks import LISTEN, assert_as_answered, becomes, gather, metric, seconds
 from tests.rig.daemon import Daemon, influx_table
 from tests.rig.processes import end, spawn
+from tests.rig.snmpd import COUNTERS_64
 from tests.rig.tools import tool
+from tests.rig.veth import FRAME
 
 
 def test_a_name_that_does_not_resolve_is_retried_and_then_followed(daemon, mounts, responder, wait_for):
@@ -200,6 +205,25 @@ def test_a_recreated_interface_and_a_restarted_agent_give_gaps_and_never_spikes(
     assert daemon.log.count("SNMP device dead") == 1
     assert "secret-word" not in daemon.log
     assert not any(b"secret-word" in file.read_bytes() for file in daemon.state.iterdir())
+
+
+@pytest.mark.parametrize("snmpd", [{"hidden": COUNTERS_64}], indirect=True)
+def test_a_32_bit_counter_that_wraps_gives_the_right_rate(daemon, netns, veth, snmpd):
+    netns.ip(*(f"link set {name} mtu 65535" for name in (veth.name, veth.peer)))
+    with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as link:
+        link.bind((veth.peer, 0))
+        for _ in range(2**32 // 2**16 - 250):
+            link.send(FRAME.ljust(2**16, b"\0"))
+    device = {"name": "old", "address": snmpd.address, "port": snmpd.port, "community": snmpd.community}
+    daemon.configure(snmp=[device | {"interval": "6s", "interfaces": [veth.name], "threshold": "0.01%"}])
+    daemon.start()
+    veth.send(in_bps=5e6)
+    gather(daemon, f"old/{veth.name} in", 7)
+    rows = [row for row in daemon.export(f"old/{veth.name}") if row["direction"] == "in"][2:]
+    assert int(re.search(rf" {veth.name}: *(\d+)", Path("/proc/thread-self/net/dev").read_text())[1]) > 2**32
+    assert [float(row["actual"]) for row in rows] == pytest.approx([5e6] * len(rows), rel=0.3)
+    assert np.diff([seconds(row) for row in rows]).max() < 10, "the wrap left no gap"
+    assert f"old/{veth.name} in is forecast to reach" in daemon.log
 
 
 def test_flat_zero_and_lost_series_have_sane_forecasts_and_no_standing_anomaly(daemon, responder, veth):

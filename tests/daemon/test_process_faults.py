@@ -69,6 +69,15 @@ def test_a_killed_trainer_is_replaced(daemon, wait_for):
     assert daemon.log.count("the trainer process ended (status -9)") == 1
 
 
+def test_when_training_cannot_keep_up_models_age_and_say_so_while_probing_goes_on(daemon, wait_for):
+    daemon.configure(ping={"interval": "100ms"}, forecast={"training_cpu": "0.00001%"}, http={"listen": LISTEN})
+    daemon.start()
+    wait_for(lambda: "models are ageing" in daemon.log, 120)
+    assert metric("delaycast_training_age_samples") > 150
+    assert daemon.json("predict", HOST)["network"]["age_samples"] > 150
+    assert np.diff([seconds(row) for row in daemon.export()]).max() < 2
+
+
 def test_a_model_gone_nan_heals(daemon):
     briefly(daemon)
     with connect(daemon) as db:
