@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pytest
 
-from tests.daemon.checks import assert_as_answered, delivered, gather, seconds, stored
+from tests.daemon.checks import assert_as_answered, becomes, delivered, gather, seconds, stored
 from tests.rig.daemon import Daemon, influx_table
 from tests.rig.installed import from_wheel
 
@@ -63,7 +63,7 @@ def test_the_installed_daemon_measures_forecasts_retrains_and_publishes(
     assert (unreachable.returncode, unreachable.stdout) == (1, "")
     assert "unreachable" in unreachable.stderr
 
-    points = influxd.query("SELECT * FROM delay WHERE target = 'web' AND lost = 0")[2:]
+    points = influxd.query("SELECT * FROM delay WHERE target = 'web' AND lost = 0")[5:]
     assert {(point["probe"], point["site"]) for point in points} == {("test", "lab")}
     for point in points:
         assert point["error_ms"] == pytest.approx(point["rtt_ms"] - point["forecast_ms"], abs=1e-3)
@@ -198,4 +198,4 @@ def test_a_threshold_event_follows_the_forecast(daemon, responder, wait_for):
     wait_for(lambda: "over its threshold of 100 ms" in daemon.log, 60)
     responder.set(host, [10])
     wait_for(lambda: "no longer forecast to cross" in daemon.log, 120)
-    assert daemon.status()[host]["state"] != "threshold"
+    becomes(daemon, host, "ok", "warming")

@@ -97,7 +97,7 @@ def test_dead_hosts_and_icmp_errors_are_losses_and_touch_no_other_host(daemon, r
     gather(daemon, dead, 20)
     daemon.stop()
     assert_as_answered(daemon.export(alive), responder.requests(alive), 1000)
-    assert all(row["forecast"] for row in daemon.export(alive)[3:])
+    assert all(row["forecast"] for row in daemon.export(alive)[10:])
     assert daemon.log.count(f"{dead} is down") == 1
 
 

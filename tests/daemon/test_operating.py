@@ -19,14 +19,14 @@ from tests.rig.processes import spawn
 def test_reload_applies_only_the_difference(daemon, responder, veth, influxd, wait_for):
     kept, removed, added, changed = (responder.address(number) for number in range(1, 5))
     rest = {"traffic": {"interval": "200ms", "interfaces": [veth.name]}, "influxdb": influx_table(influxd)}
-    daemon.configure(ping={"interval": "250ms", "hosts": [removed, kept, changed]}, **rest)
+    daemon.configure(ping={"interval": "500ms", "hosts": [removed, kept, changed]}, **rest)
     daemon.start()
     wait_for(lambda: daemon.status().get(kept, {}).get("trainings"), 120, every=0.5)
     before = daemon.status()
 
     hosts = [added, {"address": changed, "size": 100, "labels": {"site": "new"}}, kept]
     rest["traffic"]["interfaces"].append("lo")
-    daemon.configure(ping={"interval": "250ms", "hosts": hosts}, http={"listen": LISTEN}, **rest)
+    daemon.configure(ping={"interval": "500ms", "hosts": hosts}, http={"listen": LISTEN}, **rest)
     daemon.reload()
     gather(daemon, added)
     after = daemon.status()
