@@ -8,7 +8,7 @@ from pathlib import Path
 
 from delaycast.collect.clock import Clock
 from delaycast.daemon.log import log
-from delaycast.records import JOURNAL, Records, joined
+from delaycast.records import JOURNAL, SAMPLE, Records, joined
 from delaycast.store import journal
 from delaycast.store.database import Database
 from delaycast.store.latest import Notes
@@ -72,8 +72,9 @@ class Recorder:
 
     @property
     def waiting(self) -> int:
+        """How many samples are not stored yet."""
         with self._lock:
-            return sum(len(records) for _, records in self._backlog)
+            return sum(len(records) for _, records in self._backlog if records.dtype == SAMPLE)
 
     def close(self) -> None:
         self._db.close()

@@ -198,7 +198,7 @@ class Daemon:
             self._exporting.poke()
         self._schedule.stop()
         if unstored := self._recorder.waiting:
-            log.error("%d records could not be stored, and are lost", unstored)
+            log.error("%d samples could not be stored, and are lost", unstored)
         else:
             with self.faults.guard("saving the models"):
                 self._upkeep.save_all(deadline - 0.5)
