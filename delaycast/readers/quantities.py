@@ -16,7 +16,7 @@ class Unit(NamedTuple):
     """Bits or bytes with no "per second"."""
 
 
-MS, BIT_RATE = Unit("delay", 1.0), Unit("traffic", 1.0)
+MS = Unit("delay", 1.0)
 
 _DELAYS = {
     name: Unit("delay", scale)
