@@ -140,7 +140,7 @@ def blank(shape: int | tuple[int, ...], dtype: np.dtype[Any]) -> Records:
 
 
 def joined(parts: Iterable[Records], dtype: np.dtype[Any]) -> Records:
-    """Like `np.concatenate`, which copies records a field at a time and takes ten times as long."""
+    """Like `np.concatenate`, but as bytes: that copies records a field at a time."""
     whole = bytearray()
     for part in parts:
         whole += part.view(np.uint8).data

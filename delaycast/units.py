@@ -2,6 +2,7 @@
 
 import math
 import re
+import time
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -113,6 +114,11 @@ def format_share(share: float) -> str:
     return "-" if math.isnan(share) else f"{share:.0%}"
 
 
+def unix_microseconds() -> int:
+    """The time now, in the unit of every stored stamp."""
+    return time.time_ns() // 1000
+
+
 def format_times(microseconds: ArrayLike) -> list[str]:
     """RFC 3339 in UTC, with milliseconds.
 
@@ -124,7 +130,7 @@ def format_times(microseconds: ArrayLike) -> list[str]:
 
 
 def fill_rows(template: str, *columns: ArrayLike) -> str:
-    """A %-template filled in once for each row of the columns, several times faster than a loop would.
+    """A %-template filled in once for each row of the columns, in one call and with no Python loop over them.
 
     >>> fill_rows("%s=%.1f;", ["a", "b"], [1, 2])
     'a=1.0;b=2.0;'

@@ -17,7 +17,7 @@ from delaycast.publish import report
 from delaycast.records import DAY, HOUR, SECOND, Records, Series
 from delaycast.store import history, latest
 from delaycast.store.database import Database
-from delaycast.units import format_age, format_time, format_value
+from delaycast.units import format_age, format_time, format_value, unix_microseconds
 
 _WEEK = 7 * DAY
 _WARM_HOURS = 6 * 24
@@ -61,7 +61,7 @@ class _Day:
 
     @classmethod
     def of(cls, db: Database, past: history.History, series: Series, notes: latest.Notes) -> "_Day | None":
-        now = time.time_ns() // 1000
+        now = unix_microseconds()
         hours, means = past.hourly(series.id, now, HISTORY)
         if not len(hours) or hours[-1] < now - _WEEK:
             # Old history says little about today, so the forecast is of the day that followed it.

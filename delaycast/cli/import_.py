@@ -3,7 +3,6 @@
 import os
 import shlex
 import sys
-import time
 from typing import Annotated
 
 import typer
@@ -13,7 +12,7 @@ from delaycast.cli import inputs, terminal
 from delaycast.cli.stores import ConfigOption, StateDirOption, config_path, own_folder
 from delaycast.errors import DelaycastError, UsageError
 from delaycast.records import HOUR, SECOND
-from delaycast.units import format_duration, format_time
+from delaycast.units import format_duration, format_time, unix_microseconds
 
 EXAMPLES = [
     "delaycast import ping.log --target web",
@@ -70,7 +69,7 @@ def import_(
     if outcome.skipped:
         terminal.say(f"Skipped {outcome.skipped:,} that fall where the store already has samples.")
     if outcome.added:
-        now = time.time_ns() // 1000
+        now = unix_microseconds()
         terminal.say(
             "Its model has learnt them." if outcome.seeded else "Its next-sample model keeps what it had learnt."
         )

@@ -1,7 +1,6 @@
 """The file options and the report of what was read, which `backtest` and `import` share."""
 
 import sys
-import time
 from datetime import UTC, datetime, tzinfo
 from itertools import islice
 from pathlib import Path
@@ -83,7 +82,7 @@ def _fetch(file: str, limit: int) -> tuple[bytes, int]:
     if file == "-":
         if sys.stdin.isatty():
             raise UsageError("standard input is a terminal; pipe a file in, or give its name")
-        return _drain(sys.stdin.buffer, limit), time.time_ns() // 1000
+        return _drain(sys.stdin.buffer, limit), units.unix_microseconds()
     path = Path(file)
     try:
         check_size(path.stat().st_size, file)

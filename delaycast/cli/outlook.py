@@ -12,7 +12,7 @@ from delaycast.cli import terminal
 from delaycast.cli.chart import chart
 from delaycast.publish import report
 from delaycast.records import EVENT, SECOND, Records, Series, interpolate
-from delaycast.units import format_age, format_duration, format_share, format_value
+from delaycast.units import format_age, format_duration, format_share, format_value, unix_microseconds
 
 if TYPE_CHECKING:
     from delaycast.publish.snapshot import Snapshot
@@ -45,7 +45,7 @@ def accuracy(series: Series, scores: Mapping[str, float], naive: str) -> list[tu
 
 def documents(found: "Snapshot", origin: "Database | list[Records]", horizon: str | None) -> list[dict[str, Any]]:
     """Each series' JSON. `origin` is a daemon's store, or each series' samples if they were measured just now."""
-    source, states = "live" if isinstance(origin, list) else "daemon", found.states(time.time_ns() // 1000)
+    source, states = "live" if isinstance(origin, list) else "daemon", found.states(unix_microseconds())
     return [
         report.forecast(
             series, latest, report.horizon_steps(horizon, series.interval), state, source, found.notes.model

@@ -1,6 +1,5 @@
 """`delaycast predict`: a host's delay forecast, from a daemon if one watches it."""
 
-import time
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -10,7 +9,7 @@ from delaycast.cli.stores import ConfigOption, HorizonOption, JsonOption, StateD
 from delaycast.errors import DelaycastError
 from delaycast.publish.report import UNMEASURED
 from delaycast.records import SECOND, Records
-from delaycast.units import format_age
+from delaycast.units import format_age, unix_microseconds
 
 if TYPE_CHECKING:
     from delaycast.publish.snapshot import Snapshot
@@ -37,7 +36,7 @@ def predict(
     for db, found in stores.holding(host, "delay"):
         watched = snapshot.read(db, found)
         if watched.series:
-            (state,) = watched.states(now := time.time_ns() // 1000)
+            (state,) = watched.states(now := unix_microseconds())
             if state == "problem" and daemon_running(db.folder):
                 raise DelaycastError(f"{found[0].target} cannot be probed: {watched.problems()[0]}")
             if state not in UNMEASURED:
@@ -69,7 +68,7 @@ def _probe(
 
 
 def _answer(found: "Snapshot", origin: "Database | list[Records]", horizon: str | None, as_json: bool) -> None:
-    if found.states(time.time_ns() // 1000) == ["down"]:
+    if found.states(unix_microseconds()) == ["down"]:
         why = found.problems()[0] or "it is not answering pings"
         raise DelaycastError(f"{found.series[0].target} is unreachable: {why}")
     if as_json:

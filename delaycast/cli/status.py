@@ -12,7 +12,7 @@ from delaycast.cli.stores import ConfigOption, JsonOption, StateDirOption, Store
 from delaycast.errors import UsageError
 from delaycast.publish.report import UNITS, number
 from delaycast.records import Series
-from delaycast.units import format_times
+from delaycast.units import format_times, unix_microseconds
 
 if TYPE_CHECKING:
     from delaycast.publish.snapshot import Snapshot
@@ -50,7 +50,7 @@ def status(
         raise stores.missing(pattern, None)
     if watch:
         _watch(db, pattern)
-    ordered, states = table.worst_first(found, time.time_ns() // 1000)
+    ordered, states = table.worst_first(found, unix_microseconds())
     running = daemon_running(db.folder)
     if as_json:
         about = {"store": str(db.folder), "running": running, "probe": found.notes.probe, "faults": found.notes.faults}

@@ -2,18 +2,16 @@
 
 import shutil
 import sys
-import time
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
 
 from delaycast.cli import terminal
-from delaycast.publish.report import STATES, UNMEASURED
+from delaycast.publish.report import STATES, UNMEASURED, count_states
 from delaycast.publish.snapshot import Snapshot
 from delaycast.text import printable
-from delaycast.units import format_share, format_value
+from delaycast.units import format_share, format_value, unix_microseconds
 
 _HEADINGS = ("TARGET", "STATE", "LAST", "NEXT", "90% INTERVAL", "LOSS", "ERROR", "NAIVE", "SAMPLES")
 _DROP_ORDER = ("SAMPLES", "90% INTERVAL", "NAIVE", "ERROR", "LAST", "LOSS")
@@ -54,7 +52,7 @@ def _cells(snapshot: Snapshot, states: list[str]) -> Iterator[list[str]]:
 
 
 def render(snapshot: Snapshot, states: list[str], most: int | None = None) -> list[str]:
-    """Lines that fit the terminal. Laid out by hand, since rich takes many seconds over 10,000 rows."""
+    """Lines that fit the terminal. Laid out by hand, since rich measures and styles each cell of 10,000 rows."""
     rows = [list(_HEADINGS), *_cells(snapshot, states[:most])]
     widths = {heading: max(len(row[column]) for row in rows) for column, heading in enumerate(_HEADINGS)}
     room = shutil.get_terminal_size((10_000, 0)).columns
@@ -73,8 +71,7 @@ def render(snapshot: Snapshot, states: list[str], most: int | None = None) -> li
         lines.append("  ".join([name, painted.get(row[1]) or row[1].ljust(state_width), *numbers]))
     lines[0] = terminal.paint(lines[0], bold=True)
     if len(states) > _COUNTED_ABOVE or len(states) >= len(rows):
-        counts = Counter(states)
-        lines.append(", ".join(f"{counts[state]:,} {state}" for state in STATES if counts[state]))
+        lines.append(count_states(states))
     return lines
 
 
@@ -99,6 +96,6 @@ def live(lines: Callable[[int], list[str]]) -> Iterator[None]:
 
 
 def screenful(snapshot: Snapshot, height: int) -> list[str]:
-    ordered, states = worst_first(snapshot, time.time_ns() // 1000)
+    ordered, states = worst_first(snapshot, unix_microseconds())
     notes = troubles(ordered, 3)
     return render(ordered, states, max(height - 5 - len(notes), 1)) + notes

@@ -1,7 +1,6 @@
 """`delaycast traffic`: an interface's forecast, for the next samples or the next day."""
 
 import socket
-import time
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,6 +10,7 @@ from delaycast.cli.stores import ConfigOption, HorizonOption, JsonOption, StateD
 from delaycast.errors import DelaycastError, UsageError
 from delaycast.publish.report import UNMEASURED
 from delaycast.records import Records
+from delaycast.units import unix_microseconds
 
 if TYPE_CHECKING:
     from delaycast.publish.snapshot import Snapshot
@@ -53,7 +53,7 @@ def _watched(stores: Stores, interface: str) -> tuple["Snapshot", "Database"] | 
 
     for db, found in stores.holding(interface, "traffic"):
         watched = snapshot.read(db, found)
-        states = watched.states(time.time_ns() // 1000)
+        states = watched.states(unix_microseconds())
         if fresh := [place for place, state in enumerate(states) if state not in UNMEASURED]:
             return watched.only(fresh), db
     return None

@@ -6,7 +6,6 @@ import math
 import signal
 import sys
 import time
-from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
@@ -19,7 +18,7 @@ from delaycast.daemon.log import Faults, log
 from delaycast.daemon.notify import notify
 from delaycast.daemon.service import Daemon
 from delaycast.errors import DelaycastError
-from delaycast.publish.report import STATES, UNMEASURED
+from delaycast.publish.report import UNMEASURED, count_states
 from delaycast.store import database, lock
 from delaycast.store.database import StoreError
 from delaycast.text import printable
@@ -153,8 +152,7 @@ def _summarise(daemon: Daemon) -> None:
     snapshot = daemon.snapshot()
     states = snapshot.states(daemon.clock.now())
     if len(states) > _SUMMARY_SERIES:
-        counts = Counter(states)
-        log.info("series: %s", ", ".join(f"{counts[state]:,} {state}" for state in STATES if counts[state]))
+        log.info("series: %s", count_states(states))
         return
     for series, latest, state in zip(snapshot.series, snapshot.latest, states, strict=True):
         if state in ("down", *UNMEASURED):

@@ -1,7 +1,6 @@
 """Giving a series a history, and a model that has learnt it, whether or not a daemon is running."""
 
 import hashlib
-import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,12 +15,11 @@ from delaycast.records import SAMPLE, SECOND, Model, Records, Series, blank
 from delaycast.store import catalog, database, imports, latest, lock
 from delaycast.store.catalog import SavedModel
 from delaycast.store.database import Database
-from delaycast.store.history import History
-from delaycast.units import format_size
+from delaycast.store.history import History, in_order
+from delaycast.units import format_size, unix_microseconds
 
 _LEARNT_SAMPLES = 4000
 _BYTES_A_SAMPLE = 12  # at most, packed: an imported sample has a time and a value, and no forecast
-_LIKE_INTERVALS = 1.25
 
 
 class Outcome(NamedTuple):
@@ -60,7 +58,7 @@ def seed(folder: Path, target: str, read: readers.Series, config: Config) -> Out
         model = None
         if len(new):
             model = _model(db, history, series, new, read.interval, notes.model)
-            imports.add(db, series.id, new, model, digest, time.time_ns() // 1000)
+            imports.add(db, series.id, new, model, digest, unix_microseconds())
     return Outcome(len(new), len(samples) - len(new), model is not None, notes.retention)
 
 
@@ -69,7 +67,7 @@ def _model(
 ) -> SavedModel | None:
     """A model of the newest samples, stored and new together. None if the one in the store is the better guide."""
     saved = next(catalog.models(db, [series.id]), None)
-    if saved and series.kind == "traffic" and not 1 / _LIKE_INTERVALS < interval / saved.interval < _LIKE_INTERVALS:
+    if saved and series.kind == "traffic" and not saved.suits(interval):
         return None
     new, later = new[-_LEARNT_SAMPLES:], 0
     parts = [new]
@@ -77,8 +75,7 @@ def _model(
         parts.append(stored)
         if (later := later + int((stored["time"] > new["time"][-1]).sum())) >= _LEARNT_SAMPLES:
             return None
-    samples = np.concatenate(parts)
-    samples = samples.take(np.argsort(samples["time"], kind="stable")[-_LEARNT_SAMPLES:])
+    samples = in_order(parts)[-_LEARNT_SAMPLES:]
     values = to_grid(samples["time"], samples["actual"])[0] if series.kind == "traffic" else samples["actual"]
     (state,) = trained(values, series.kind, name).save(np.array([0]))
     last = samples[-1]

@@ -39,7 +39,7 @@ _STALLED_SECONDS = 10.0
 class Daemon:
     def __init__(self, config: Config, folder: Path, faults: Faults) -> None:
         """Nothing runs until `start`. Whether or not that succeeds, call `stop`."""
-        self.config, self.folder, self.faults = config, folder, faults
+        self.config, self.faults = config, faults
         self._db = Database(folder, write=True)
         self.clock = Clock(latest.last_stamp(self._db))
         self._steps = self.clock.steps()

@@ -102,7 +102,7 @@ class Tracker:
                 if (row := self._rows.get(model.series)) is not None and self.fleet.load(row, model.state):
                     self._latest["time"][row], self._outdated[row] = model.time, True
                     self._latest["actual"][row] = model.actual
-                    if not 0.8 < model.interval / self._intervals[row] < 1.25:
+                    if not model.suits(self._intervals[row]):
                         self.fleet.interrupt(np.array([row]))
 
     def unwatch(self, rows: Ints) -> list[SavedModel]:

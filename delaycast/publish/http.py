@@ -3,7 +3,6 @@
 import json
 import socket
 import threading
-import time
 from collections.abc import Mapping
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
@@ -18,6 +17,7 @@ from delaycast.errors import DelaycastError, UsageError
 from delaycast.publish import metrics, report
 from delaycast.publish.snapshot import Snapshot
 from delaycast.records import Records
+from delaycast.units import unix_microseconds
 
 MAX_CONNECTIONS = 32
 _POLL_SECONDS = 60.0
@@ -93,7 +93,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.do_GET()
 
     def _answer(self) -> tuple[HTTPStatus, bytes | dict[str, Any]]:
-        url, source, now = urlsplit(self.path), self.server.source, time.time_ns() // 1000
+        url, source, now = urlsplit(self.path), self.server.source, unix_microseconds()
         if url.path == "/metrics":
             return HTTPStatus.OK, metrics.render(source.snapshot(), source.health()[0], source.event_counts, now)
         if url.path == "/healthz":

@@ -96,7 +96,7 @@ def _family(name: str, text: str, labels: list[str], values: list[float]) -> str
 
 
 def render(snapshot: Snapshot, health: Records, events: Mapping[tuple[str, str], int], now: int) -> bytes:
-    """The series' own metrics are formatted by column: an object for each value takes seconds at 10,000 hosts."""
+    """The series' own metrics are formatted by column, which spares an object for each of their values."""
     probe, parts = snapshot.notes.probe, []
     for kind in ("delay", "traffic"):
         own = snapshot.only([place for place, series in enumerate(snapshot.series) if series.kind == kind])

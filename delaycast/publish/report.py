@@ -1,6 +1,7 @@
 """What is said about a series, in words and as JSON, alike on the command line and over HTTP."""
 
 import math
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,15 @@ def states(series: list[Series], latest: Records, problems: list[str], now: int)
         "warming": summary["warming"],
     }
     return list(np.select(list(rules.values()), list(rules), "ok").tolist())
+
+
+def count_states(found: list[str]) -> str:
+    """
+    >>> count_states(["ok", "down", "ok"])
+    '1 down, 2 ok'
+    """
+    counts = Counter(found)
+    return ", ".join(f"{counts[state]:,} {state}" for state in STATES if counts[state])
 
 
 def bands(times: Any, records: Records) -> list[dict[str, Any]]:

@@ -18,6 +18,10 @@ class SavedModel(NamedTuple):
     interval: float
     state: bytes
 
+    def suits(self, interval: float) -> bool:
+        """Whether samples this far apart are like those that it learnt from."""
+        return 0.8 < self.interval / interval < 1.25
+
 
 @lru_cache(maxsize=256)
 def _table(text: str) -> Any:

@@ -23,7 +23,7 @@ def pack(samples: Records) -> Iterator[tuple[int, bytes]]:
     """Each series' chunk, from samples grouped by series.
 
     Times become differences, and the records' first bytes are stored together, then their second bytes, and so on.
-    Neighbours then repeat, which run-length deflate packs nearly as well as the default does, at a third of the cost.
+    Neighbours then repeat, so the run-length strategy, which is among the cheapest of deflate, is enough.
     """
     samples = samples.copy()
     starts = _starts(samples["series"].astype(np.int64))

@@ -15,7 +15,7 @@ _EARLIEST, _LATEST = -(2**62), 2**62
 _ROLLUP = np.dtype([("hour", "i8"), ("count", "i8"), ("lost", "i8"), ("total", "f8")])
 
 
-def _in_order(parts: list[Records]) -> Records:
+def in_order(parts: list[Records]) -> Records:
     samples = joined(parts, SAMPLE)
     return samples.take(np.argsort(samples["time"], kind="stable"))
 
@@ -55,14 +55,14 @@ class History:
         sources = sorted([*sources, (int(recent["time"].min(initial=_LATEST)), 0)])
         held = [recent[:0]]
         for (_, batch), (following, _) in zip(sources, [*sources[1:], (_LATEST, 0)], strict=True):
-            samples = _in_order([*held, _chunk(self._db, batch, series) if batch else recent])
+            samples = in_order([*held, _chunk(self._db, batch, series) if batch else recent])
             start, stop = np.searchsorted(samples["time"], (since, min(following, until + 1)))
             held = [samples[stop:]]
             if start < stop:
                 yield samples[start:stop]
 
     def samples(self, series: int, since: int = _EARLIEST, until: int = _LATEST) -> Records:
-        return _in_order(list(self.stream(series, since, until)))
+        return in_order(list(self.stream(series, since, until)))
 
     def rollups(self, series: int, first: int, last: int) -> Records:
         """Each hour from `first` to `last` (counted from the epoch) that has samples, compacted or not."""
@@ -111,7 +111,7 @@ def last_samples(db: Database, series: Series, count: int) -> Records:
             if found < count:
                 parts.append(_chunk(db, batch, series.id))
                 found += len(parts[-1])
-    return _in_order(parts)[-count:]
+    return in_order(parts)[-count:]
 
 
 def last_hour(db: Database, series: int) -> int | None:
