@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
 from benchmarks.accuracy_peers import PEERS, Peer
 from benchmarks.series import load
@@ -27,7 +28,8 @@ from benchmarks.tables import print_table
 from delaycast.forecast.backtest import backtest
 from delaycast.forecast.day_ahead import backtest_days
 from delaycast.forecast.grid import to_grid
-from delaycast.records import DAY, HOUR, Floats, Ints, Kind, Model, Records
+from delaycast.records import DAY, HOUR, Band, Floats, Ints
+from delaycast.series import Kind, Model
 
 TASKS: dict[str, Kind] = {"delay": "delay", "traffic": "traffic", "day-ahead": "traffic"}
 FIRST_SAMPLE, FIRST_DAY = 500, 15
@@ -41,7 +43,7 @@ class Exam:
 
     histories: list[Floats]
     actual: Floats
-    own: dict[str, Records]
+    own: dict[str, NDArray[Band]]
 
 
 def next_sample_exam(path: Path, kind: Kind, models: list[Model], count: int) -> Exam | None:
@@ -81,7 +83,7 @@ def day_ahead_exam(path: Path, models: list[Model]) -> Exam | None:
     return Exam(histories, means_at(days), {model: run[2][place(days)] for model, run in runs.items()})
 
 
-def marks(actual: Floats, bands: Records) -> Floats:
+def marks(actual: Floats, bands: NDArray[Band]) -> Floats:
     """The mean absolute error, the interval score and the coverage."""
     known = np.isfinite(actual)
     actual, bands = actual[known].astype(np.float32), bands[known]

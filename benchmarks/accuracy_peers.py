@@ -4,10 +4,11 @@ from collections.abc import Callable
 from importlib import import_module
 
 import numpy as np
+from numpy.typing import NDArray
 
-from delaycast.records import BAND, Floats, Records
+from delaycast.records import BAND, Band, Floats
 
-Peer = Callable[[list[Floats], int], Records]
+Peer = Callable[[list[Floats], int], NDArray[Band]]
 """From histories, in which NaN is a gap, and a number of steps, to BAND records `[histories, steps]`."""
 
 
@@ -15,7 +16,7 @@ def statsforecast() -> Peer:
     """AutoETS for the next sample; for a day of hours, MSTL with a daily and a weekly season."""
     models = import_module("statsforecast.models")
 
-    def forecast(histories: list[Floats], steps: int) -> Records:
+    def forecast(histories: list[Floats], steps: int) -> NDArray[Band]:
         bands = np.empty((len(histories), steps), BAND)
         for band, history in zip(bands, histories, strict=True):
             model = models.AutoETS() if steps == 1 else models.MSTL(season_length=[24, 168])
@@ -31,7 +32,7 @@ def chronos() -> Peer:
     """The pretrained Chronos-2, with its median as the forecast."""
     pipeline = import_module("chronos").Chronos2Pipeline.from_pretrained("amazon/chronos-2", device_map="cpu")
 
-    def forecast(histories: list[Floats], steps: int) -> Records:
+    def forecast(histories: list[Floats], steps: int) -> NDArray[Band]:
         quantiles, _ = pipeline.predict_quantiles(
             [history.astype(np.float32) for history in histories],
             prediction_length=steps,

@@ -7,9 +7,11 @@ import argparse
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from delaycast.forecast.fleet import Fleet
-from delaycast.records import EVENTS, Floats, Kind, Records
+from delaycast.records import EVENTS, EventRecord, Floats
+from delaycast.series import METRICS, Kind
 
 Shape = tuple[int, int]
 BEGINNINGS = [EVENTS.index(name) for name in ("down", "departure", "shift")]
@@ -41,9 +43,9 @@ STEADY: dict[str, tuple[Kind, Callable[[np.random.Generator, Shape], Floats]]] =
 }
 
 
-def watch(kind: Kind, samples: Floats) -> Records:
+def watch(kind: Kind, samples: Floats) -> NDArray[EventRecord]:
     """The events of `samples[time, series]`, each with its sample's number for a time."""
-    fleet = Fleet(kind)
+    fleet = Fleet(METRICS[kind])
     rows, found = fleet.add(samples.shape[1]), []
     for at, values in enumerate(samples):
         found.append(fleet.settle(rows, values, fleet.next(rows)))

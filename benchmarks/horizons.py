@@ -11,21 +11,23 @@ from pathlib import Path
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from delaycast.forecast.fleet import Fleet
-from delaycast.records import BAND, LADDER, Floats, Kind, Records, interpolate
+from delaycast.records import BAND, HORIZONS, Band, Floats, interpolate
+from delaycast.series import METRICS, Kind
 
 STEPS = (1, 3, 5, 10, 30, 60, 100, 300, 600)
 MEDIANS = (15, 61)
 FIRST_SCORED = 500
 
 
-def outlooks(series: list[Floats], kind: Kind) -> Records:
-    """The outlook `[series, samples, rungs]` just after each sample, with every series a row of one fleet."""
-    fleet = Fleet(kind)
+def outlooks(series: list[Floats], kind: Kind) -> NDArray[Band]:
+    """The outlook `[series, samples, horizons]` just after each sample, with every series a row of one fleet."""
+    fleet = Fleet(METRICS[kind])
     fleet.add(len(series))
     lengths = np.array([len(values) for values in series])
-    made = np.zeros((len(series), lengths.max(), len(LADDER)), BAND)
+    made = np.zeros((len(series), lengths.max(), len(HORIZONS)), BAND)
     for at in range(lengths.max()):
         rows = np.flatnonzero(lengths > at)
         fleet.settle(rows, np.array([series[row][at] for row in rows]), fleet.next(rows))
@@ -41,7 +43,7 @@ def running_median(values: Floats, width: int) -> Floats:
     return np.asarray(medians[known.cumsum() - 1])
 
 
-def measure(values: Floats, outlook: Records) -> Floats:
+def measure(values: Floats, outlook: NDArray[Band]) -> Floats:
     """For each of STEPS: our error ratio, each running median's, and our coverage."""
     bands, rivals = interpolate(outlook, np.array(STEPS)), [running_median(values, width) for width in (1, *MEDIANS)]
     table = []

@@ -27,7 +27,7 @@ from delaycast.learn.network import Network
 from delaycast.learn.objective import Objective
 from delaycast.learn.optimiser import Fit, Optimiser
 from delaycast.learn.pso import PSO
-from delaycast.learn.recipes import MPSO_ROUNDS, PAPER_DE, PAPER_GOAL, PAPER_NETWORKS, PAPER_PSO, hybrid
+from delaycast.learn.recipes import MPSO_ROUNDS, PAPER_DE, PAPER_GOAL, PAPER_PSO, PAPERS, hybrid
 from delaycast.records import DAY, HOUR, Floats
 
 Method = Callable[[Objective, np.random.Generator], Fit]
@@ -107,7 +107,7 @@ def delay_case(path: Path) -> Case:
         raise SystemExit(f"{path} needs 500 replies that are not all the same")
     low, span = rtts[:400].min(), np.ptp(rtts[:400])
     train, test = np.split(sliding_window_view((rtts - low) / span, 3), [398])
-    objective = Objective(PAPER_NETWORKS["delay"], train[:, :2], train[:, 2])
+    objective = Objective(PAPERS["pso-bp"].network, train[:, :2], train[:, 2])
     return Case(objective, test[:, :2], rtts[400:], rtts[399:-1], low, span)
 
 
@@ -164,7 +164,7 @@ def traffic_case(path: Path) -> Case:
     low, span = days[:15].min(), np.ptp(days[:15])
     windows = sliding_window_view((days - low) / span, 6, axis=0)
     train = windows[:-1].reshape(-1, 6)
-    objective = Objective(PAPER_NETWORKS["traffic"], train[:, :5], train[:, 5])
+    objective = Objective(PAPERS["de-bp"].network, train[:, :5], train[:, 5])
     return Case(objective, windows[-1, :, :5], days[15], days[14], low, span)
 
 

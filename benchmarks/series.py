@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from delaycast.errors import DelaycastError
-from delaycast.readers import Options, Series, read
-from delaycast.records import Kind
+from delaycast.readers import ReadOptions, Recording, read
+from delaycast.series import Kind
 
 
-def load(path: Path, kind: Kind) -> Series:
+def load(path: Path, kind: Kind) -> Recording:
     try:
-        return read(path.read_bytes(), str(path), Options(kind=kind))
+        return read(path.read_bytes(), str(path), ReadOptions(kind=kind))
     except (OSError, DelaycastError) as failure:
         raise SystemExit(str(failure)) from None

@@ -18,6 +18,8 @@ def main() -> None:
     from delaycast.text import printable
 
     try:
+        if sys.maxsize < 2**32:
+            raise DelaycastError("this is a 32-bit Python, and delaycast needs a 64-bit one on 64-bit Linux")
         from delaycast.cli.app import build
 
         try:

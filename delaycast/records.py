@@ -1,134 +1,212 @@
-"""The arrays that pass between the packages.
+"""The records that pass between the packages, as numpy arrays.
 
-Times are Unix microseconds. Delay is in ms and traffic in bit/s. NaN means that there is no such number.
-The store keeps these records as they are, so a change of layout needs a migration.
+Each class names a record's fields and is its type: an `NDArray[Sample]` has the dtype `SAMPLE`.
+Times are Unix microseconds, values are in their metric's unit, and NaN means that there is no such number.
 """
 
+# numpy's stubs mark a base of np.void as final, though numpy itself derives np.record from it.
+# mypy: disable-error-code="misc"
+
 from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple, TypeAlias
+from enum import IntEnum
+from typing import Annotated, Any, NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-Kind: TypeAlias = Literal["delay", "traffic"]
-Model: TypeAlias = Literal["auto", "pso-bp", "de-bp", "mpso-bp", "foa-bp", "bp", "paper", "naive"]
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
-Records: TypeAlias = NDArray[Any]
+R = TypeVar("R", bound=np.void)
 
 SECOND = 1_000_000
 HOUR = 3600 * SECOND
 DAY = 24 * HOUR
 
-LADDER = (1, 3, 10, 30, 100, 300, 600)
-"""How many samples ahead each rung of an outlook is. The last is the longest horizon."""
+HORIZONS = (1, 3, 10, 30, 100, 300, 600)
+"""How many samples ahead forecasts are made. Those in between are interpolated."""
 
 EVENTS = ("down", "up", "departure", "return", "shift", "threshold", "clear")
 """Each of `up`, `return` and `clear` ends the condition that the event before it began."""
 
+OUTAGE = 5
+"""This many losses in a row are an outage."""
 
-def _floats(names: str) -> list[tuple[str, str]]:
-    return [(name, "<f4") for name in names.split()]
-
-
-_WHERE = [("series", "<u4"), ("time", "<i8")]
-
-BAND = np.dtype(_floats("forecast lower upper"))
-"""A forecast with its 90% interval."""
-
-FORECAST = np.dtype(BAND.descr + _floats("network naive loss_chance jitter"))
-"""All that is said of the next sample before it is measured."""
-
-SAMPLE = np.dtype(_WHERE + _floats("actual") + FORECAST.descr)
-"""A settled sample beside the forecast that was frozen for it. A delay sample whose `actual` is NaN was lost."""
-
-AHEAD = np.dtype(_WHERE + _floats("horizon actual naive") + BAND.descr)
-"""A forecast for `time`, made `horizon` seconds before. It is issued without `actual` and again, scored, with it."""
-
-EVENT = np.dtype([*_WHERE, ("event", "u1"), *_floats("value reference")])
-"""`event` indexes EVENTS. `value` is what was seen or forecast, and `reference` what it was held against."""
-
-TRAINING = np.dtype([*_WHERE, ("samples", "<u4"), ("accepted", "?"), *_floats("old_error new_error seconds")])
-"""One retraining. The errors are both networks' mean absolute errors on samples that neither was trained on."""
-
-SUMMARY = np.dtype(
-    [(name, "<u4") for name in ("samples", "scored", "trainings", "model_age")]
-    + [(name, "?") for name in ("warming", "down", "departed", "over_threshold")]
-    + _floats("mae naive_mae coverage loss network_share")
-)
-"""How a series and its model are doing lately. `model_age` counts the samples since the last retraining."""
-
-LATEST = np.dtype(
-    [
-        *_WHERE,
-        *_floats("actual"),
-        ("next", FORECAST),
-        ("outlook", BAND, (len(LADDER),)),
-        ("summary", SUMMARY),
-    ]
-)
-"""A watched series now: its newest sample (`time` is 0 before the first) and what is expected next."""
-
-HEALTH = np.dtype(
-    _WHERE
-    + [
-        (name, "<f8")
-        for name in (
-            *(
-                "targets",
-                "faults",
-                "stalled",
-                "late_ticks",
-                "local_drops",
-                "training_age_samples",
-                "store_dropped",
-                "store_bytes",
-            ),
-            *("export_backlog", "export_rejected", "export_dropped", "cpu_seconds", "memory_bytes"),
-        )
-    ]
-)
-"""The daemon's own state. It belongs to no series, so `series` is 0."""
-
-JOURNAL: dict[str, np.dtype[Any]] = {
-    "delay": SAMPLE,
-    "traffic": SAMPLE,
-    "delay_forecast": AHEAD,
-    "traffic_forecast": AHEAD,
-    "day_ahead": AHEAD,
-    "event": EVENT,
-    "standing": EVENT,
-    "training": TRAINING,
-    "health": HEALTH,
-}
-"""Each topic that the daemon records. `standing` repeats the events whose conditions still hold."""
+CONDITIONS = {"down": "down", "departure": "departed", "threshold": "over_threshold"}
+"""The event that begins each condition, and the field of a Summary that is set while it holds."""
 
 
-class Series(NamedTuple):
-    """What a series is of. `direction` is empty for delay.
+class Outcome(IntEnum):
+    """What became of a probe or a poll. The numbers are stored."""
 
-    `details` holds a host's address and probe settings, or an interface's `speed_bps` where that is known.
-    """
-
-    kind: Kind
-    target: str
-    direction: str
-    interval: float
-    labels: dict[str, str]
-    details: dict[str, Any]
-    id: int = 0
-
-    @property
-    def title(self) -> str:
-        return f"{self.target} {self.direction}" if self.direction else self.target
-
-    @property
-    def speed(self) -> float:
-        return float(self.details.get("speed_bps", np.nan))
+    UNSTATED = 0
+    """A value, or a loss for a reason that was not recorded."""
+    TIMED_OUT = 1
+    UNREACHABLE = 2
+    NO_UPLINK = 3
+    OTHER_ADDRESS = 4
+    UNKNOWN = 254
+    """This machine failed to measure it, so it is no sample."""
+    PENDING = 255
+    """It has been sent, and a later measurement will say what became of it."""
 
 
-def blank(shape: int | tuple[int, ...], dtype: np.dtype[Any]) -> Records:
+def layout(record: type[R]) -> np.dtype[R]:
+    """The dtype with a class's annotations as fields, after those of its bases. `Annotated` gives a field's shape."""
+    fields = []
+    for base in reversed(record.__mro__):
+        for name, hint in vars(base).get("__annotations__", {}).items():
+            kind, shape = getattr(hint, "__origin__", hint), getattr(hint, "__metadata__", ())
+            fields.append((name, layout(kind) if issubclass(kind, np.void) else np.dtype(kind), shape))
+    return cast("np.dtype[R]", np.dtype(fields))
+
+
+class Stamped(np.void):
+    """In the store, `series` is an id. In the daemon it is a key, and within a fleet a row."""
+
+    time: np.int64
+    series: np.uint32
+
+
+class Measurement(Stamped):
+    """What a source gives. `time` is when the probe was sent, and `actual` is NaN unless it gave a value."""
+
+    actual: np.float32
+    outcome: np.uint8
+    order: np.int64
+    """When it was sent, in ms on the monotonic clock, which orders a series' probes whatever the wall clock does."""
+
+
+class Band(np.void):
+    """A forecast with its 90% interval."""
+
+    forecast: np.float32
+    lower: np.float32
+    upper: np.float32
+
+
+class Prediction(Band):
+    """All that is said of the next sample before it is measured."""
+
+    network: np.float32
+    naive: np.float32
+    loss_chance: np.float32
+    jitter: np.float32
+
+
+class Sample(Stamped):
+    """A settled measurement beside the prediction that was frozen for it. Without `actual`, it is a loss."""
+
+    actual: np.float32
+    predicted: Prediction
+    outcome: np.uint32
+
+
+class Ahead(Band, Stamped):
+    """A forecast for `time`, made `horizon` seconds before. It is issued without `actual`, and again with it."""
+
+    horizon: np.float32
+    actual: np.float32
+    naive: np.float32
+
+
+class EventRecord(Stamped):
+    """`event` indexes EVENTS. `value` is what was seen or forecast, and `reference` what it was held against."""
+
+    event: np.uint8
+    value: np.float32
+    reference: np.float32
+
+
+class Training(Stamped):
+    """One retraining. The errors are both networks' mean absolute errors on samples that neither was trained on."""
+
+    samples: np.uint32
+    accepted: np.bool_
+    old_error: np.float32
+    new_error: np.float32
+    seconds: np.float32
+
+
+class Summary(np.void):
+    """How a series and its model are doing lately. `model_age` counts the samples since the last retraining."""
+
+    samples: np.uint32
+    scored: np.uint32
+    trainings: np.uint32
+    model_age: np.uint32
+    warming: np.bool_
+    down: np.bool_
+    departed: np.bool_
+    over_threshold: np.bool_
+    mae: np.float32
+    naive_mae: np.float32
+    coverage: np.float32
+    loss: np.float32
+    network_share: np.float32
+
+
+class Latest(Stamped):
+    """A watched series now: its newest sample (`time` is 0 before the first) and what is expected next."""
+
+    actual: np.float32
+    sent: np.int64
+    """This and the next two count from when the daemon began to watch it."""
+    lost: np.int64
+    total: np.float64
+    """The sum of the values."""
+    next: Prediction
+    outlook: Annotated[Band, len(HORIZONS)]
+    summary: Summary
+
+
+class Checkpoint(Stamped):
+    """The last sample that a saved model has learnt, and how many seconds apart its samples were."""
+
+    actual: np.float32
+    interval: np.float64
+
+
+class Health(Stamped):
+    """The daemon's own state, which docs/schema.md explains. It belongs to no series, so `series` is 0."""
+
+    targets: np.float64
+    faults: np.float64
+    stalled: np.float64
+    late_ticks: np.float64
+    local_drops: np.float64
+    training_age_samples: np.float64
+    store_dropped: np.float64
+    store_bytes: np.float64
+    export_backlog: np.float64
+    export_rejected: np.float64
+    export_dropped: np.float64
+    cpu_seconds: np.float64
+    memory_bytes: np.float64
+
+
+MEASUREMENT, BAND, PREDICTION = layout(Measurement), layout(Band), layout(Prediction)
+SAMPLE, AHEAD, EVENT, TRAINING = layout(Sample), layout(Ahead), layout(EventRecord), layout(Training)
+SUMMARY, LATEST, CHECKPOINT, HEALTH = layout(Summary), layout(Latest), layout(Checkpoint), layout(Health)
+
+
+class Models(NamedTuple):
+    """The saved states of some series of one fleet, whose `signature` says what may load them."""
+
+    signature: str
+    checkpoints: NDArray[Checkpoint]
+    states: NDArray[Any]
+
+    def where(self, chosen: Bools) -> "Models":
+        return Models(self.signature, self.checkpoints[chosen], self.states.compress(chosen))
+
+
+def alike_intervals(one: Floats | float, other: Floats | float) -> Bools:
+    """Whether a model that learnt from samples `one` apart suits samples `other` apart."""
+    return np.asarray((one > 0.8 * other) & (one < 1.25 * other))
+
+
+def blank(shape: int | tuple[int, ...], dtype: np.dtype[R]) -> NDArray[R]:
     """Records whose floats are all NaN and whose other fields are zero."""
     records = np.zeros(shape, dtype)
     for name in dtype.names or ():
@@ -139,7 +217,7 @@ def blank(shape: int | tuple[int, ...], dtype: np.dtype[Any]) -> Records:
     return records
 
 
-def joined(parts: Iterable[Records], dtype: np.dtype[Any]) -> Records:
+def joined(parts: Iterable[NDArray[R]], dtype: np.dtype[R]) -> NDArray[R]:
     """Like `np.concatenate`, but as bytes: that copies records a field at a time."""
     whole = bytearray()
     for part in parts:
@@ -147,12 +225,44 @@ def joined(parts: Iterable[Records], dtype: np.dtype[Any]) -> Records:
     return np.frombuffer(whole, dtype)
 
 
-def interpolate(outlook: Records, steps: Ints) -> Records:
-    """BAND records `[..., len(steps)]` read off an outlook `[..., len(LADDER)]`, linearly in the log of the step."""
-    place = np.interp(np.log(steps), np.log(LADDER), np.arange(len(LADDER)))
+def grown(array: NDArray[Any], rows: int) -> NDArray[Any]:
+    """The array with at least so many rows, the new ones zero."""
+    if rows <= len(array):
+        return array
+    larger = np.zeros((max(rows, len(array) * 5 // 4), *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    return larger
+
+
+def run_starts(keys: Ints) -> Ints:
+    """Where each run of equal keys begins.
+
+    >>> run_starts(np.array([4, 4, 2, 4])).tolist()
+    [0, 2, 3]
+    """
+    changes = np.ones(len(keys), bool)
+    changes[1:] = keys[1:] != keys[:-1]
+    return np.flatnonzero(changes)
+
+
+def locate(ordered: Ints, wanted: Ints) -> tuple[Ints, Bools]:
+    """The places in an ascending array of those wanted numbers that it has, and which those are."""
+    places = ordered.searchsorted(wanted)
+    found = ordered.take(places, mode="clip") == wanted if len(ordered) else np.zeros(len(wanted), bool)
+    return places[found], found
+
+
+def opaque(records: NDArray[np.void]) -> NDArray[np.void]:
+    """The same memory without its fields, which numpy would otherwise copy one at a time."""
+    return records.view(f"V{records.itemsize}")
+
+
+def interpolate(outlook: NDArray[Band], steps: Ints) -> NDArray[Band]:
+    """Bands `[..., len(steps)]` read off an outlook `[..., len(HORIZONS)]`, linearly in the log of the step."""
+    place = np.interp(np.log(steps), np.log(HORIZONS), np.arange(len(HORIZONS)))
     below, above = np.floor(place).astype(int), np.ceil(place).astype(int)
     bands = np.empty((*outlook.shape[:-1], len(steps)), BAND)
     for name in BAND.names or ():
-        rungs = outlook[name]
-        bands[name] = rungs[..., below] + (place - below) * (rungs[..., above] - rungs[..., below])
+        known = outlook[name]
+        bands[name] = known[..., below] + (place - below) * (known[..., above] - known[..., below])
     return bands

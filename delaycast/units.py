@@ -1,4 +1,4 @@
-"""Durations, sizes, delays, rates and times, as people type and read them."""
+"""Durations, sizes, delays, rates, times and events, as people type and read them."""
 
 import math
 import re
@@ -6,6 +6,9 @@ import time
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+from delaycast.records import EVENTS
+from delaycast.series import Metric, Series
 
 _SECONDS = {
     name: seconds
@@ -93,15 +96,28 @@ def format_size(size: float) -> str:
     return _scaled(size, ("B", "kB", "MB", "GB", "TB"))
 
 
-def format_value(kind: str, value: float) -> str:
+def format_value(metric: Metric, value: float) -> str:
     """A delay in ms or a rate in bit/s, to three figures; a dash for NaN.
 
-    >>> format_value("delay", 0.042), format_value("delay", 12.34), format_value("traffic", 2.5e9)
+    >>> from delaycast.series import DELAY, TRAFFIC
+    >>> format_value(DELAY, 0.042), format_value(DELAY, 12.34), format_value(TRAFFIC, 2.5e9)
     ('42.0 us', '12.3 ms', '2.50 Gbit/s')
     """
-    if kind == "delay":
-        return _scaled(value * 1000, ("us", "ms", "s"))
-    return _scaled(value, ("bit/s", "kbit/s", "Mbit/s", "Gbit/s", "Tbit/s"))
+    return _scaled(value * 1000 ** metric.display_units.index(metric.unit), metric.display_units)
+
+
+def format_event(series: Series, event: int, value: float, reference: float) -> str:
+    """What happened, to follow the series' name."""
+    seen, against = format_value(series.metric, value), format_value(series.metric, reference)
+    return {
+        "down": "is down",
+        "up": f"is up again, at {seen}",
+        "departure": f"keeps leaving its forecast interval: {seen}, where {against} was expected",
+        "return": f"is back inside its forecast interval, at {seen}",
+        "shift": f"has shifted from {against} to {seen}",
+        "threshold": f"is forecast to reach {seen}, over its threshold of {against}",
+        "clear": f"is no longer forecast to cross its threshold of {against}",
+    }[EVENTS[event]]
 
 
 def format_share(share: float) -> str:

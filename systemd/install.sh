@@ -107,6 +107,24 @@ start() {
     fail "the service did not start"
 }
 
+# While the folder is locked, no version migrates the store, so the previous one can still be put back.
+hold_store() {
+    [[ -d $STATE ]] || return 0
+    exec 8<$STATE
+    flock --wait 10 8 || fail "another program holds a lock on $STATE"
+}
+
+# Any command migrates the store or, if the service runs, works once that has done so.
+release_store() {
+    exec 8<&-
+    [[ -e $STATE/delaycast.db ]] || return 0
+    for _ in {1..20}; do
+        [[ $($PROGRAM export --kind traffic --since 1ms --state-dir $STATE 2>&1 >/dev/null) == *'older version'* ]] || return 0
+        sleep 0.5
+    done
+    echo "The store is not migrated yet. \`delaycast status\` says why." >&2
+}
+
 # Runs on every exit before the new version has proved itself, Ctrl-C included.
 roll_back() {
     if [[ $(readlink $CURRENT) == "$release" ]]; then
@@ -129,12 +147,14 @@ install_or_upgrade() {
     trap roll_back EXIT
     build
     configure "$@"
+    hold_store
     switch_to "$release"
     [[ -n $previous ]] || systemctl enable --quiet delaycast
     if [[ -z $previous || $(systemctl is-active delaycast) != inactive ]]; then
         start
     fi
     trap - EXIT
+    release_store
     find $PREFIX -mindepth 1 -maxdepth 1 -type d -name '[0-9]*-????' ! -path "$release" -exec rm -rf {} +
     if $restarted; then
         cat <<END

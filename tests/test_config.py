@@ -2,7 +2,7 @@ import re
 import tomllib
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from delaycast.config import load
@@ -54,7 +54,6 @@ def test_hosts_come_from_three_places_and_inherit_from_ping(read, tmp_path):
     [
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
-        CLEAN.encode("cp1252"),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(" = ", "\xa0=\xa0"),
@@ -65,6 +64,30 @@ def test_hosts_come_from_three_places_and_inherit_from_ping(read, tmp_path):
 )
 def test_a_config_as_people_save_it_reads_like_a_clean_one(read, saved):
     assert read(saved) == read(CLEAN)
+
+
+@given(
+    st.text(st.characters(exclude_categories=("Cc", "Cs", "Cf", "Zl", "Zp")), min_size=1),
+    st.sampled_from(["utf-8", "utf-8-sig"]),
+)
+@example("s3cr€t!", "utf-8")
+def test_a_secret_is_read_as_utf_8_and_never_guessed_at(tmp_path_factory, secret, encoding):
+    folder = tmp_path_factory.mktemp("secret")
+    (folder / "password").write_text(f"{secret}\n", encoding)
+    (folder / "c.toml").write_text(
+        toml({"influxdb": {"url": "http://a", "username": "u", "password_file": "password"}})
+    )
+    assert load(folder / "c.toml").influxdb.password.get_secret_value() == secret
+
+
+def test_names_are_utf_8_and_another_encoding_is_refused_by_its_line(read, tmp_path):
+    (tmp_path / "hosts").write_text("Łódź.test\n", "utf-8")
+    assert [host.target for host in read('ping.hosts = ["Łódź"]\nping.hosts_file = "hosts"').hosts] == [
+        "Łódź",
+        "Łódź.test",
+    ]
+    with pytest.raises(UsageError, match="line 1: this is not UTF-8"):
+        read(CLEAN.encode("cp1252"))
 
 
 @pytest.mark.parametrize(

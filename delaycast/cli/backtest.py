@@ -13,7 +13,7 @@ import typer
 from delaycast.cli import inputs, terminal
 from delaycast.cli.stores import JsonOption
 from delaycast.errors import DelaycastError, UsageError
-from delaycast.records import Model
+from delaycast.series import Model
 from delaycast.units import fill_rows, format_times
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ def backtest(
     from delaycast.cli.comparison import Replay, compare, print_scores
 
     days = (inputs.parse_zone(timezone) or UTC) if day_ahead else None
-    replay = Replay.run(model, series.kind, days, series.times, series.values)
+    replay = Replay.run(model, series.metric, days, series.times, series.values)
     if piped:
         _write_rows(replay, sys.stdout)
     elif out:

@@ -3,9 +3,11 @@
 import shutil
 
 import numpy as np
+from numpy.typing import NDArray
 
 from delaycast.cli import terminal
-from delaycast.records import Floats, Kind, Records
+from delaycast.records import Band, Floats
+from delaycast.series import Metric
 from delaycast.units import format_value
 
 _GAP_STEPS = 3.5
@@ -19,7 +21,7 @@ def _offset(seconds: float) -> str:
     return f"{seconds / size:+.{0 if abs(seconds) >= 2 else 1}f} {unit}" if seconds else "now"
 
 
-def chart(kind: Kind, past: Floats, actual: Floats, future: Floats, bands: Records) -> str:
+def chart(metric: Metric, past: Floats, actual: Floats, future: Floats, bands: NDArray[Band]) -> str:
     """Times are seconds from now. The values are a line, with losses as x along the floor; the forecast is dots."""
     width = min(shutil.get_terminal_size().columns, _WIDEST)
     known = ~np.isnan(actual)
@@ -29,7 +31,7 @@ def chart(kind: Kind, past: Floats, actual: Floats, future: Floats, bands: Recor
     import plotext
 
     low = float(values.min())
-    high = max(float(values.max()), low * 1.01, 1e-3 if kind == "delay" else 10)
+    high = max(float(values.max()), low * 1.01, 10 / 1000 ** metric.display_units.index(metric.unit))
     first, last = float(past[0] if len(past) else future[0]), float(future[-1])
     plotext.clear_figure()
     plotext.theme("clear")
@@ -47,7 +49,7 @@ def chart(kind: Kind, past: Floats, actual: Floats, future: Floats, bands: Recor
     plotext.plot(future.tolist(), bands["forecast"].tolist(), marker="•", color="green")
     plotext.ylim(low, high)
     levels = np.linspace(low, high, 3).tolist()
-    plotext.yticks(levels, [format_value(kind, level) for level in levels])
+    plotext.yticks(levels, [format_value(metric, level) for level in levels])
     moments = [first, (first + last) / 2, last] if first >= 0 or last < -first / 6 else [first, 0, last]
     plotext.xticks(moments, [_offset(moment) for moment in moments])
     drawn = plotext.build()

@@ -6,14 +6,16 @@ from datetime import tzinfo
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from delaycast.cli import inputs, terminal
 from delaycast.forecast.backtest import backtest
 from delaycast.forecast.day_ahead import backtest_days
 from delaycast.forecast.grid import to_grid
 from delaycast.forecast.scores import score
-from delaycast.readers import Series
-from delaycast.records import BAND, Floats, Ints, Kind, Model, Records, blank
+from delaycast.readers import Recording
+from delaycast.records import BAND, Band, Floats, Ints, Prediction, blank
+from delaycast.series import Metric, Model
 from delaycast.units import format_share
 
 Score: TypeAlias = dict[str, float | None]
@@ -21,7 +23,6 @@ Score: TypeAlias = dict[str, float | None]
 # The other models are slower than `auto`, so they see only a stretch at the end, after a lead-in to learn from.
 _STRETCH, _LEAD_IN = 4000, 2000
 _STRETCH_HOURS, _LEAD_IN_HOURS = 28 * 24, 16 * 24
-_NETWORKS: dict[Kind, Model] = {"delay": "pso-bp", "traffic": "de-bp"}
 
 
 @dataclass(frozen=True)
@@ -29,19 +30,19 @@ class Replay:
     """One model's forecast for each sample or, when `days` is a zone, for each hour from the midnight before it."""
 
     model: Model
-    kind: Kind
+    metric: Metric
     days: tzinfo | None
     times: Ints
     actual: Floats
-    forecasts: Records
+    forecasts: NDArray[Prediction]
 
     @classmethod
-    def run(cls, model: Model, kind: Kind, days: tzinfo | None, times: Ints, values: Floats) -> "Replay":
-        grid, index = to_grid(times, values) if kind == "traffic" and not days else (values, slice(None))
+    def run(cls, model: Model, metric: Metric, days: tzinfo | None, times: Ints, values: Floats) -> "Replay":
+        grid, index = to_grid(times, values) if not (metric.counts_losses or days) else (values, slice(None))
         with terminal.progress(f"Forecasting with {model}", len(grid)) as advance:
             if days:
-                return cls(model, kind, days, *backtest_days(times, values, days, model, progress=advance))
-            return cls(model, kind, days, times, values, backtest(grid, kind, model, progress=advance)[index])
+                return cls(model, metric, days, *backtest_days(times, values, days, model, progress=advance))
+            return cls(model, metric, days, times, values, backtest(grid, metric.name, model, progress=advance)[index])
 
     def score(self) -> Score | None:
         return score(self.actual, self.forecasts, self.forecasts["naive"])
@@ -56,13 +57,13 @@ def compare(replay: Replay) -> dict[str, Score] | None:
     first, start = (known[-stretch], known[-stretch - lead_in]) if len(known) > stretch + lead_in else (0, 0)
     naive = blank(len(replay.actual) - first, BAND)
     naive["forecast"] = replay.forecasts["naive"][first:]
-    forecasts = {replay.model: replay.forecasts[first:]}
-    rivals: list[Model] = [_NETWORKS[replay.kind]] if replay.model in ("auto", "paper", "naive") else []
+    forecasts: dict[str, NDArray[Band]] = {replay.model: replay.forecasts[first:]}
+    rivals: list[Model] = [replay.metric.tuning.optimiser] if replay.model in ("auto", "paper", "naive") else []
     for rival in [*rivals, "paper"]:
         if rival not in forecasts:
             # The day-ahead network is quick, and learns from more weeks than the lead-in has.
             since = 0 if replay.days and rival != "paper" else start
-            made = Replay.run(rival, replay.kind, replay.days, replay.times[since:], replay.actual[since:])
+            made = Replay.run(rival, replay.metric, replay.days, replay.times[since:], replay.actual[since:])
             forecasts[rival] = made.forecasts[first - since :]
     forecasts.setdefault("naive", naive)
     shared = np.isfinite([made["forecast"] for made in forecasts.values()]).all(axis=0)
@@ -71,7 +72,7 @@ def compare(replay: Replay) -> dict[str, Score] | None:
     return {model: found for model, found in scores.items() if found} or None
 
 
-def _cells(series: Series, found: Score) -> dict[str, str]:
+def _cells(series: Recording, found: Score) -> dict[str, str]:
     numbers = {name: np.nan if value is None else value for name, value in found.items()}
     return {
         "MAE": inputs.format_amount(series, numbers["mae"]),
@@ -98,7 +99,7 @@ def _print_table(rows: dict[str, dict[str, str]]) -> None:
         print("\n".join(["", terminal.paint(top, bold=True), *lines]))
 
 
-def print_scores(series: Series, replay: Replay, scores: dict[str, Score] | None) -> None:
+def print_scores(series: Recording, replay: Replay, scores: dict[str, Score] | None) -> None:
     print()
     overall = replay.score()
     if scores is None or overall is None:

@@ -1,22 +1,34 @@
-"""`delaycast export`: stored samples and their forecasts as CSV."""
+"""`delaycast export`: stored samples and their forecasts, or roll-ups, as CSV."""
 
 import sys
 import time
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 import typer
+from numpy.typing import NDArray
 
+from delaycast.cli import terminal
 from delaycast.cli.stores import ConfigOption, StateDirOption, Stores, complete_target
 from delaycast.errors import UsageError
-from delaycast.records import SECOND, Kind, Records, Series
-from delaycast.units import fill_rows, format_times, parse_duration
+from delaycast.records import DAY, HOUR, SECOND, Sample
+from delaycast.series import METRICS, Kind
+from delaycast.units import fill_rows, format_time, format_times, parse_duration
 
-EXAMPLES = ["delaycast export web --since 1h > web.csv", "delaycast export --kind traffic"]
+if TYPE_CHECKING:
+    from delaycast.store.rollups import Rollups
+
+EXAMPLES = [
+    "delaycast export web --since 1h > web.csv",
+    "delaycast export --kind traffic",
+    "delaycast export web --rollups daily",
+]
 _FORECASTS = ("forecast", "lower", "upper", "network")
+_PERCENTILES = (50, 95, 99)
+_ROLLUP_COLUMNS = ("sent", "lost", "outages", "min", "mean", *(f"p{share}" for share in _PERCENTILES), "max")
 _SLICE = 20_000
-_BEGINNING = -(2**62)
+_BEGINNING = -(2**61)
 
 
 def export(
@@ -24,6 +36,9 @@ def export(
     kind: Annotated[Kind | None, typer.Option(help="Which series (the target's kind, or else delay).")] = None,
     since: Annotated[
         str | None, typer.Option(metavar="WHEN", help="A duration like 1h, or a time like 2027-01-31T12:00Z.")
+    ] = None,
+    rollups: Annotated[
+        Literal["hourly", "daily"] | None, typer.Option(help="Write roll-ups, which outlive the samples.")
     ] = None,
     config: ConfigOption = None,
     state_dir: StateDirOption = None,
@@ -35,18 +50,26 @@ def export(
     from delaycast.store import catalog
     from delaycast.store.history import History
 
-    stores, start = Stores(config, state_dir), _moment(since)
-    everything = ((db, [one for one in catalog.everything(db) if kind in (None, one.kind)]) for db in stores)
-    db, found = next((pair for pair in (stores.holding(target, kind) if target else everything) if pair[1]), (None, []))
+    stores, start, metric = Stores(config, state_dir), _moment(since), METRICS.get(kind or "")
+    everything = ((db, [one for one in catalog.everything(db) if metric in (None, one.metric)]) for db in stores)
+    holding = stores.holding(target, metric) if target else everything
+    db, found = next((pair for pair in holding if pair[1]), (None, []))
     if db is None:
-        raise stores.missing(target, kind)
-    kind = min(series.kind for series in found)
-    history = History(db, kind)
-    print(",".join(["time,target", *["direction"] * (kind == "traffic"), "actual,lost", *_FORECASTS]))
-    for series in found:
-        for samples in history.stream(series.id, start) if series.kind == kind else ():
+        raise stores.missing(target, metric)
+    metric = min(series.metric for series in found)
+    history, columns = History(db, metric), _ROLLUP_COLUMNS if rollups else ("actual", "lost", *_FORECASTS)
+    print(",".join(["time,target", *["direction"] * bool(metric.directions), *columns]))
+    for series in (series for series in found if series.metric is metric):
+        name = ",".join(filter(None, (cell(series.target), series.direction)))
+        if rollups:
+            period = HOUR if rollups == "hourly" else DAY
+            sys.stdout.write(_rollup_rows(name, history.rollups(series.id, start - start % period, period=period)))
+        for samples in () if rollups else history.stream(series.id, start):
             for first in range(0, len(samples), _SLICE):
-                sys.stdout.write(_rows(series, samples[first : first + _SLICE]))
+                sys.stdout.write(_sample_rows(name, samples[first : first + _SLICE]))
+        while history.unreadable:
+            begin, end = map(format_time, history.unreadable.pop(0))
+            terminal.note(f"delaycast: skipped {series.title} from {begin} to {end}, where the store is damaged")
 
 
 def _moment(since: str | None) -> int:
@@ -72,8 +95,29 @@ def cell(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if any(mark in text for mark in ',;"') else text
 
 
-def _rows(series: Series, samples: Records) -> str:
-    columns = [samples["actual"], np.isnan(samples["actual"]), *(samples[name] for name in _FORECASTS)]
-    text = fill_rows(f"%s,\0,%.7g,%d{',%.7g' * len(_FORECASTS)}\n", format_times(samples["time"]), *columns)
+def _rows(name: str, template: str, times: NDArray[np.int64], *columns: NDArray[Any]) -> str:
     # The name goes in last, since it may itself hold "nan" or "%".
-    return text.replace("nan", "").replace("\0", ",".join(filter(None, (cell(series.target), series.direction))))
+    text = fill_rows(f"%s,\0{template}\n", format_times(times), *columns)
+    return text.replace("nan", "").replace("inf", "unknown").replace("\0", name)
+
+
+def _sample_rows(name: str, samples: NDArray[Sample]) -> str:
+    columns = samples["actual"], np.isnan(samples["actual"]), *(samples["predicted"][name] for name in _FORECASTS)
+    return _rows(name, ",%.7g,%d" + ",%.7g" * len(_FORECASTS), samples["time"], *columns)
+
+
+def _rollup_rows(name: str, rollups: "Rollups") -> str:
+    """What format 1 did not keep is `unknown`, for which infinity stands until then."""
+    totals = rollups.totals
+    kept = totals["outages"], *(rollups.quantiles(share / 100) for share in _PERCENTILES)
+    outages, *percentiles = (np.where(np.isnan(totals["outages"]), np.inf, column) for column in kept)
+    columns = (
+        totals["sent"],
+        totals["lost"],
+        outages,
+        totals["minimum"],
+        rollups.means(),
+        *percentiles,
+        totals["maximum"],
+    )
+    return _rows(name, ",%.0f" * 3 + ",%.7g" * (len(columns) - 3), totals["time"], *columns)

@@ -11,8 +11,7 @@ from delaycast import paths
 from delaycast.cli import inputs, terminal
 from delaycast.cli.stores import ConfigOption, StateDirOption, config_path, own_folder
 from delaycast.errors import DelaycastError, UsageError
-from delaycast.records import HOUR, SECOND
-from delaycast.units import format_duration, format_time, unix_microseconds
+from delaycast.units import format_duration
 
 EXAMPLES = [
     "delaycast import ping.log --target web",
@@ -43,8 +42,8 @@ def import_(
     from delaycast.config import load
     from delaycast.config.values import check_name
     from delaycast.daemon.seeding import seed
-    from delaycast.store import database
-    from delaycast.store.retention import ROLLUP_DAYS
+    from delaycast.store.folder import has_store
+    from delaycast.store.rollup_tables import HOURLY_DAYS
 
     try:
         check_name(target)
@@ -57,7 +56,7 @@ def import_(
     choices = {"column": column, "host": host, "date_order": date_order, "decimal": decimal, "timezone": timezone}
     read = inputs.load(file, kind=kind, direction=direction, unit=unit, counter=counter, interval=interval, **choices)
     lacking = {"--unit (bit/s, Mbit/s, kB/s...)": not read.unit_known, "--direction (in or out)": not read.direction}
-    if read.kind == "traffic" and any(lacking.values()):
+    if read.metric.directions and any(lacking.values()):
         flags = " and ".join(flag for flag, lacks in lacking.items() if lacks)
         raise UsageError(f"{inputs.source_name(file)} does not say all that importing traffic needs; give {flags}")
     for line in inputs.describe(read, file):
@@ -69,18 +68,15 @@ def import_(
     if outcome.skipped:
         terminal.say(f"Skipped {outcome.skipped:,} that fall where the store already has samples.")
     if outcome.added:
-        now = unix_microseconds()
         terminal.say(
-            "Its model has learnt them." if outcome.seeded else "Its next-sample model keeps what it had learnt."
+            "Its model has learnt them." if outcome.model else "Its next-sample model keeps what it had learnt."
         )
         terminal.say(
-            f"The samples stay until {format_time(now + round(outcome.retention * SECOND))} "
-            f"({format_duration(outcome.retention)} from now) unless the store fills first, "
-            f"and their hourly roll-ups after that until they are {ROLLUP_DAYS} days old."
+            f"The samples stay while a daemon runs for {format_duration(outcome.retention)}, unless the store "
+            f"fills first. Their hourly roll-ups stay until they are {HOURLY_DAYS} days old, and "
+            "their daily ones for good."
         )
-        if read.times[-1] > now + HOUR:
-            terminal.say("Some of them are dated in the future; the file may need --timezone.")
-    if not (state_dir or settings.state_dir) and database.exists(paths.SERVICE_STATE):
+    if not (state_dir or settings.state_dir) and has_store(paths.SERVICE_STATE):
         terminal.say("The system service has a store of its own. To import there, run")
         print(f"  {_for_service()}")
 

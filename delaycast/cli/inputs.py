@@ -10,11 +10,12 @@ import typer
 
 from delaycast import units
 from delaycast.errors import DelaycastError, UsageError
-from delaycast.records import SECOND, Kind
+from delaycast.records import SECOND
+from delaycast.series import Kind
 from delaycast.text import printable
 
 if TYPE_CHECKING:
-    from delaycast.readers import Series
+    from delaycast.readers import Recording
 
 _CHUNK = 1 << 22
 
@@ -87,12 +88,12 @@ def _fetch(file: str, limit: int) -> tuple[bytes, int]:
     try:
         check_size(path.stat().st_size, file)
         with path.open("rb") as stream:
-            return _drain(stream, limit), path.stat().st_mtime_ns // 1000
+            return _drain(stream, limit), min(path.stat().st_mtime_ns // 1000, units.unix_microseconds())
     except OSError as error:
         raise DelaycastError(f"cannot read {file}: {error.strerror}") from error
 
 
-def load(file: str, *, interval: str | None = None, timezone: str | None = None, **flags: Any) -> "Series":
+def load(file: str, *, interval: str | None = None, timezone: str | None = None, **flags: Any) -> "Recording":
     """Read FILE. Each keyword is one of the options above, as typed."""
     from delaycast import readers
 
@@ -103,18 +104,20 @@ def load(file: str, *, interval: str | None = None, timezone: str | None = None,
     zone = parse_zone(timezone)
     try:
         data, end = _fetch(file, readers.MAX_BYTES)
-        return readers.read(data, source_name(file), readers.Options(interval=seconds, timezone=zone, end=end, **flags))
+        return readers.read(
+            data, source_name(file), readers.ReadOptions(interval=seconds, timezone=zone, end=end, **flags)
+        )
     except MemoryError:
         raise DelaycastError(f"there is too little memory to read {source_name(file)}; cut it down") from None
 
 
-def format_amount(series: "Series", value: float) -> str:
+def format_amount(series: "Recording", value: float) -> str:
     """A value in the series' unit, or with an SI prefix alone where the unit is unknown."""
-    shown = units.format_value(series.kind, value)
+    shown = units.format_value(series.metric, value)
     return shown if series.unit_known else shown.removesuffix("bit/s").replace(" ", "")
 
 
-def summarise(series: "Series") -> dict[str, Any]:
+def summarise(series: "Recording") -> dict[str, Any]:
     """What was read, for --json."""
     import numpy as np
 
@@ -125,7 +128,7 @@ def summarise(series: "Series") -> dict[str, Any]:
         "kind": series.kind,
         "name": series.name,
         "direction": series.direction,
-        "unit": "ms" if series.kind == "delay" else "bit/s" if series.unit_known else None,
+        "unit": series.metric.unit if series.unit_known else None,
         "replies": len(known),
         "lost": len(series.values) - len(known),
         "median": float(f"{np.median(known):.12g}") if len(known) else None,
@@ -136,11 +139,11 @@ def summarise(series: "Series") -> dict[str, Any]:
     }
 
 
-def describe(series: "Series", file: str) -> list[str]:
+def describe(series: "Recording", file: str) -> list[str]:
     """What was read, as lines that are safe to print."""
     facts = summarise(series)
     known, missing = facts["replies"], facts["lost"]
-    if series.kind == "delay":
+    if series.metric.counts_losses:
         share = units.format_share(missing / len(series.values))
         counts = f"{known:,} {'reply' if known == 1 else 'replies'}, {missing:,} lost ({share})"
     else:

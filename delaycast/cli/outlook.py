@@ -4,65 +4,67 @@ import math
 import time
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from delaycast.cli import terminal
 from delaycast.cli.chart import chart
-from delaycast.publish import report
-from delaycast.records import EVENT, SECOND, Records, Series, interpolate
-from delaycast.units import format_age, format_duration, format_share, format_value, unix_microseconds
+from delaycast.records import EVENT, SECOND, EventRecord, Sample, interpolate
+from delaycast.series import Series
+from delaycast.units import format_age, format_duration, format_event, format_share, format_value
 
 if TYPE_CHECKING:
-    from delaycast.publish.snapshot import Snapshot
+    from delaycast.query.snapshot import Snapshot
     from delaycast.store.database import Database
+
+Origin: TypeAlias = "Database | list[NDArray[Sample]]"
+"""A daemon's store, or each series' samples if they were measured just now."""
 
 _CHART_SAMPLES = 60
 _EVENTS = 3
 
 
-def band(series: Series, record: Records) -> str:
-    forecast, lower, upper = (format_value(series.kind, float(record[name])) for name in ("forecast", "lower", "upper"))
+def band(series: Series, record: Any) -> str:
+    forecast, lower, upper = (
+        format_value(series.metric, float(record[name])) for name in ("forecast", "lower", "upper")
+    )
     return f"{forecast}  (90% interval {lower} to {upper}){of_link(series, float(record['forecast']))}"
 
 
 def of_link(series: Series, rate: float) -> str:
     known = math.isfinite(series.speed)
-    return f", {format_share(rate / series.speed)} of {format_value('traffic', series.speed)}" if known else ""
+    return f", {format_share(rate / series.speed)} of {format_value(series.metric, series.speed)}" if known else ""
 
 
 def accuracy(series: Series, scores: Mapping[str, float], naive: str) -> list[tuple[str, str]]:
     mae, naive_mae, coverage = scores["mae"], scores["naive_mae"], scores["coverage"]
     if math.isnan(mae):
         return [("Recent error", "no forecast has been scored yet")]
-    show = partial(format_value, series.kind)
+    show = partial(format_value, series.metric)
     return [
         ("Recent error", f"{show(mae)} on average, against {show(naive_mae)} for naive ({naive})"),
         ("In interval", f"{format_share(coverage)} of recent samples"),
     ]
 
 
-def documents(found: "Snapshot", origin: "Database | list[Records]", horizon: str | None) -> list[dict[str, Any]]:
-    """Each series' JSON. `origin` is a daemon's store, or each series' samples if they were measured just now."""
-    source, states = "live" if isinstance(origin, list) else "daemon", found.states(unix_microseconds())
-    return [
-        report.forecast(
-            series, latest, report.horizon_steps(horizon, series.interval), state, source, found.notes.model
-        )
-        for series, latest, state in zip(found.series, found.latest, states, strict=True)
-    ]
+def documents(found: "Snapshot", origin: Origin, horizon: str | None) -> list[dict[str, Any]]:
+    from delaycast.query.documents import forecasts
+
+    return forecasts(found, horizon, "live" if isinstance(origin, list) else "daemon")
 
 
-def show(found: "Snapshot", origin: "Database | list[Records]", horizon: str | None) -> None:
+def show(found: "Snapshot", origin: Origin, horizon: str | None) -> None:
+    from delaycast.query.documents import horizon_steps
     from delaycast.store import history
 
     for place, (series, latest) in enumerate(zip(found.series, found.latest, strict=True)):
-        steps = report.horizon_steps(horizon, series.interval)
+        steps = horizon_steps(horizon, series.interval)
         if isinstance(origin, list):
             source, samples, events = "measured just now", origin[place], np.empty(0, EVENT)
         else:
-            source, samples = "from the daemon", history.last_samples(origin, series, _CHART_SAMPLES)
+            source, samples = "from the daemon", history.last_measured(origin, series, _CHART_SAMPLES)
             events = history.last_events(origin, series.id, _EVENTS)
         if place:
             print()
@@ -71,7 +73,7 @@ def show(found: "Snapshot", origin: "Database | list[Records]", horizon: str | N
         _show_record(series, latest, events)
 
 
-def _show_forecast(series: Series, latest: Records, steps: int, samples: Records) -> None:
+def _show_forecast(series: Series, latest: Any, steps: int, samples: NDArray[Sample]) -> None:
     ahead = np.arange(1, steps + 1)
     bands = interpolate(latest["outlook"], ahead)
     shown = sorted({1, *(step for step in (10, 60) if step <= steps / 2), steps})
@@ -83,23 +85,23 @@ def _show_forecast(series: Series, latest: Records, steps: int, samples: Records
     )
     past = (samples["time"] - latest["time"]) / SECOND
     recent = (past <= 0) & (past > -10 * _CHART_SAMPLES * series.interval)
-    if drawn := chart(series.kind, past[recent], samples["actual"][recent], ahead * series.interval, bands):
+    if drawn := chart(series.metric, past[recent], samples["actual"][recent], ahead * series.interval, bands):
         print(drawn)
 
 
-def _show_record(series: Series, latest: Records, events: Records) -> None:
+def _show_record(series: Series, latest: Any, events: NDArray[EventRecord]) -> None:
     summary, following = latest["summary"], latest["next"]
     facts = accuracy(
         series, {name: float(summary[name]) for name in ("mae", "naive_mae", "coverage")}, "the last value"
     )
-    if series.kind == "delay":
+    if series.metric.counts_losses:
         facts.append(("Loss chance", f"{format_share(float(following['loss_chance']))} for the next probe"))
-        facts.append(("Jitter", format_value("delay", float(following["jitter"]))))
+        facts.append(("Jitter", format_value(series.metric, float(following["jitter"]))))
     if summary["trainings"]:
         share = format_share(float(summary["network_share"]))
         facts.append(("Network", f"{share} of the forecast, last trained {summary['model_age']:,} samples ago"))
     if summary["warming"]:
         facts.append(("Warming up", f"with only {summary['samples']} samples so far, the interval is rough"))
-    for _, stamp, *event in events.tolist():
-        facts.append((f"{format_age(time.time() - stamp / SECOND)} ago", f"it {report.describe_event(series, *event)}"))
+    for stamp, _, *event in events.tolist():
+        facts.append((f"{format_age(time.time() - stamp / SECOND)} ago", f"it {format_event(series, *event)}"))
     terminal.facts(facts)

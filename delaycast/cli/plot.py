@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from delaycast.cli import inputs
 from delaycast.cli.comparison import Replay
-from delaycast.readers import Series
+from delaycast.readers import Recording
 from delaycast.records import DAY, SECOND, Floats
 from delaycast.text import printable
 from delaycast.units import format_share
@@ -121,19 +121,17 @@ def _errors(axes: Axes, curves: _Curves) -> None:
     _limit(axes, curves.x, np.array([lower, upper, curves.actual - curves.forecast]), *curves.error_range)
 
 
-def _scale(series: Series, actual: Floats) -> tuple[float, str]:
+def _scale(series: Recording, actual: Floats) -> tuple[float, str]:
     """What to divide by, and the unit that leaves."""
     known = actual[actual > 0]
     power = int(np.log10(np.percentile(known, 90)) // 3) if len(known) else 0
-    if series.kind == "delay":
-        power = min(max(power, -1), 1)
-        return 1000.0**power, ("µs", "ms", "s")[power + 1]
-    power = min(max(power, 0), 4)
-    rates, counts = ("bit/s", "kbit/s", "Mbit/s", "Gbit/s", "Tbit/s"), ("", "thousands", "millions", "×10⁹", "×10¹²")
-    return 1000.0**power, (rates if series.unit_known else counts)[power]
+    names = series.metric.display_units if series.unit_known else ("", "thousands", "millions", "×10⁹", "×10¹²")
+    base = series.metric.display_units.index(series.metric.unit)
+    place = min(max(base + power, 0), len(names) - 1)
+    return 1000.0 ** (place - base), names[place].replace("us", "µs") if series.unit_known else names[place]
 
 
-def _abscissa(series: Series, replay: Replay) -> tuple[Floats, str | None]:
+def _abscissa(series: Recording, replay: Replay) -> tuple[Floats, str | None]:
     """Days since 1970, which matplotlib shows as dates; or, with its label, the time since the start."""
     if series.stamped and replay.times[0] > 1000 * DAY:
         return replay.times / DAY, None
@@ -143,7 +141,7 @@ def _abscissa(series: Series, replay: Replay) -> tuple[Floats, str | None]:
     return seconds / size, f"{name} from the start{'' if series.stamped else ' (assumed)'}"
 
 
-def _subtitle(series: Series, replay: Replay) -> str:
+def _subtitle(series: Recording, replay: Replay) -> str:
     ahead = "a day ahead" if replay.days else "one sample ahead"
     text = f"Model {replay.model}, {ahead}."
     if found := replay.score():
@@ -153,11 +151,11 @@ def _subtitle(series: Series, replay: Replay) -> str:
     return text
 
 
-def _compose(series: Series, replay: Replay, source: str) -> Figure:
+def _compose(series: Recording, replay: Replay, source: str) -> Figure:
     (x, x_label), (scale, unit) = _abscissa(series, replay), _scale(series, replay.actual)
     columns = np.array([replay.actual, *(replay.forecasts[name] for name in ("forecast", "lower", "upper"))]) / scale
     long = len(x) > _DRAWN
-    quantity, missing = ("Delay", "lost") if series.kind == "delay" else ("Traffic", "unknown")
+    quantity, missing = series.kind.capitalize(), "lost" if series.metric.counts_losses else "unknown"
     figure = Figure((10, 7.8 if long else 5.6), dpi=150, layout="constrained")
     panels = figure.subplots(2 + long, height_ratios=[3, 1.5, 2.3][: 2 + long])
     curves = _binned(x, columns) if long else _samples(x, columns)
@@ -189,7 +187,7 @@ def _compose(series: Series, replay: Replay, source: str) -> Figure:
     return figure
 
 
-def draw(series: Series, replay: Replay, source: str, path: Path) -> None:
+def draw(series: Recording, replay: Replay, source: str, path: Path) -> None:
     with rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         # A name in a script that the font lacks is drawn as boxes, which says so well enough.
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support|AutoDateLocator")

@@ -7,13 +7,13 @@ import typer
 from delaycast.cli import outlook, terminal
 from delaycast.cli.stores import ConfigOption, HorizonOption, JsonOption, StateDirOption, Stores, complete_target
 from delaycast.errors import DelaycastError
-from delaycast.publish.report import UNMEASURED
-from delaycast.records import SECOND, Records
+from delaycast.records import SECOND
+from delaycast.series import DELAY
 from delaycast.units import format_age, unix_microseconds
 
 if TYPE_CHECKING:
-    from delaycast.publish.snapshot import Snapshot
-    from delaycast.store.database import Database
+    from delaycast.query.live import Live
+    from delaycast.query.snapshot import Snapshot
 
 EXAMPLES = ["delaycast predict 127.0.0.1", "delaycast predict web --horizon 1m --json"]
 
@@ -29,17 +29,17 @@ def predict(
 
     A host that a daemon watches is answered at once. Any other is pinged for ten seconds first.
     """
-    from delaycast.publish import snapshot
-    from delaycast.store.lock import daemon_running
+    from delaycast.query import snapshot
+    from delaycast.store.folder import daemon_running
 
     stores, settings = Stores(config, state_dir), dict[str, Any]()
-    for db, found in stores.holding(host, "delay"):
+    for db, found in stores.holding(host, DELAY):
         watched = snapshot.read(db, found)
         if watched.series:
             (state,) = watched.states(now := unix_microseconds())
             if state == "problem" and daemon_running(db.folder):
-                raise DelaycastError(f"{found[0].target} cannot be probed: {watched.problems()[0]}")
-            if state not in UNMEASURED:
+                raise DelaycastError(f"{found[0].target} cannot be probed: {watched.problems()[0].text}")
+            if state not in snapshot.UNMEASURED:
                 _answer(watched, db, horizon, as_json)
                 return
             if state == "stale":
@@ -50,26 +50,24 @@ def predict(
     _answer(*_probe(stores, host, settings, horizon), horizon, as_json)
 
 
-def _probe(
-    stores: Stores, name: str, settings: dict[str, Any], horizon: str | None
-) -> tuple["Snapshot", list[Records]]:
+def _probe(stores: Stores, name: str, settings: dict[str, Any], horizon: str | None) -> "Live":
     from delaycast.config import load, lone_host
-    from delaycast.daemon import live
+    from delaycast.query import live
 
     config = load(stores.config)
     interval = live.interval_for(horizon)
     try:
-        host = lone_host(config, name, settings).model_copy(update={"interval": interval})
+        host = lone_host(config, name, settings)
         with terminal.progress(f"Pinging {host.target}", live.SECONDS) as advance:
-            return live.ping(host, config.forecast.model, advance)
+            return live.ping(config, host, interval, advance)
     except DelaycastError as error:
-        error.args = (f"{error}{'' if settings else stores.hint(name, 'delay')}",)
+        error.args = (f"{error}{'' if settings else stores.hint(name, DELAY)}",)
         raise
 
 
-def _answer(found: "Snapshot", origin: "Database | list[Records]", horizon: str | None, as_json: bool) -> None:
+def _answer(found: "Snapshot", origin: outlook.Origin, horizon: str | None, as_json: bool) -> None:
     if found.states(unix_microseconds()) == ["down"]:
-        why = found.problems()[0] or "it is not answering pings"
+        why = found.problems()[0].text or "it is not answering pings"
         raise DelaycastError(f"{found.series[0].target} is unreachable: {why}")
     if as_json:
         terminal.print_json(*outlook.documents(found, origin, horizon))

@@ -1,9 +1,10 @@
 """`delaycast run`: the daemon, in the foreground."""
 
 import math
+import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from delaycast.daemon.service import Daemon
 
 EXAMPLES = ["delaycast run 127.0.0.1 ::1 --duration 30s", "delaycast run --config /etc/delaycast/config.toml"]
+_LAST_WORDS_SECONDS = 2.0
 
 
 def run(
@@ -32,27 +34,41 @@ def run(
     With no hosts at all it watches 127.0.0.1. SIGHUP reloads the config.
     """
     from delaycast.config import load
-    from delaycast.daemon.log import start_logging
     from delaycast.daemon.runner import Runner
+    from delaycast.runtime.log import LogWriter
 
     try:
         seconds = math.inf if duration is None else parse_duration(duration)
     except ValueError as error:
         raise UsageError(f"--duration: {error}") from None
-    start_logging()
-    Runner(
-        load=lambda: load(config_path(config), hosts or (), interval),
-        folder=lambda loaded: own_folder(state_dir, loaded),
-        display=_display,
-    ).run(seconds)
+    log, display = LogWriter(), _Display()
+    try:
+        runner = Runner(lambda: load(config_path(config), hosts or (), interval), partial(own_folder, state_dir))
+        runner.run(seconds, display.start if sys.stdout.isatty() else None)
+    finally:
+        # A paused terminal or a full pipe would hold up an ordinary exit for good. All is stored by now.
+        if not (display.finish() and log.finish(_LAST_WORDS_SECONDS)):
+            os._exit(int(sys.exception() is not None))
 
 
-@contextmanager
-def _display(daemon: "Daemon") -> Iterator[bool]:
-    if not sys.stdout.isatty():
-        yield False
-        return
-    from delaycast.cli import table
+class _Display:
+    """The live table, on a thread of its own, so that Ctrl-S pauses nothing else."""
 
-    with table.live(lambda height: table.screenful(daemon.snapshot(), height)):
-        yield True
+    def __init__(self) -> None:
+        self._finished, self._thread = threading.Event(), threading.Thread()
+
+    def start(self, daemon: "Daemon") -> None:
+        def show() -> None:
+            from delaycast.cli import table
+
+            with table.live(lambda height: table.screenful(daemon.snapshot(), height)):
+                self._finished.wait()
+
+        self._thread = threading.Thread(target=show, name="display", daemon=True)
+        self._thread.start()
+
+    def finish(self) -> bool:
+        self._finished.set()
+        if self._thread.is_alive():
+            self._thread.join(_LAST_WORDS_SECONDS)
+        return not self._thread.is_alive()

@@ -10,7 +10,7 @@ import typer
 
 from delaycast import paths
 from delaycast.errors import DelaycastError, UsageError
-from delaycast.records import Kind, Series
+from delaycast.series import METRICS, Metric, Series
 
 if TYPE_CHECKING:
     from delaycast.config import Config
@@ -28,7 +28,6 @@ HorizonOption = Annotated[
     str | None,
     typer.Option(metavar="DURATION", help="Forecast every sample this far ahead, up to 600 samples (the next one)."),
 ]
-_OTHER_COMMAND = {"delay": "a host, so use `delaycast predict`", "traffic": "an interface, so use `delaycast traffic`"}
 
 
 def config_path(given: Path | None) -> Path | None:
@@ -54,47 +53,48 @@ class Stores:
         return self.config.parent / Path(str(values[0])).expanduser() if values else None
 
     def __iter__(self) -> Iterator["Database"]:
-        from delaycast.store import database
+        from delaycast.store.folder import has_store
+        from delaycast.store.opening import open_store
 
-        return (database.Database(folder) for folder in self.folders if database.exists(folder))
+        return (open_store(folder) for folder in self.folders if has_store(folder))
 
-    def holding(self, target: str, kind: Kind | None) -> Iterator[tuple["Database", list[Series]]]:
+    def holding(self, target: str, metric: Metric | None) -> Iterator[tuple["Database", list[Series]]]:
         """Each store that has the target, with its series there."""
         from delaycast.store import catalog
 
         for db in self:
-            if found := [series for series in catalog.find(db, target) if kind in (None, series.kind)]:
+            if found := [series for series in catalog.find(db, target) if metric in (None, series.metric)]:
                 yield db, [series for series in found if series.target == found[0].target]
 
-    def names(self, kind: Kind | None) -> list[str]:
+    def names(self, metric: Metric | None) -> list[str]:
         from delaycast.store import catalog
 
-        return sorted({one.target for db in self for one in catalog.everything(db) if kind in (None, one.kind)})
+        return sorted({one.target for db in self for one in catalog.everything(db) if metric in (None, one.metric)})
 
-    def hint(self, target: str, kind: Kind | None, others: tuple[str, ...] = ()) -> str:
+    def hint(self, target: str, metric: Metric | None, others: tuple[str, ...] = ()) -> str:
         """What the user may have meant, to follow a sentence about a target that is not there."""
         for _, found in self.holding(target, None):
-            if kind and found[0].kind != kind:
-                return f"; it is {_OTHER_COMMAND[found[0].kind]}"
-        close = get_close_matches(target, sorted({*self.names(kind), *others} - {target}), 3)
+            if metric and (other := found[0].metric) is not metric:
+                return f"; it is {other.subject}, so use `delaycast {other.command}`"
+        close = get_close_matches(target, sorted({*self.names(metric), *others} - {target}), 3)
         return f"; did you mean {' or '.join(close)}?" if close else ""
 
-    def missing(self, target: str | None, kind: Kind | None, others: tuple[str, ...] = ()) -> DelaycastError:
+    def missing(self, target: str | None, metric: Metric | None, others: tuple[str, ...] = ()) -> DelaycastError:
         if not (where := " or ".join(str(db.folder) for db in self)):
-            hint = self.hint(target, kind, others) if target else ""
+            hint = self.hint(target, metric, others) if target else ""
             return DelaycastError(f"there is no store in {self.folders[0]}{hint or '; `delaycast run` makes one'}")
         if target is None:
-            return DelaycastError(f"there are no {kind or 'stored'} series in {where}")
-        return DelaycastError(f"there is no {target} in {where}{self.hint(target, kind, others)}")
+            return DelaycastError(f"there are no {metric.name if metric else 'stored'} series in {where}")
+        return DelaycastError(f"there is no {target} in {where}{self.hint(target, metric, others)}")
 
 
 def complete_target(context: typer.Context, incomplete: str) -> list[str]:
-    kinds: dict[str | None, Kind] = {"predict": "delay", "traffic": "traffic"}
+    metrics = {metric.command: metric for metric in METRICS.values()}
     config, state_dir = (Path(given) if (given := context.params.get(key)) else None for key in ("config", "state_dir"))
     try:
         return [
             name
-            for name in Stores(config, state_dir).names(kinds.get(context.info_name))
+            for name in Stores(config, state_dir).names(metrics.get(context.info_name or ""))
             if name.startswith(incomplete)
         ]
     except DelaycastError:
@@ -104,3 +104,19 @@ def complete_target(context: typer.Context, incomplete: str) -> list[str]:
 def own_folder(state_dir: Path | None, config: "Config") -> Path:
     """Where a command that writes keeps the store."""
     return (state_dir or config.state_dir or paths.user_state()).absolute()
+
+
+def find_to_change(stores: Stores, target: str) -> tuple["Database", list[Series]]:
+    """The first store with this target, or with a device of this name, opened for writing; and those series."""
+    from delaycast.store import catalog
+    from delaycast.store.folder import writable
+    from delaycast.store.opening import open_store
+
+    for db in stores:
+        if found := catalog.named(db, target) or catalog.of_device(db, target):
+            if not writable(db.folder):
+                raise DelaycastError(
+                    f"this user may not change the store in {db.folder}; use sudo, with --state-dir {db.folder}"
+                )
+            return open_store(db.folder, write=True), found
+    raise stores.missing(target, None)

@@ -8,8 +8,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from delaycast.cli import terminal
-from delaycast.publish.report import STATES, UNMEASURED, count_states
-from delaycast.publish.snapshot import Snapshot
+from delaycast.query.snapshot import STATES, UNMEASURED, Snapshot, count_states
 from delaycast.text import printable
 from delaycast.units import format_share, format_value, unix_microseconds
 
@@ -20,19 +19,6 @@ _SHORTEST_NAME = 16
 _COUNTED_ABOVE = 10
 
 
-def worst_first(snapshot: Snapshot, now: int) -> tuple[Snapshot, list[str]]:
-    """By state, then by loss, then hosts by delay and interfaces by name."""
-    states = snapshot.states(now)
-    hosts = np.array([series.kind == "delay" for series in snapshot.series], bool)
-    delay = np.nan_to_num(snapshot.latest["next"]["forecast"]) * hosts
-    loss = np.nan_to_num(snapshot.latest["summary"]["loss"]).round(2) * hosts
-    ranks = np.array([STATES.index(state) for state in states], int)
-    order = np.lexsort(
-        (np.array([series.title for series in snapshot.series], str), -delay, -loss, ~hosts, ranks)
-    ).tolist()
-    return snapshot.only(order), [states[place] for place in order]
-
-
 def _cells(snapshot: Snapshot, states: list[str]) -> Iterator[list[str]]:
     latest = snapshot.latest
     numbers = [latest["actual"], *(latest["next"][name] for name in ("forecast", "lower", "upper"))]
@@ -40,15 +26,24 @@ def _cells(snapshot: Snapshot, states: list[str]) -> Iterator[list[str]]:
     for series, state, (*values, loss, samples) in zip(
         snapshot.series, states, np.column_stack(numbers).tolist(), strict=False
     ):
-        last, forecast, lower, upper, error, naive = (format_value(series.kind, value) for value in values)
+        last, forecast, lower, upper, error, naive = (format_value(series.metric, value) for value in values)
         if state in UNMEASURED:
             last = forecast = "-"
-        elif series.kind == "delay" and last == "-":
+        elif series.metric.counts_losses and last == "-":
             last = "lost"
         forecast = "-" if state == "down" else forecast
         interval = "-" if "-" in (forecast, lower) else f"{lower} - {upper}"
-        lost = format_share(loss) if series.kind == "delay" else "-"
-        yield [printable(series.title), state, last, forecast, interval, lost, error, naive, f"{samples:.0f}"]
+        yield [
+            printable(series.title),
+            state,
+            last,
+            forecast,
+            interval,
+            format_share(loss),
+            error,
+            naive,
+            f"{samples:.0f}",
+        ]
 
 
 def render(snapshot: Snapshot, states: list[str], most: int | None = None) -> list[str]:
@@ -76,8 +71,14 @@ def render(snapshot: Snapshot, states: list[str], most: int | None = None) -> li
 
 
 def troubles(snapshot: Snapshot, most: int) -> list[str]:
-    problems = (f"{one.title}: {why}" for one, why in zip(snapshot.series, snapshot.problems(), strict=True) if why)
-    return [printable(line) for line in [*snapshot.notes.faults, *problems][:most]]
+    """The daemon's faults, and then the series' problems."""
+    pairs = zip(snapshot.series, snapshot.problems(), strict=True)
+    problems = [f"{series.title}: {problem.text}" for series, problem in pairs if problem.text]
+    lines = [
+        *(fault for fault in snapshot.notes.faults if not any(line in fault for line in problems[:most])),
+        *problems,
+    ]
+    return [printable(line) for line in lines[:most]] + [f"and {len(lines) - most:,} more"] * (len(lines) > most)
 
 
 @contextmanager
@@ -96,6 +97,6 @@ def live(lines: Callable[[int], list[str]]) -> Iterator[None]:
 
 
 def screenful(snapshot: Snapshot, height: int) -> list[str]:
-    ordered, states = worst_first(snapshot, unix_microseconds())
+    ordered, states = snapshot.worst_first(unix_microseconds())
     notes = troubles(ordered, 3)
     return render(ordered, states, max(height - 5 - len(notes), 1)) + notes

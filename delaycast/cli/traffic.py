@@ -8,12 +8,12 @@ import typer
 from delaycast.cli import outlook, terminal
 from delaycast.cli.stores import ConfigOption, HorizonOption, JsonOption, StateDirOption, Stores, complete_target
 from delaycast.errors import DelaycastError, UsageError
-from delaycast.publish.report import UNMEASURED
-from delaycast.records import Records
+from delaycast.series import TRAFFIC
 from delaycast.units import unix_microseconds
 
 if TYPE_CHECKING:
-    from delaycast.publish.snapshot import Snapshot
+    from delaycast.query.live import Live
+    from delaycast.query.snapshot import Snapshot
     from delaycast.store.database import Database
 
 EXAMPLES = ["delaycast traffic eth0", "delaycast traffic core/ge-0/0/1 --day-ahead"]
@@ -49,27 +49,27 @@ def traffic(
 
 
 def _watched(stores: Stores, interface: str) -> tuple["Snapshot", "Database"] | None:
-    from delaycast.publish import snapshot
+    from delaycast.query import snapshot
 
-    for db, found in stores.holding(interface, "traffic"):
+    for db, found in stores.holding(interface, TRAFFIC):
         watched = snapshot.read(db, found)
         states = watched.states(unix_microseconds())
-        if fresh := [place for place, state in enumerate(states) if state not in UNMEASURED]:
+        if fresh := [place for place, state in enumerate(states) if state not in snapshot.UNMEASURED]:
             return watched.only(fresh), db
     return None
 
 
-def _measured(stores: Stores, interface: str, horizon: str | None) -> tuple["Snapshot", list[Records]]:
+def _measured(stores: Stores, interface: str, horizon: str | None) -> "Live":
     local = tuple(name for _, name in socket.if_nameindex())
     if interface not in local:
-        if any(stores.holding(interface, "traffic")):
+        if any(stores.holding(interface, TRAFFIC)):
             raise DelaycastError(
                 f"there are no recent samples of {interface}; `delaycast status` says why, and --day-ahead needs none"
             )
-        raise stores.missing(interface, "traffic", local)
+        raise stores.missing(interface, TRAFFIC, local)
     from delaycast.config import load
-    from delaycast.daemon import live
+    from delaycast.query import live
 
-    model, interval = load(stores.config).forecast.model, live.interval_for(horizon)
+    config, interval = load(stores.config), live.interval_for(horizon)
     with terminal.progress(f"Measuring {interface}", live.SECONDS) as advance:
-        return live.poll(interface, interval, model, advance)
+        return live.poll(config, interface, interval, advance)

@@ -24,9 +24,10 @@ from delaycast.config.values import (
     Size,
     duration,
 )
-from delaycast.files import key_name
-from delaycast.records import LADDER, Model
-from delaycast.text import decode
+from delaycast.errors import UsageError
+from delaycast.files import key_name, read_utf8
+from delaycast.records import HORIZONS
+from delaycast.series import Model
 from delaycast.units import format_duration
 
 MAX_HOSTS = 50_000
@@ -89,9 +90,9 @@ def _read_secret(key: str, table: dict[str, Any], folder: Path) -> str:
         flattened = Path(credentials, str(name).replace("/", "_"))
         path = flattened if os.access(flattened, os.F_OK) else path
     try:
-        return decode(path.read_bytes(), key).strip("\r\n")
-    except OSError as error:
-        raise ValueError(f"{key}: cannot read {path}: {error.strerror}") from None
+        return read_utf8(path).strip("\r\n")
+    except UsageError as error:
+        raise ValueError(f"{key}: {error}") from None
 
 
 class Watched(Section):
@@ -110,9 +111,9 @@ class Watched(Section):
 
     @model_validator(mode="after")
     def _horizons_in_reach(self) -> Self:
-        if max(self.horizon_steps, default=0) > LADDER[-1]:
-            longest = format_duration(LADDER[-1] * self.interval)
-            raise ValueError(f"horizons: the longest is {LADDER[-1]} intervals, which is {longest} here")
+        if max(self.horizon_steps, default=0) > HORIZONS[-1]:
+            longest = format_duration(HORIZONS[-1] * self.interval)
+            raise ValueError(f"horizons: the longest is {HORIZONS[-1]} intervals, which is {longest} here")
         return self
 
 

@@ -1,74 +1,74 @@
-"""Making each traffic series' day-ahead forecast from the store's roll-ups, and scoring earlier ones."""
+"""Issuing each hour's day-ahead forecasts from the store's roll-ups, and scoring earlier ones."""
 
+import time
 from collections.abc import Callable
-from datetime import UTC, tzinfo
-from pathlib import Path
-from typing import Any
-from zoneinfo import ZoneInfo
 
-import numpy as np
-
+from delaycast.daemon.connection import Connection
 from delaycast.daemon.trainer import Trainer
-from delaycast.forecast.day_ahead import HISTORY, forecast_day
-from delaycast.records import AHEAD, BAND, DAY, HOUR, Floats, Ints, Model, Records, Series, blank, joined
+from delaycast.engine.tracker import Emit
+from delaycast.forecast.day_ahead import HISTORY
+from delaycast.query.day_ahead import forecast, scored
+from delaycast.records import DAY, HOUR
+from delaycast.runtime.clock import Clock
+from delaycast.runtime.faults import Faults
+from delaycast.series import Model, Series
 from delaycast.store import history
 from delaycast.store.database import Database
+from delaycast.store.history import History
 
-EVERY = 20.0
-
-
-def zone_named(name: str | None) -> tzinfo:
-    """That time zone or, with no name, this machine's."""
-    from tzlocal import get_localzone
-
-    try:
-        return ZoneInfo(name) if name else get_localzone()
-    except (KeyError, ValueError):
-        return UTC
-
-
-def forecast(series: int, hours: Ints, means: Floats, now: int, zone: str | None, model: Model) -> Records:
-    """24 AHEAD records, from this hour on, or from the next if this one is all the history there is."""
-    start = max(now // HOUR * HOUR, int(hours[0]) + HOUR)
-    made = forecast_day(hours, means, start, zone_named(zone), model)
-    ahead = blank(len(made), AHEAD)
-    ahead["series"], ahead["time"] = series, start + np.arange(len(made)) * HOUR
-    ahead["horizon"] = (ahead["time"] // HOUR - now // HOUR + 1) * 3600
-    for name in (*(BAND.names or ()), "naive"):
-        ahead[name] = made[name]
-    return ahead
-
-
-def scored(issues: list[tuple[int, Records]], hours: Ints, means: Floats, since: int, now: int) -> Records:
-    """The issued forecasts of the known hours that have ended, from the one that holds `since` on, with outcomes."""
-    ahead: Records = joined((records for _, records in issues), AHEAD)
-    ahead = ahead.compress(
-        np.isin(ahead["time"], hours) & (ahead["time"] + HOUR > since) & (ahead["time"] + HOUR <= now)
-    )
-    ahead["actual"] = means[np.searchsorted(hours, ahead["time"])]
-    return ahead
+_LOOK_EVERY = 20.0
+_TURN_SECONDS = 0.2
+_PART = "day-ahead forecasts"
 
 
 class DayAhead:
-    def __init__(self, folder: Path, trainer: Trainer, emit: Callable[[str, Records], Any]) -> None:
-        self._db, self._trainer, self._emit = Database(folder, write=True), trainer, emit
+    def __init__(
+        self,
+        connection: Connection,
+        watched: Callable[[], dict[int, Series]],
+        emit: Emit,
+        clock: Clock,
+        faults: Faults,
+        model: Model,
+    ) -> None:
+        """`watched` gives, by key and with their ids, the series that need them and whose records are being stored."""
+        self._connection, self._watched, self._emit = connection, watched, emit
+        self._clock, self._faults, self._model = clock, faults, model
+        self.zone: str | None = None
+        self._queue: list[tuple[int, Series]] = []
+        self._queued_at = time.monotonic()
 
-    def run(self, watched: list[Series], now: int, zone: str | None, model: Model) -> None:
-        """Issue a forecast for each series that has none from this hour."""
-        past = None
-        for series in watched:
-            if history.day_ahead(self._db, series.id, now // HOUR * HOUR, now):
-                continue
-            past = past or history.History(self._db, "traffic")
-            hours, means = past.hourly(series.id, now, HISTORY)
-            if not len(hours):
-                continue
-            ahead, _ = self._trainer.call(forecast, series.id, hours, means, now, zone, model)
-            issues = history.day_ahead(self._db, series.id, now - 2 * DAY, now)
-            history.keep_day_ahead(self._db, now, ahead)
-            if issues and len(outcomes := scored(issues, hours, means, issues[-1][0], now)):
-                self._emit("day_ahead", outcomes)
-            self._emit("day_ahead", ahead)
+    def issue_some(self, trainer: Trainer) -> bool:
+        """Go on round the series, issuing for each that has no forecast from this hour. False if none needs one."""
+        if not self._queue and time.monotonic() - self._queued_at > _LOOK_EVERY:
+            self._queue = sorted(self._watched().items(), reverse=True)
+        if not self._queue:
+            return False
+        histories: dict[str, History] = {}
+        turn_ends = time.monotonic() + _TURN_SECONDS
+        with self._faults.guard(_PART, seconds=3 * _LOOK_EVERY), self._connection.reading() as db:
+            while self._queue and time.monotonic() < turn_ends:
+                (key, series), now = self._queue.pop(), self._clock.now()
+                if not history.day_ahead(db, series.id, now // HOUR * HOUR, now):
+                    past = histories[series.metric.name] = histories.get(series.metric.name) or History(
+                        db, series.metric
+                    )
+                    self._issue(db, past, trainer, key, series, now)
+        if not self._queue:
+            self._queued_at = time.monotonic()
+        return bool(histories or self._queue)
 
-    def close(self) -> None:
-        self._db.close()
+    def _issue(self, db: Database, past: History, trainer: Trainer, key: int, series: Series, now: int) -> None:
+        hours, means = past.hourly_means(series.id, now, HISTORY)
+        if len(hours):
+            ahead, _ = trainer.call(forecast, hours, means, now, self.zone, self._model)
+            issues = history.day_ahead(db, series.id, now - 2 * DAY, now)
+            for records in (scored(issues, hours, means, issues[-1][0] if issues else now, now), ahead):
+                if len(records):
+                    records["series"] = key
+                    self._emit("day_ahead", records)
+
+    def supervise(self) -> None:
+        if self._queue and time.monotonic() - self._queued_at > HOUR / 1e6:
+            why = "a round of them takes more than their hour; raise forecast.training_cpu"
+            self._faults.report(_PART, why, seconds=_LOOK_EVERY)

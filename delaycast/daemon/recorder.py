@@ -1,93 +1,142 @@
-"""The buffer between measuring and the store, which keeps a slow or full disk from holding up the prober."""
+"""Moving the backlog into the store, with the store's ids in place of the daemon's keys."""
 
-import threading
-import time
-from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Mapping
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
-from delaycast.collect.clock import Clock
-from delaycast.daemon.log import log
-from delaycast.records import JOURNAL, SAMPLE, Records, joined
-from delaycast.store import journal
+import numpy as np
+from numpy.typing import NDArray
+
+from delaycast.daemon.backlog import Backlog, Taken
+from delaycast.daemon.connection import Connection
+from delaycast.records import HOUR, SECOND, Ahead, Ints, grown, run_starts
+from delaycast.runtime.clock import Clock
+from delaycast.runtime.log import log
+from delaycast.series import Series
+from delaycast.store import catalog, history, journal, models, spill
 from delaycast.store.database import Database
-from delaycast.store.latest import Notes
 
-MAX_BACKLOG_BYTES = 64_000_000
-_ARRAY_OVERHEAD = 200
+_COMMIT_BYTES = 8_000_000
 _ENTRY_RECORDS = 10_000
-# The latest-state record is rewritten whole, so a large fleet's is written less often than its samples.
-_LATEST_SERIES_A_SECOND = 6_000
+
+
+def _renumbered(records: NDArray[Any], ids: Ints) -> NDArray[Any]:
+    records = records.view(np.uint8).copy().view(records.dtype)
+    records["series"] = ids[records["series"]]
+    return records
 
 
 class Recorder:
-    def __init__(self, folder: Path, clock: Clock) -> None:
-        self._db = Database(folder, write=True, patience=2.0)
-        self._clock = clock
-        self._lock = threading.Lock()
-        self._backlog: deque[tuple[str, Records]] = deque()
-        self._bytes = 0
-        self._latest, self._latest_due = b"", 0.0
-        self._notes: Notes | None = None
-        self._overflowing = False
-        self.end = journal.end(self._db)
-        self.dropped = 0
-        self.committed_at = time.monotonic()
+    def __init__(self, connection: Connection, backlog: Backlog, clock: Clock) -> None:
+        self._connection, self._backlog, self._clock = connection, backlog, clock
+        self.series: dict[int, Series] = {}
+        self._unregistered: set[int] = set()
+        self._ids = np.zeros(1, np.int64)
+        self._catalog: tuple[int, int] | None = None
 
-    def add(self, topic: str, records: Records) -> None:
-        with self._lock:
-            self._backlog.append((topic, records))
-            self._bytes += records.nbytes + _ARRAY_OVERHEAD
-            while self._bytes > MAX_BACKLOG_BYTES:
-                oldest = self._backlog.popleft()[1]
-                self._bytes -= oldest.nbytes + _ARRAY_OVERHEAD
-                self.dropped += len(oldest)
-                if not self._overflowing:
-                    log.error("the store is still not taking writes, so the oldest waiting samples are being dropped")
-                self._overflowing = True
+    def ids(self, keys: Ints) -> Ints:
+        """0 for a series that the store has not taken yet. Any thread may call this."""
+        return self._ids.take(keys, mode="clip")
 
-    def commit(self, latest: Callable[[], Records], notes: Notes, *, final: bool = False) -> None:
-        """Store all that is waiting, in one transaction. If that fails, it goes on waiting."""
-        started, standing = time.monotonic(), self._latest
-        if final or started >= self._latest_due:
-            records = latest()
-            standing, self._latest_due = records.tobytes(), started + len(records) / _LATEST_SERIES_A_SECOND
-        with self._lock:
-            taken, size, self._backlog, self._bytes = self._backlog, self._bytes, deque(), 0
-        try:
-            if taken or standing != self._latest or notes != self._notes:
-                with self._db.transaction(write=True):
-                    end = journal.append(self._db, self._clock.now(), _entries(taken))
-                    if standing != self._latest:
-                        self._db.put("latest", standing)
-                    if notes != self._notes:
-                        self._db.put("notes", notes.encode())
-                self.end, self._latest, self._notes = end, standing, notes
-        except BaseException:
-            with self._lock:
-                taken.extend(self._backlog)
-                self._backlog, self._bytes = taken, self._bytes + size
-            raise
-        self.committed_at, self._overflowing = started, False
+    def watched_ids(self) -> set[int]:
+        return set(self._ids[list(self.series)].tolist())
 
     @property
-    def waiting(self) -> int:
-        """How many samples are not stored yet."""
-        with self._lock:
-            return sum(len(records) for _, records in self._backlog if records.dtype == SAMPLE)
+    def all_registered(self) -> bool:
+        return not self._unregistered
 
-    def close(self) -> None:
-        self._db.close()
+    def commit(self) -> None:
+        """Store the oldest of what is waiting, in one transaction. If that fails, it goes on waiting."""
+        taken = self._take(_COMMIT_BYTES)
+        try:
+            with self._connection.writing() as db:
+                self._register(db)
+                if taken.topics or taken.models:
+                    with db.transaction(write=True):
+                        end = self._write(db, taken.topics, self._ids)
+                        for saved in taken.models:
+                            models.save(db, saved._replace(checkpoints=_renumbered(saved.checkpoints, self._ids)))
+                    self._connection.end = end
+        except BaseException:
+            self._backlog.give_back(taken)
+            raise
+        for key in taken.retired:
+            del self.series[key]
+            self._ids[key] = 0
+
+    def _take(self, *most_bytes: int) -> Taken:
+        taken = self._backlog.take(*most_bytes)
+        self.series |= taken.series
+        self._unregistered |= taken.series.keys()
+        # The last entry stays 0, for all keys beyond.
+        self._ids = grown(self._ids, max(taken.series, default=0) + 2)
+        return taken
+
+    def _register(self, db: Database) -> None:
+        generation = self._connection.generation
+        if self._catalog != (generation, catalog.revision(db)):
+            # Another program has changed the catalogue, or this is another store.
+            kept = db.column("SELECT id FROM series") if self._catalog and self._catalog[0] == generation else []
+            self._ids[~np.isin(self._ids, kept)] = 0
+            self._unregistered |= {key for key in self.series if not self._ids[key]}
+        if keys := sorted(self._unregistered):
+            # Those that it has are known by their ids even while it cannot be written.
+            for key, stored in zip(keys, catalog.stored_as(db, [self.series[key] for key in keys]), strict=True):
+                self._ids[key] = self._ids[key] or (stored.id if stored else 0)
+            registered = catalog.register(db, [self.series[key]._replace(id=int(self._ids[key])) for key in keys])
+            self._ids[keys], self._unregistered = [series.id for series in registered], set()
+        self._catalog = generation, catalog.revision(db)
+
+    def _write(self, db: Database, topics: Mapping[str, NDArray[Any]], ids: Ints) -> int:
+        """Returns the journal's new end. No entry is too long to be read at once."""
+        topics, age = (
+            {topic: _renumbered(records, ids) for topic, records in topics.items()},
+            self._connection.age.now(),
+        )
+        if "event" in topics:
+            history.keep_events(db, topics["event"], age)
+        if "day_ahead" in topics:
+            _keep_day_ahead(db, topics["day_ahead"], age)
+        entries = (
+            (topic, records[start : start + _ENTRY_RECORDS])
+            for topic, records in topics.items()
+            for start in range(0, len(records), _ENTRY_RECORDS)
+        )
+        return journal.append(db, self._clock.now(), entries)
+
+    def spill(self) -> Path:
+        """Write all that is waiting to a file, for the next daemon to store."""
+        taken = self._take()
+        try:
+            with self._connection.reserve.released(partly=True):
+                return spill.write(self._connection.folder, self.series, taken.topics)
+        except BaseException:
+            self._backlog.give_back(taken)
+            raise
+
+    def take_in(self, path: Path) -> None:
+        """Store what an earlier daemon spilt, exactly once."""
+        series, topics = spill.read(path)
+        with self._connection.writing() as db:
+            if db.get("spill") != path.name:
+                with db.transaction(write=True):
+                    stored = catalog.stored_as(db, series)
+                    found = catalog.register(
+                        db, [own or new._replace(id=0) for own, new in zip(stored, series, strict=True)]
+                    )
+                    ids = np.zeros(max((one.id for one in series), default=0) + 1, np.int64)
+                    ids[[one.id for one in series]] = [one.id for one in found]
+                    end = self._write(db, topics, ids)
+                    db.put("spill", path.name)
+                self._connection.end = end
+        path.unlink()
+        log.info("stored what the last run had left in %s", path)
 
 
-def _entries(backlog: deque[tuple[str, Records]]) -> list[tuple[str, Records]]:
-    """As few entries as will do, none too long to deliver in one request."""
-    parts = defaultdict(list)
-    for topic, records in backlog:
-        parts[topic].append(records)
-    whole = {topic: joined(own, JOURNAL[topic]) for topic, own in parts.items()}
-    return [
-        (topic, records[start : start + _ENTRY_RECORDS])
-        for topic, records in whole.items()
-        for start in range(0, len(records), _ENTRY_RECORDS)
-    ]
+def _keep_day_ahead(db: Database, ahead: NDArray[Ahead], age: float) -> None:
+    """Each forecast that was issued, under the hour that it was issued in."""
+    ahead = ahead[np.isnan(ahead["actual"])]
+    issued = ahead["time"] + HOUR - ahead["horizon"].astype(np.int64) * SECOND
+    for start, stop in pairwise([*run_starts(issued + ahead["series"]).tolist(), len(ahead)]):
+        history.keep_day_ahead(db, int(issued[start]), ahead[start:stop], age)

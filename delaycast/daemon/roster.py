@@ -1,35 +1,63 @@
-"""Taking series on and letting them go, in the store and the tracker together."""
+"""The sources' outlet: it gives each series a key, and takes it on or lets it go everywhere."""
 
+import itertools
 import threading
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
-from functools import partial
+from collections.abc import Iterable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from delaycast.daemon.tracker import Tracker, Wish
-from delaycast.store import catalog
-from delaycast.store.database import Database, StoreError
+from delaycast.daemon.backlog import MOST_MODELS, Backlog
+from delaycast.daemon.restoring import Restorer
+from delaycast.engine.engine import Engine
+from delaycast.records import Measurement
+from delaycast.series import Watch
 
 
 class Roster:
-    def __init__(self, db: Database, on_change: Callable[[], None]) -> None:
-        self._db, self._on_change = db, on_change
+    def __init__(self, engine: Engine, backlog: Backlog, restorer: Restorer) -> None:
+        self._engine, self._backlog, self._restorer = engine, backlog, restorer
         self._lock = threading.Lock()
+        self._keys: dict[tuple[str, str, str], int] = {}
+        self.watches: dict[int, Watch] = {}
+        self._counter = itertools.count(1)
 
-    def register(self, wishes: Sequence[Wish]) -> list[Wish]:
-        """The wishes with their series' ids. This is the step that can fail, so it comes before any other."""
+    @property
+    def congested(self) -> bool:
+        return self._engine.congested
+
+    def put(self, measurements: NDArray[Measurement]) -> None:
+        self._engine.put(measurements)
+
+    def watch(self, watches: Sequence[Watch]) -> list[int]:
+        keys, new, changed = [], {}, {}
         with self._lock:
-            series = catalog.register(self._db, [wish.series for wish in wishes])
-        self._on_change()
-        return [wish._replace(series=one) for wish, one in zip(wishes, series, strict=True)]
+            for watch in watches:
+                if not (key := self._keys.get(watch.series.identity)):
+                    key = self._keys[watch.series.identity] = next(self._counter)
+                    new[key] = watch.series
+                if self.watches.get(key) != watch:
+                    self.watches[key] = changed[key] = watch
+                keys.append(key)
+            self._backlog.describe({key: watch.series for key, watch in changed.items()})
+            for tracker in self._engine.trackers.values():
+                if own := {key: watch for key, watch in changed.items() if watch.series.metric is tracker.metric}:
+                    self._engine.call(tracker.watch, own)
+        if new:
+            self._restorer.restore(new)
+        self._engine.publish_soon()
+        return keys
 
-    def watch(self, tracker: Tracker, wishes: Sequence[Wish]) -> list[int]:
-        with tracker.lock, self._lock:
-            return tracker.watch(wishes, partial(catalog.models, self._db))
+    def unwatch(self, keys: Iterable[int]) -> None:
+        def let_go() -> None:
+            for tracker in self._engine.trackers.values():
+                self._backlog.keep(tracker.unwatch(np.array(gone, np.int64), MOST_MODELS))
+            self._backlog.retire(gone)
 
-    def unwatch(self, tracker: Tracker, rows: Iterable[int]) -> None:
-        models = tracker.unwatch(np.fromiter(rows, np.intp))
-        # If the store cannot be written, that is reported elsewhere, and the last checkpoint stands.
-        with self._lock, suppress(StoreError):
-            catalog.save_models(self._db, models)
+        with self._lock:
+            gone = [key for key in keys if key in self.watches]
+            for key in gone:
+                del self._keys[self.watches.pop(key).series.identity]
+            self._engine.call(let_go)
+        self._restorer.cancel(gone)
+        self._engine.publish_soon()

@@ -3,24 +3,28 @@
 import ctypes
 import gc
 import math
+import os
 import signal
 import sys
+import tempfile
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from tempfile import TemporaryDirectory
 
-from delaycast.collect.sockets import require_permission
 from delaycast.config import Config
-from delaycast.daemon.log import Faults, log
+from delaycast.daemon.connection import Connection
 from delaycast.daemon.notify import notify
 from delaycast.daemon.service import Daemon
 from delaycast.errors import DelaycastError
-from delaycast.publish.report import UNMEASURED, count_states
-from delaycast.store import database, lock
-from delaycast.store.database import StoreError
+from delaycast.query.snapshot import UNMEASURED, count_states
+from delaycast.runtime.faults import Faults
+from delaycast.runtime.log import log
+from delaycast.runtime.schedule import Worker
+from delaycast.sources.icmp.sockets import require_permission
+from delaycast.store.database import Cause, Database, StoreError
+from delaycast.store.folder import daemon_running, has_store
 from delaycast.text import printable
 from delaycast.units import format_value
 
@@ -30,109 +34,104 @@ _SUMMARY_SECONDS = 3600.0
 _SUMMARY_SERIES = 5
 _M_ARENA_MAX = -8
 _RELOAD_FAULT = "reload failed, so the old config stays"
+_NOT_OURS = (Cause.READ_ONLY, Cause.NEWER, Cause.FOREIGN)
 
 
 class Runner:
-    """`display` is held open around each daemon. It yields whether it shows the series; if not, the log does."""
-
-    def __init__(
-        self,
-        load: Callable[[], Config],
-        folder: Callable[[Config], Path],
-        display: Callable[[Daemon], AbstractContextManager[bool]],
-    ) -> None:
-        self._load, self._folder_of, self._display = load, folder, display
-        self._signals: SimpleQueue[int] = SimpleQueue()
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            signal.signal(number, lambda received, _: self._signals.put(received))
+    def __init__(self, load: Callable[[], Config], folder: Callable[[Config], Path]) -> None:
+        self._load, self._folder_of = load, folder
+        self._faults = Faults()
+        self._stop_requests: SimpleQueue[None] = SimpleQueue()
+        # Any number of signals make one reload, and a stop waits for none.
+        self._reload_asked = False
+        signal.signal(signal.SIGHUP, lambda *_: self._ask_reload())
+        self._reloading: Worker | None = None
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: self._stop_requests.put(None))
         self._config = load()
         self._folder = folder(self._config)
-        self._faults = Faults()
-        self._deadline: float | None = None
 
-    def run(self, duration: float = math.inf) -> None:
+    def _ask_reload(self) -> None:
+        self._reload_asked = True
+        if self._reloading:
+            self._reloading.poke()
+
+    def run(self, duration: float = math.inf, display: Callable[[Daemon], None] | None = None) -> None:
+        """`display` begins to show the daemon's series. Without one, the log does that."""
         require_permission()
         _tune_interpreter()
-        with ExitStack() as stack:
-            try:
-                if not lock.daemon_running(self._folder):
-                    database.make_folder(self._folder)
-                stack.enter_context(lock.hold(self._folder, "daemon"))
-                self._run_on(self._folder, duration)
-            except StoreError as error:
-                if not (self._config.influxdb or self._config.http):
-                    raise
-                self._faults.report("the store", f"{error}. Until a restart, samples go only to InfluxDB and HTTP")
-                self._run_on(Path(stack.enter_context(TemporaryDirectory(prefix="delaycast-"))), duration)
-        log.info("stopped")
-
-    def _run_on(self, folder: Path, duration: float) -> None:
-        """A damaged store is moved aside, whole, and measuring goes on in a new one."""
-        while True:
-            try:
-                self._serve(folder, duration)
-                if not self._faults.store_damaged:
-                    return
-            except StoreError as error:
-                if not error.damaged:
-                    raise
-            self._faults = Faults()
-            self._faults.report(
-                "the store",
-                f"it was damaged, so it has been moved to {database.set_aside(folder)} and a new one started; "
-                "restore a backup, or salvage it with sqlite3's .recover",
-            )
-
-    def _serve(self, folder: Path, duration: float) -> None:
-        daemon = Daemon(self._config, folder, self._faults)
+        connection = self._connect()
+        daemon = Daemon(self._config, connection, self._faults)
         try:
             daemon.start()
             gc.freeze()
             gc.set_threshold(5_000)
-            self._deadline = self._deadline or time.monotonic() + duration
-            log.info("%s; the store is in %s", _watching(self._config), folder)
+            log.info("%s; the store is in %s", _watching(self._config), connection.folder)
             notify("READY=1", f"STATUS={_watching(self._config)}")
-            with self._display(daemon) as displayed:
-                self._supervise(daemon, self._deadline, summarise=not displayed)
-            if not self._faults.store_damaged:
-                notify("STOPPING=1")
+            self._reloading = Worker("reloading", lambda: self._reload(daemon), self._faults)
+            if self._reload_asked:
+                self._reloading.poke()
+            if display:
+                display(daemon)
+            self._supervise(daemon, time.monotonic() + duration, summarise=not display)
+            notify("STOPPING=1")
         finally:
             daemon.stop()
+        log.info("stopped")
+
+    def _connect(self) -> Connection:
+        """A store that is not this daemon's to write is left alone. With a sink or HTTP to serve, another stands in."""
+        try:
+            if has_store(self._folder):
+                try:
+                    Database(self._folder, patience=0).close()
+                except StoreError as error:
+                    if error.cause in _NOT_OURS[1:]:
+                        raise
+            return Connection(self._folder, self._faults)
+        except StoreError as error:
+            if daemon_running(self._folder):
+                fix = "stop it, or give this one its own folder with --state-dir"
+                raise DelaycastError(f"another daemon is already running on {self._folder}; {fix}") from None
+            if error.cause not in _NOT_OURS or not (self._config.influxdb or self._config.http):
+                raise
+            place = self._folder if os.access(self._folder, os.W_OK | os.X_OK) and self._folder.is_dir() else None
+            stand_in = Path(tempfile.mkdtemp(prefix="delaycast-stand-in-", dir=place))
+            self._faults.report("the usual store", f"{error}. Until a restart, samples are stored in {stand_in}")
+            return Connection(stand_in, self._faults)
 
     def _supervise(self, daemon: Daemon, deadline: float, *, summarise: bool) -> None:
         summary_wait = _FIRST_SUMMARY_SECONDS
         summary_due = time.monotonic() + summary_wait
-        while (left := deadline - time.monotonic()) > 0 and not self._faults.store_damaged:
+        while (left := deadline - time.monotonic()) > 0:
             with suppress(Empty):
-                if self._signals.get(timeout=min(left, _TICK_SECONDS)) != signal.SIGHUP:
-                    return
-                self._reload(daemon)
+                return self._stop_requests.get(timeout=min(left, _TICK_SECONDS))
             daemon.supervise()
-            if stalled := daemon.stalled():
-                self._faults.report("progress", f"{' and '.join(stalled)} stalled")
-            else:
-                self._faults.clear("progress")
+            # A restart cures no full, locked or hung disk, and would lose the samples that wait for it.
+            if set(daemon.stalled()) <= {"storing"}:
                 notify("WATCHDOG=1")
             if summarise and time.monotonic() >= summary_due:
                 summary_wait = min(4 * summary_wait, _SUMMARY_SECONDS)
                 summary_due = time.monotonic() + summary_wait
                 _summarise(daemon)
+        return None
 
     def _reload(self, daemon: Daemon) -> None:
         notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
         self._faults.clear(_RELOAD_FAULT, quietly=True)
+        status = _watching(self._config)
         try:
             config = self._load()
             if self._folder_of(config) != self._folder or config.forecast.model != self._config.forecast.model:
                 raise DelaycastError("state_dir and forecast.model change only with a restart")
             daemon.apply(config)
-        except DelaycastError as error:
-            self._faults.report(_RELOAD_FAULT, str(error))
-            status = f"{_watching(self._config)}; {_RELOAD_FAULT}: {printable(str(error))}"
-        else:
             self._config = config
             log.info("reloaded: %s", status := _watching(config))
-        notify("READY=1", f"STATUS={status}")
+        except DelaycastError as error:
+            self._faults.report(_RELOAD_FAULT, str(error))
+            status += f"; {_RELOAD_FAULT}: {printable(str(error))}"
+        finally:
+            notify("READY=1", f"STATUS={status}")
 
 
 def _tune_interpreter() -> None:
@@ -158,5 +157,5 @@ def _summarise(daemon: Daemon) -> None:
         if state in ("down", *UNMEASURED):
             log.info("%s: %s", series.title, state)
         else:
-            shown = (format_value(series.kind, x) for x in (latest["actual"], *latest["outlook"][0].tolist()))
+            shown = (format_value(series.metric, x) for x in (latest["actual"], *latest["outlook"][0].tolist()))
             log.info("%s: %s, last %s, next %s (%s to %s)", series.title, state, *shown)

@@ -5,43 +5,44 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from delaycast import readers
 from delaycast.config import Config
-from delaycast.errors import DelaycastError
-from delaycast.forecast.backtest import trained
-from delaycast.forecast.grid import to_grid
-from delaycast.records import SAMPLE, SECOND, Model, Records, Series, blank
-from delaycast.store import catalog, database, imports, latest, lock
-from delaycast.store.catalog import SavedModel
-from delaycast.store.database import Database
+from delaycast.engine.rebuilding import LEARNT_SAMPLES, model_of
+from delaycast.errors import DelaycastError, UsageError
+from delaycast.readers import Recording
+from delaycast.records import SAMPLE, SECOND, Models, Sample, alike_intervals, blank
+from delaycast.series import Model, Series
+from delaycast.store import catalog, imports, status
+from delaycast.store.folder import Lock, make_folder
 from delaycast.store.history import History, in_order
-from delaycast.units import format_size, unix_microseconds
+from delaycast.store.opening import open_store
+from delaycast.units import format_age, format_size, format_time, unix_microseconds
 
-_LEARNT_SAMPLES = 4000
 _BYTES_A_SAMPLE = 12  # at most, packed: an imported sample has a time and a value, and no forecast
+_CLOCK_SLACK = 60 * SECOND
 
 
-class Outcome(NamedTuple):
+class Seeded(NamedTuple):
     added: int
     skipped: int
-    seeded: bool
+    model: bool
     retention: float
 
 
-def seed(folder: Path, target: str, read: readers.Series, config: Config) -> Outcome:
-    # For traffic, NaN is unknown, and an unknown sample is never stored.
-    measured = np.flatnonzero((read.kind == "delay") | ~np.isnan(read.values))
-    if not len(measured):
-        raise DelaycastError("the file has no samples to import")
-    samples = blank(len(measured), SAMPLE)
-    samples["time"], samples["actual"] = read.times[measured] // 1000 * 1000, read.values[measured]
+def seed(folder: Path, target: str, read: Recording, config: Config) -> Seeded:
+    samples, now = _samples(read), unix_microseconds()
+    if (ahead := int(samples["time"][-1]) - now) > _CLOCK_SLACK:
+        raise UsageError(
+            f"the last sample is dated {format_time(now + ahead)}, which is {format_age(ahead / SECOND)} ahead of this "
+            "machine's clock; if the file has local times, give their zone with --timezone"
+        )
     # Made-up times differ from one import to the next, so such a file is known again by its values alone.
     digest = hashlib.sha256(samples["actual"].tobytes() + samples["time"].tobytes() * read.stamped).hexdigest()
 
-    database.make_folder(folder)
-    with lock.hold(folder, "import", wait=True), Database(folder, write=True) as db:
-        notes = latest.notes(db)
+    make_folder(folder)
+    with open_store(folder, write=True) as db, Lock(folder, "import", wait=True):
+        notes = status.current(db).notes
         if not notes.retention:
             notes = notes._replace(model=config.forecast.model, **config.store.model_dump())
         if (size := len(samples) * _BYTES_A_SAMPLE) > notes.max_size / 2:
@@ -49,36 +50,39 @@ def seed(folder: Path, target: str, read: readers.Series, config: Config) -> Out
                 f"these samples may take {format_size(size)}, and retention would soon drop them from a store "
                 f"limited to {format_size(notes.max_size)}; raise store.max_size, or import less"
             )
-        wanted = Series(read.kind, target, (read.direction or "") * (read.kind == "traffic"), read.interval, {}, {})
-        known = [series for series in catalog.named(db, target) if series[:3] == wanted[:3]]
-        (series,) = known or catalog.register(db, [wanted])
-        history = History(db, series.kind)
+        wanted = Series(
+            read.metric, target, (read.direction or "") * bool(read.metric.directions), read.interval, {}, {}
+        )
+        series = catalog.stored_as(db, [wanted])[0] or catalog.register(db, [wanted])[0]
+        history = History(db, series.metric)
         repeated = not read.stamped and imports.already_taken(db, series.id, digest)
         new = samples[:0] if repeated else imports.new_samples(history, series, samples, read.interval)
         model = None
         if len(new):
-            model = _model(db, history, series, new, read.interval, notes.model)
-            imports.add(db, series.id, new, model, digest, unix_microseconds())
-    return Outcome(len(new), len(samples) - len(new), model is not None, notes.retention)
+            model = _model(history, series, new, read.interval, notes.model)
+            imports.add(db, series, new, model, digest, now, notes.retention)
+    return Seeded(len(new), len(samples) - len(new), model is not None, notes.retention)
 
 
-def _model(
-    db: Database, history: History, series: Series, new: Records, interval: float, name: Model
-) -> SavedModel | None:
-    """A model of the newest samples, stored and new together. None if the one in the store is the better guide."""
-    saved = next(catalog.models(db, [series.id]), None)
-    if saved and series.kind == "traffic" and not saved.suits(interval):
+def _samples(read: Recording) -> NDArray[Sample]:
+    """An unknown sample is never stored."""
+    measured = np.flatnonzero(read.metric.counts_losses | ~np.isnan(read.values))
+    if not len(measured):
+        raise DelaycastError("the file has no samples to import")
+    samples = blank(len(measured), SAMPLE)
+    samples["time"], samples["actual"] = read.times[measured] // 1000 * 1000, read.values[measured]
+    return samples
+
+
+def _model(history: History, series: Series, new: NDArray[Sample], interval: float, name: Model) -> Models | None:
+    """A model of the newest samples, stored and new together. None if the series' own is the better guide."""
+    on_grid = not series.metric.counts_losses
+    if on_grid and not alike_intervals(series.interval, interval) and len(history.last_samples(series, 1)):
         return None
-    new, later = new[-_LEARNT_SAMPLES:], 0
+    new, later = new[-LEARNT_SAMPLES:], 0
     parts = [new]
-    for stored in history.stream(series.id, int(new["time"][-1] - _LEARNT_SAMPLES * interval * SECOND)):
+    for stored in history.stream(series.id, int(new["time"][-1] - LEARNT_SAMPLES * interval * SECOND)):
         parts.append(stored)
-        if (later := later + int((stored["time"] > new["time"][-1]).sum())) >= _LEARNT_SAMPLES:
+        if (later := later + int((stored["time"] > new["time"][-1]).sum())) >= LEARNT_SAMPLES:
             return None
-    samples = in_order(parts)[-_LEARNT_SAMPLES:]
-    values = to_grid(samples["time"], samples["actual"])[0] if series.kind == "traffic" else samples["actual"]
-    (state,) = trained(values, series.kind, name).save(np.array([0]))
-    last = samples[-1]
-    return SavedModel(
-        series.id, int(last["time"]), float(last["actual"]), series.interval if later else interval, state
-    )
+    return model_of(series if later else series._replace(interval=interval), in_order(parts)[-LEARNT_SAMPLES:], name)

@@ -1,103 +1,115 @@
-"""The daemon's parts, put together, reconfigured and taken down."""
+"""The daemon's parts, put together, reconfigured and taken down. docs/design.md lists their threads."""
 
+import math
+import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 import psutil
+from numpy.typing import NDArray
 
-from delaycast.collect.clock import Clock
+from delaycast import sinks
 from delaycast.config import Config
-from delaycast.daemon import day_ahead, delivery, retraining, upkeep
-from delaycast.daemon.log import Faults, log
-from delaycast.daemon.pings import Pings, wish_for
-from delaycast.daemon.polls import Polls
+from delaycast.daemon import training
+from delaycast.daemon.backlog import Backlog
+from delaycast.daemon.connection import Connection
+from delaycast.daemon.day_ahead import DayAhead
+from delaycast.daemon.problems import ProblemLog
 from delaycast.daemon.recorder import Recorder
+from delaycast.daemon.restoring import Restorer
 from delaycast.daemon.roster import Roster
-from delaycast.daemon.schedule import Schedule, Worker
-from delaycast.daemon.tracker import Tracker, standing
+from delaycast.daemon.storing import Storing
 from delaycast.daemon.trainer import Trainer
-from delaycast.publish.snapshot import Snapshot
-from delaycast.records import EVENTS, HEALTH, LATEST, Records, joined
-from delaycast.store import latest
-from delaycast.store.database import Database
-from delaycast.store.latest import Notes
+from delaycast.daemon.upkeep import Upkeep
+from delaycast.engine.engine import Engine, standing
+from delaycast.errors import DelaycastError
+from delaycast.query.snapshot import Snapshot
+from delaycast.records import EVENTS, HEALTH, Health
+from delaycast.runtime.clock import Clock
+from delaycast.runtime.faults import Faults
+from delaycast.runtime.log import log
+from delaycast.runtime.schedule import Schedule, Worker
+from delaycast.series import Problem, Series
+from delaycast.sinks.delivery import Deliveries
+from delaycast.sources import source_types
+from delaycast.sources.interface import Context
+from delaycast.store import journal
+from delaycast.store.status import Notes
 
 if TYPE_CHECKING:
-    from delaycast.publish.http import Server
+    from delaycast.web.server import Server
 
-STOP_SECONDS = 3.5
-_COMMIT_EVERY = 0.4
 _HEALTH_EVERY = 10.0
 _STANDING_EVERY = 60.0
 _STALLED_SECONDS = 10.0
+_STUCK_SECONDS = 600.0
+_LAST_DELIVERY_SECONDS = 3.0
+_HUNG_AT_STOP_SECONDS = 8.0
 
 
 class Daemon:
-    def __init__(self, config: Config, folder: Path, faults: Faults) -> None:
-        """Nothing runs until `start`. Whether or not that succeeds, call `stop`."""
-        self.config, self.faults = config, faults
-        self._db = Database(folder, write=True)
-        self.clock = Clock(latest.last_stamp(self._db))
-        self._steps = self.clock.steps()
-        self._recorder = Recorder(folder, self.clock)
-        model = config.forecast.model
-        self._trackers = Tracker("delay", model, self._recorder.add), Tracker("traffic", model, self._recorder.add)
-        self._trainer = Trainer()
-        self._delivery = delivery.Delivery(folder, faults)
-        self._roster = Roster(self._db, self._delivery.relabel)
-        self._upkeep = upkeep.Upkeep(folder, self._trackers, self._delivery, self.clock)
-        self._day_ahead = day_ahead.DayAhead(folder, self._trainer, self._recorder.add)
-        self._retraining = retraining.Retraining(self._trackers, self._trainer, self.clock)
-        self._pings = Pings(self._trackers[0], self._roster, self.clock, self._commit_soon)
-        self._schedule = Schedule(faults)
-        self._polls = Polls(self._trackers[1], self._roster, self.clock, self._schedule)
-        self._storing = Worker("storing", self._commit, faults)
-        self._exporting: Worker | None = None
+    def __init__(self, config: Config, connection: Connection, faults: Faults) -> None:
+        """Nothing is measured until `start`. Whether or not that succeeds, call `stop`."""
+        self.config, self.faults, self.clock, self._connection = config, faults, Clock(), connection
+        self._steps, self._model = self.clock.steps(), config.forecast.model
+        self._schedule, self._backlog, self._trainer = Schedule(faults), Backlog(), Trainer()
+        self._engine = Engine(self._model, self._backlog.add, self._store_soon, faults)
+        self._restorer = Restorer(connection, self._engine)
+        self._roster = Roster(self._engine, self._backlog, self._restorer)
+        self._sources = [source(Context(self._roster, self.clock, self._schedule, faults)) for source in source_types()]
+        self._problem_log = ProblemLog(faults)
+        self._deliveries = Deliveries(connection, faults, self._schedule)
+        self._recorder = Recorder(connection, self._backlog, self.clock)
+        self._upkeep = Upkeep(connection, self._deliveries, self.clock, faults, self._recorder.watched_ids)
+        self._storing = Storing(
+            connection, self._backlog, self._recorder, self._upkeep, self._engine, self._restorer, self.snapshot, faults
+        )
+        self._day_ahead = DayAhead(
+            connection, self._forecast_by_day, self._backlog.add, self.clock, faults, self._model
+        )
+        tasks = self._restorer.rebuild_some, self._day_ahead.issue_some
+        self._training = training.Training(self._engine, self._trainer, self.clock, tasks)
+        self._writer: Worker | None = None
         self._http: Server | None = None
-        self._commit_due = 0.0
-        self._started = self._stopping = False
+        self._applying, self._stopping = threading.Lock(), False
 
     def start(self) -> None:
+        """The port comes first: a start that fails there leaves the store as it was."""
+        self._listen(self.config)
+        # If the store cannot be used yet, storing reports that, and samples wait for it.
+        with suppress(DelaycastError, OSError), self._connection.writing() as db:
+            self.clock.resume(journal.last_stamp(db))
         self.apply(self.config)
-        self._started = True
-        self._pings.start(self._schedule)
-        self._schedule.add("retraining", self._retraining.run, retraining.EVERY)
-        self._schedule.add("housekeeping", lambda: self._upkeep.run(self.config.store), upkeep.EVERY)
-        self._schedule.add("day-ahead forecasts", self._forecast_days, day_ahead.EVERY)
-        self._schedule.add("health", lambda: self._recorder.add("health", self.health()), _HEALTH_EVERY, first=2.0)
+        self._engine.call(self._engine.publish).result()
+        self._storing.run()
+        self._writer = Worker("the writer", self._store, self.faults)
+        self._schedule.add("restoring models", self._restorer.retry, training.EVERY)
+        self._schedule.add("retraining", self._training.run, training.EVERY)
+        self._schedule.add("health", lambda: self._backlog.add("health", self.health()), _HEALTH_EVERY, first=2.0)
         self._schedule.add("standing events", self._repeat_events, _STANDING_EVERY, first=_HEALTH_EVERY)
 
     def apply(self, config: Config) -> None:
-        """Change what differs. Whatever can fail is tried first, so a failure leaves all as it was."""
-        http = self._http
-        if config.http != (http and http.settings):
-            http = self._listen(config)
-        try:
-            wishes = self._roster.register([wish_for(host) for host in config.hosts])
-        except BaseException:
-            if http and http is not self._http:
-                http.close()
-            raise
-        if self._http and self._http is not http:
-            self._http.close()
-        self.config, self._http = config, http
-        self._retraining.share = config.forecast.training_cpu
-        self._delivery.apply(config)
-        if config.influxdb and not self._exporting:
-            self._exporting = self._schedule.add("InfluxDB", self._export, delivery.EVERY, first=0)
-        self._pings.apply(config.hosts, wishes, config.ping.resolve_interval)
-        self._polls.apply(config)
+        """Change what differs. What can fail is tried first, so a failure leaves all as it was."""
+        with self._applying:
+            if self._stopping:
+                return
+            self._listen(config)
+            self.config, self._upkeep.limits = config, config.store
+            self._training.share, self._day_ahead.zone = config.forecast.training_cpu, config.timezone
+            self._deliveries.apply(destinations := sinks.configured(config))
+            for tracker in self._engine.trackers.values():
+                tracker.publishing = bool(destinations)
+            for source in self._sources:
+                source.apply(config)
 
-    def _listen(self, config: Config) -> "Server | None":
-        if not config.http:
-            return None
-        from delaycast.publish.http import Server
+    def _listen(self, config: Config) -> None:
+        if config.http != (self._http and self._http.settings):
+            from delaycast.web.server import replace
 
-        return Server(config.http, self)
+            self._http = replace(self._http, config.http, self)
 
     def supervise(self) -> None:
         """Call about once a second, from outside the scheduler."""
@@ -106,108 +118,114 @@ class Daemon:
             log.warning("the clock has stepped, or the machine has slept; probes then in flight count as unknown")
             self._schedule.realign()
         self._trainer.end_if_hung()
+        self._day_ahead.supervise()
+        self._problem_log.update(self._problems(), self._roster.watches)
+        halted = [*self.stalled(), *self._schedule.busy_for(_STUCK_SECONDS)]
+        self.faults.set("progress", f"{' and '.join(halted)} stalled" * bool(halted))
+        if time.monotonic() - self._storing.ran_at > 1.5:
+            self._store_soon()
 
-    def _commit_soon(self) -> None:
-        if (now := time.monotonic()) >= self._commit_due:
-            self._commit_due = now + _COMMIT_EVERY
-            self._storing.poke()
+    def _problems(self) -> tuple[Problem, ...]:
+        return tuple(problem for source in self._sources for problem in source.report().problems)
 
-    def _commit(self) -> None:
-        self._recorder.commit(self._latest, self._notes(), final=self._stopping)
+    def _store_soon(self) -> None:
+        if self._writer:
+            self._writer.poke()
 
-    def _export(self) -> None:
-        self._delivery.run(final=self._stopping)
+    def _store(self) -> None:
+        if not self._stopping and self._storing.run():
+            self._store_soon()
 
-    def _forecast_days(self) -> None:
-        traffic = self._trackers[1]
-        self._day_ahead.run(traffic.snapshot()[0], self.clock.now(), self.config.timezone, traffic.model)
+    def _forecast_by_day(self) -> dict[int, Series]:
+        if "storing" in self.stalled():
+            return {}
+        series, latest = self._engine.published
+        found = zip(series, latest["series"].tolist(), self._recorder.ids(latest["series"]).tolist(), strict=True)
+        return {key: one._replace(id=number) for one, key, number in found if number and one.metric.day_ahead}
 
     def _repeat_events(self) -> None:
-        for tracker in self._trackers:
-            if len(events := standing(tracker.latest())):
-                self._recorder.add("standing", events)
-
-    def _latest(self) -> Records:
-        return joined((tracker.latest() for tracker in self._trackers), LATEST)
-
-    def _notes(self) -> Notes:
-        config, model = self.config, self._trackers[0].model
-        limits = config.store.retention, config.store.max_size
-        return Notes(config.probe, model, config.timezone, *limits, self.faults.current(), self._pings.problems)
+        if len(events := standing(self._engine.published[1])):
+            self._backlog.add("standing", events)
 
     def snapshot(self) -> Snapshot:
-        (hosts, delay), (interfaces, traffic) = (tracker.snapshot() for tracker in self._trackers)
-        return Snapshot(hosts + interfaces, joined([delay, traffic], LATEST), self._notes())
+        """It waits for nothing. Series go by their keys."""
+        config = self.config
+        limits = config.store.retention, config.store.max_size
+        notes = Notes(config.probe, self._model, config.timezone, *limits, self.faults.current(), self._problems())
+        return Snapshot(*self._engine.published, notes)
 
     @property
     def event_counts(self) -> Mapping[tuple[str, str], int]:
         return {
-            (tracker.kind, event): count
-            for tracker in self._trackers
+            (name, event): count
+            for name, tracker in self._engine.trackers.items()
             for event, count in zip(EVENTS, tracker.event_counts.tolist(), strict=True)
         }
 
-    def health(self) -> Records:
-        """One HEALTH record."""
-        current, prober = self._latest(), self._pings.prober
-        destination, position = self._delivery.cursor()
-        memory = 0
+    def health(self) -> NDArray[Health]:
+        """One record."""
+        latest, reports, memory = self._engine.published[1], [source.report() for source in self._sources], 0
         for pid in {None, self._trainer.pid}:
             with suppress(psutil.Error):
                 memory += psutil.Process(pid).memory_info().rss
+        places = [
+            max(position, self._upkeep.cursors.get(name, 0)) for name, position in self._deliveries.positions().items()
+        ]
         figures = {
             "time": self.clock.now(),
-            "targets": len(current),
+            "series": 0,
+            "targets": len(latest),
             "faults": len(self.faults.current()),
             "stalled": bool(self.stalled()),
-            "late_ticks": prober.late,
-            "local_drops": prober.drops,
-            "training_age_samples": current["summary"]["model_age"].max(initial=0)
-            * (self.config.forecast.model != "naive"),
-            "store_dropped": self._recorder.dropped,
+            "late_ticks": sum(report.late for report in reports),
+            "local_drops": sum(report.drops for report in reports),
+            "training_age_samples": latest["summary"]["model_age"].max(initial=0) * (self._model != "naive"),
+            "store_dropped": self._backlog.dropped,
             "store_bytes": self._upkeep.store_bytes,
-            "export_backlog": max(self._recorder.end - position, 0) if destination else 0,
-            "export_rejected": self._delivery.rejected,
-            "export_dropped": self._delivery.dropped,
+            "export_backlog": max(self._connection.end - min(places, default=math.inf), 0),
+            "export_rejected": self._deliveries.rejected,
+            "export_dropped": self._upkeep.undelivered,
             "cpu_seconds": time.process_time() + self._trainer.cpu_seconds,
             "memory_bytes": memory,
         }
-        return np.array([tuple(figures.get(name, 0) for name in HEALTH.names or ())], HEALTH)
+        return np.array([tuple(figures[name] for name in HEALTH.names or ())], HEALTH)
 
     def stalled(self) -> list[str]:
         """The vital parts that have stopped making progress."""
-        prober = self._pings.prober
         moments = {
-            "probing": min(prober.paced_at, prober.booked_at, prober.harvested_at),
-            "storing": self._recorder.committed_at,
+            "probing": min(source.report().progressed_at for source in self._sources),
+            "forecasting": self._engine.busy_since,
+            "storing": self._storing.committed_at,
         }
         return [part for part, moment in moments.items() if time.monotonic() - moment > _STALLED_SECONDS]
 
     def stop(self) -> None:
-        """Store every settled sample, then spend what is left of STOP_SECONDS on the models and on InfluxDB."""
-        deadline = time.monotonic() + STOP_SECONDS
-        self._pings.stop()
-        self._polls.stop()
-        self._trainer.close()
+        """Store every settled sample and every model, and give the sinks a moment."""
         self._stopping = True
-        if self._started:
-            self._storing.poke()
-        self._storing.stop()
-        stored = self._storing.join(deadline)
-        if self._exporting:
-            self._exporting.poke()
-        self._schedule.stop()
-        if unstored := self._recorder.waiting:
-            log.error("%d samples could not be stored, and are lost", unstored)
-        else:
-            with self.faults.guard("saving the models"):
-                self._upkeep.save_all(deadline - 0.5)
+        self._applying.acquire(timeout=_HUNG_AT_STOP_SECONDS)
+        for source in self._sources:
+            source.stop()
+        self._trainer.close()
+        idle = self._engine.stop(_HUNG_AT_STOP_SECONDS)
+        if self._writer:
+            self._writer.stop()
+            if self._writer.join(time.monotonic() + _HUNG_AT_STOP_SECONDS):
+                self._wind_up(save_models=idle)
+            else:
+                log.error("the disk has hung, so %d samples are lost", self._backlog.samples)
+                return
         if self._http:
             self._http.close()
-        if not self._exporting or self._exporting.join(deadline):
-            self._delivery.close()
-        self._upkeep.close()
-        if stored:
-            self._recorder.close()
-        self._day_ahead.close()
-        self._db.close()
+        self._connection.close()
+
+    def _wind_up(self, *, save_models: bool) -> None:
+        stored, deadline = self._storing.store_the_rest(), time.monotonic() + _LAST_DELIVERY_SECONDS
+        for delivery in self._deliveries.current:
+            delivery.hurry()
+        self._schedule.stop()
+        if stored and save_models:
+            self._storing.save_everything()
+        for delivery in self._deliveries.current:
+            delivery.worker.join(deadline)
+        with suppress(DelaycastError, OSError), self._connection.writing() as db:
+            self._upkeep.save_cursors(db)

@@ -5,7 +5,6 @@ import pickle
 import signal
 import subprocess
 import sys
-import threading
 import time
 import traceback
 from collections.abc import Callable
@@ -23,7 +22,6 @@ class Trainer:
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
-        self._lock = threading.Lock()
         self._closed = False
         self._called_at: float | None = None
         self.cpu_seconds = 0.0
@@ -34,35 +32,34 @@ class Trainer:
         return process.pid if process else None
 
     def call(self, function: Callable[..., T], *arguments: Any) -> tuple[T, float]:
-        """The function's result, and the CPU seconds that it took."""
-        with self._lock:
+        """The function's result, and the CPU seconds that it took. One thread calls this."""
+        if self._closed:
+            raise SystemExit  # ends the calling worker's thread without a word
+        process = self._process = self._process or subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"},
+            process_group=0,
+        )
+        assert process.stdin
+        assert process.stdout
+        self._called_at = time.monotonic()
+        try:
+            pickle.dump((function, arguments), process.stdin, pickle.HIGHEST_PROTOCOL)
+            process.stdin.flush()
+            result, failure, seconds = pickle.load(process.stdout)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            self._process = None
+            process.kill()
+            with suppress(OSError):
+                process.communicate()
             if self._closed:
-                raise SystemExit  # ends the calling worker's thread without a word
-            process = self._process = self._process or subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"},
-                process_group=0,
-            )
-            assert process.stdin
-            assert process.stdout
-            self._called_at = time.monotonic()
-            try:
-                pickle.dump((function, arguments), process.stdin, pickle.HIGHEST_PROTOCOL)
-                process.stdin.flush()
-                result, failure, seconds = pickle.load(process.stdout)
-            except (OSError, EOFError, pickle.UnpicklingError):
-                self._process = None
-                process.kill()
-                with suppress(OSError):
-                    process.communicate()
-                if self._closed:
-                    raise SystemExit from None
-                raise DelaycastError(f"the trainer process ended (status {process.wait()}); starting another") from None
-            finally:
-                self._called_at = None
-            self.cpu_seconds += seconds
+                raise SystemExit from None
+            raise DelaycastError(f"the trainer process ended (status {process.wait()}); starting another") from None
+        finally:
+            self._called_at = None
+        self.cpu_seconds += seconds
         if failure:
             raise DelaycastError(f"the trainer failed, and models keep their weights: {failure}")
         return result, seconds

@@ -1,72 +1,141 @@
-"""The store's housekeeping: checkpoints of the models, imported models, compaction and retention."""
+"""Compaction and retention, a short transaction at a time, so that samples are stored in between."""
 
 import math
-import threading
 import time
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 
-from delaycast.collect.clock import Clock
 from delaycast.config.schema import Retention
-from delaycast.daemon.delivery import Delivery
-from delaycast.daemon.tracker import Tracker
+from delaycast.daemon.connection import MISHAP_SECONDS, Connection
 from delaycast.records import SAMPLE
-from delaycast.store import catalog, compaction, journal, retention
-from delaycast.store.database import Database
+from delaycast.runtime.clock import Clock
+from delaycast.runtime.faults import Faults
+from delaycast.sinks.delivery import Deliveries
+from delaycast.store import compaction, journal, retention, rollup_tables
+from delaycast.store.database import Database, StoreError
+from delaycast.units import format_size
 
-EVERY = 10.0
-_CHECKPOINT_SERIES = 256
-_RETENTION_EVERY = 60.0
-_DISTRUST_CLOCK_SECONDS = 3600.0
+_EVERY = 10.0
+_CURSORS_EVERY = 60.0
+_SERIES_EVERY = 3600.0
+_TURN_SECONDS = 0.3
+_CRAMPED_RECORDS = 20_000
+_USUAL_WAL_BYTES = 100_000_000
 
 
 class Upkeep:
-    def __init__(self, folder: Path, trackers: Sequence[Tracker], delivery: Delivery, clock: Clock) -> None:
-        self._db = Database(folder, write=True)
-        self._trackers, self._delivery, self._clock = trackers, delivery, clock
-        self._lock = threading.Lock()
-        self._steps, self._stepped_at, self._enforced_at = clock.steps(), -math.inf, -math.inf
-        self.store_bytes = retention.file_bytes(self._db)
+    def __init__(
+        self,
+        connection: Connection,
+        deliveries: Deliveries,
+        clock: Clock,
+        faults: Faults,
+        watched: Callable[[], Collection[int]],
+    ) -> None:
+        self._connection, self._deliveries, self._clock, self._faults = connection, deliveries, clock, faults
+        self._watched = watched
+        self.limits = Retention()
+        self._steps: tuple[Database, Iterator[object]] | None = None
+        self._due, self._cursors_due = 0.0, 0.0
+        self._series_due = time.monotonic() + _CURSORS_EVERY
+        self._wal_pinned_since = math.inf
+        self.cursors: dict[str, int] = {}
+        """Each sink's saved place in the journal."""
+        self.undelivered = 0
+        """Records that retention took before a sink had them."""
+        self.store_bytes = 0
 
-    def run(self, limits: Retention) -> None:
-        with self._lock:
+    @property
+    def due(self) -> bool:
+        return bool(self._steps) or time.monotonic() >= self._due
+
+    def run(self) -> bool:
+        """Work for a moment. Returns whether there is more to do."""
+        self._due = time.monotonic() + _EVERY
+        with self._connection.writing() as db:
+            steps = self._steps[1] if self._steps and self._steps[0] is db else self._pass(db, compaction.BATCH_RECORDS)
+            self._steps = None
             try:
-                if seeded := catalog.take_seeded(self._db):
-                    for tracker in self._trackers:
-                        tracker.restore(seeded)
-                for tracker in self._trackers:
-                    catalog.save_models(self._db, tracker.checkpoint(_CHECKPOINT_SERIES))
-                # Retention takes whole batches, so each is kept to a small part of either limit.
-                age = min(compaction.BATCH_SECONDS, limits.retention / 10)
-                records = min(compaction.BATCH_RECORDS, limits.max_size // 10 // SAMPLE.itemsize)
-                while compaction.compact(self._db, self._clock.now(), age, records):
-                    self._enforced_at = -math.inf
-            finally:
-                # Above all when the rest has failed for want of space.
-                if time.monotonic() - self._enforced_at > _RETENTION_EVERY:
-                    self._enforce(limits)
-                self.store_bytes = retention.file_bytes(self._db)
+                if _work(steps):
+                    self._steps = db, steps
+            except StoreError as error:
+                if not error.for_lack_of_space:
+                    raise
+                self._make_room(db)
+            self._watch_wal(db)
+            self.store_bytes = db.file_bytes + db.wal_bytes
+        return bool(self._steps)
 
-    def _enforce(self, limits: Retention) -> None:
-        self._enforced_at = time.monotonic()
-        if (steps := self._clock.steps()) != self._steps:
-            self._steps, self._stepped_at = steps, time.monotonic()
-        # A clock that has leapt years ahead by mistake would expire everything. It gets an hour to be put right.
-        trusted = time.monotonic() - self._stepped_at > _DISTRUST_CLOCK_SECONDS
-        destination, position = self._delivery.cursor()
-        if destination:
-            journal.advance(self._db, destination, position)
-        max_age = limits.retention if trusted else None
-        if dropped := retention.enforce(self._db, self._clock.now(), max_age, limits.max_size, destination):
-            self._delivery.note_dropped(dropped, journal.cursor(self._db, destination or ""))
+    def _make_room(self, db: Database) -> None:
+        """Work in the reserve's space, and have SQLite give it back after each step."""
+        with self._connection.reserve.released():
+            with suppress(StoreError):
+                db.empty_wal()
+            for _ in self._pass(db, _CRAMPED_RECORDS):
+                with suppress(StoreError):
+                    db.empty_wal()
+                if time.monotonic() > self._due:
+                    break
 
-    def save_all(self, deadline: float) -> None:
-        """On a connection of its own, since a compaction may be under way on the other."""
-        with Database(self._db.folder, write=True, patience=1.0) as db:
-            for tracker in self._trackers:
-                while time.monotonic() < deadline and (models := tracker.checkpoint(_CHECKPOINT_SERIES)):
-                    catalog.save_models(db, models)
+    def _pass(self, db: Database, most_records: int) -> Iterator[int]:
+        """It writes only where there is something to do."""
+        age, limits = self._connection.age, self.limits
+        # Retention takes whole batches, so each is kept to a small part of either limit.
+        seconds = min(compaction.BATCH_SECONDS, limits.retention / 10)
+        records = min(most_records, limits.max_size // 10 // SAMPLE.itemsize)
+        yield from self._enforce(db)
+        while compaction.compact(db, self._clock.now(), age.now(), seconds, records):
+            yield 0
+            self._cursors_due = 0.0
+            yield from self._enforce(db)
+            while rollup_tables.close_hours(db, self._clock.now(), age.now()):
+                yield 0
+        yield from retention.drop_failed_imports(db)
+        if time.monotonic() >= self._series_due:
+            self._series_due = time.monotonic() + min(_SERIES_EVERY, limits.retention)
+            yield from retention.expire_series(db, age.now(), limits.retention, self._watched())
+        yield from retention.give_back(db, limits.max_size)
 
-    def close(self) -> None:
-        if self._lock.acquire(timeout=0.2):
-            self._db.close()
+    def _enforce(self, db: Database) -> Iterator[int]:
+        if time.monotonic() >= self._cursors_due or self.cursors.keys() != self._deliveries.positions().keys():
+            self.save_cursors(db)
+        age, limits = self._connection.age.now(), self.limits
+        for undelivered in retention.enforce(db, age, limits.retention, limits.max_size, self.cursors):
+            if undelivered:
+                self._note_undelivered(db, undelivered)
+            yield 0
+
+    def save_cursors(self, db: Database) -> None:
+        """They are saved only now and then, since a sink can take a record twice."""
+        self.cursors = {
+            name: journal.advance(db, name, position) for name, position in self._deliveries.positions().items()
+        }
+        self._cursors_due = time.monotonic() + _CURSORS_EVERY
+
+    def _note_undelivered(self, db: Database, records: int) -> None:
+        self.undelivered += records
+        self.save_cursors(db)
+        names = " or ".join(delivery.destination.name for delivery in self._deliveries.current)
+        advice = "store.retention and store.max_size set how long an outage can be bridged"
+        self._faults.report(
+            "retention", f"records that never reached {names} are being dropped; {advice}", seconds=MISHAP_SECONDS
+        )
+
+    def _watch_wal(self, db: Database) -> None:
+        """SQLite cannot reuse its WAL while any program keeps a read open, and nothing can make that program stop."""
+        if db.wal_bytes < min(self.limits.max_size / 2, _USUAL_WAL_BYTES) or db.empty_wal():
+            self._wal_pinned_since = math.inf
+        else:
+            self._wal_pinned_since = min(self._wal_pinned_since, time.monotonic())
+        part = "the store's WAL"
+        if time.monotonic() - self._wal_pinned_since > _EVERY / 2:
+            why = f"another program keeps a read open, so it has grown to {format_size(db.wal_bytes)}; end that program"
+            self._faults.report(part, f"{why}, which `fuser {db.path}` names")
+        else:
+            self._faults.clear(part)
+
+
+def _work(steps: Iterator[object]) -> bool:
+    """Whether the turn ended before the steps did."""
+    turn_ends = time.monotonic() + _TURN_SECONDS
+    return any(time.monotonic() > turn_ends for _ in steps)

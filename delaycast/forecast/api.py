@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from delaycast.forecast.backtest import as_series
+from delaycast.forecast.backtest import as_series, metric_named
 from delaycast.forecast.fleet import Fleet
-from delaycast.records import EVENTS, LADDER, Ints, Kind, Model, interpolate
+from delaycast.records import EVENTS, HORIZONS, Ints, interpolate
+from delaycast.series import Kind, Model
 
 
 @dataclass(frozen=True)
@@ -43,16 +44,16 @@ class Forecaster:
     """
 
     def __init__(self, kind: Kind = "delay", model: Model = "auto", seed: int = 0) -> None:
-        self._fleet = Fleet(kind, model, seed)
+        self._fleet = Fleet(metric_named(kind), model, seed)
         self._rows = self._fleet.add(1)
 
     def update(self, value: float | None) -> list[Event]:
         """Feed the next sample, and get the events that it causes. None or NaN is a lost probe or a missed poll."""
         fleet = self._fleet
-        events = fleet.settle(self._rows, as_series([np.nan if value is None else value]), fleet.next(self._rows))
+        events = fleet.settle(self._rows, as_series([np.nan if value is None else value]), None)
         if len(fleet.due(1)):
             fleet.retrain(self._rows)
-        return [Event(EVENTS[e["event"]], float(e["value"]), float(e["reference"])) for e in events]
+        return [Event(EVENTS[event], value, reference) for *_, event, value, reference in events.tolist()]
 
     def extend(self, values: ArrayLike) -> None:
         """Feed a history at once. This is much quicker than `update`, and reports no events."""
@@ -60,9 +61,10 @@ class Forecaster:
 
     def forecast(self, horizon: int = 1) -> Forecast:
         """The sample `horizon` samples from now. Its numbers are NaN until a value has been fed."""
-        forecast, lower, upper = interpolate(self._fleet.outlook(self._rows), _steps(horizon))[0, 0].tolist()
-        first, warming = self._fleet.next(self._rows)[0], bool(self._fleet.summary(self._rows)["warming"][0])
-        return Forecast(forecast, lower, upper, float(first["loss_chance"]), float(first["jitter"]), warming)
+        forecast, lower, upper, *_, loss_chance, jitter = self._fleet.next(self._rows).item()
+        if horizon != 1:
+            forecast, lower, upper = interpolate(self._fleet.outlook(self._rows), _steps(horizon)).item()
+        return Forecast(forecast, lower, upper, loss_chance, jitter, self._fleet.warming(0))
 
     def set_threshold(self, value: float | None, horizon: int = 1) -> None:
         """Have `update` report when the forecast up to `horizon` samples ahead passes `value`. None turns this off."""
@@ -70,6 +72,6 @@ class Forecaster:
 
 
 def _steps(horizon: int) -> Ints:
-    if not 1 <= horizon <= LADDER[-1]:
-        raise ValueError(f"the horizon must be from 1 to {LADDER[-1]} samples, not {horizon}")
+    if not 1 <= horizon <= HORIZONS[-1]:
+        raise ValueError(f"the horizon must be from 1 to {HORIZONS[-1]} samples, not {horizon}")
     return np.array([horizon])

@@ -3,14 +3,18 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from delaycast.forecast.fleet import Fleet
-from delaycast.forecast.state import WINDOW
+from delaycast.forecast.season import LONGEST_BLOCK
+from delaycast.forecast.state import Saved
 from delaycast.forecast.training import FEWEST
-from delaycast.records import FORECAST, Floats, Kind, Model, Records
+from delaycast.records import PREDICTION, Floats, Prediction
+from delaycast.series import METRICS, Kind, Metric, Model
 
 _PROGRESS_EVERY = 4096
+_REPLAYED = LONGEST_BLOCK
+"""How many of its last values a rebuilt series is taken through. Earlier ones only fill its window."""
 
 
 def backtest(
@@ -19,17 +23,17 @@ def backtest(
     model: Model = "auto",
     seed: int = 0,
     progress: Callable[[int], None] | None = None,
-) -> Records:
-    """A FORECAST record for each value, made from the values before it. NaN is a lost probe or a gap in traffic.
+) -> NDArray[Prediction]:
+    """A PREDICTION record for each value, made from the values before it. NaN is a lost probe or a gap in traffic.
 
     `progress` is called now and then with the number of samples just done.
 
     >>> backtest([20, 20, np.nan, 20])["forecast"].tolist()
     [nan, 20.0, 20.0, 20.0]
     """
-    samples, fleet = as_series(values), Fleet(kind, model, seed)
+    samples, fleet = as_series(values), Fleet(metric_named(kind), model, seed)
     fleet.add(1)
-    made = np.empty(len(samples), FORECAST)
+    made = np.empty(len(samples), PREDICTION)
     for at in range(0, len(samples), _PROGRESS_EVERY):
         part = samples[at : at + _PROGRESS_EVERY]
         made[at : at + len(part)] = fleet.replay(0, part)
@@ -38,16 +42,30 @@ def backtest(
     return made
 
 
-def trained(values: ArrayLike, kind: Kind, model: Model = "auto") -> Fleet:
-    """A fleet whose row 0 has learnt the tail of these values and, given a dozen, has been trained on them."""
-    samples, fleet = as_series(values), Fleet(kind, model)
+def rebuild(metric: Metric, model: Model, values: ArrayLike, saved: NDArray[Saved] | None = None) -> NDArray[Saved]:
+    """One series' state after these values: `saved` carried on without training, or a new state trained once."""
+    samples, fleet = as_series(values), Fleet(metric, model)
     rows = fleet.add(1)
-    known = np.flatnonzero(np.isfinite(samples))[-2 * WINDOW :]
-    fleet.replay(0, samples[known[0] if len(known) == 2 * WINDOW else 0 :])
-    summary = fleet.summary(rows)[0]
-    if model != "naive" and summary["model_age"] >= FEWEST:
+    if saved is not None:
+        fleet.load(rows, saved)
+        fleet.replay(0, samples, train=False)
+        return fleet.save(rows)
+    known = np.flatnonzero(np.isfinite(samples))
+    first = known[-_REPLAYED] if len(known) > _REPLAYED else 0
+    # The scores are of values that training has not seen, so a long series is trained first and a short one last.
+    cut = first if len(known) > 2 * _REPLAYED else known.max(initial=-1) + 1
+    fleet.skip(0, samples[:first])
+    fleet.replay(0, samples[first:cut], train=False)
+    if len(known) >= FEWEST and fleet.trains:
         fleet.retrain(rows)
-    return fleet
+    fleet.replay(0, samples[cut:], train=False)
+    return fleet.save(rows)
+
+
+def metric_named(kind: Kind) -> Metric:
+    if kind not in METRICS:
+        raise ValueError(f"{kind!r} is not a kind; choose from {', '.join(METRICS)}")
+    return METRICS[kind]
 
 
 def as_series(values: ArrayLike) -> Floats:

@@ -3,68 +3,80 @@
 import numpy as np
 
 from delaycast.forecast import jumps
-from delaycast.forecast.baselines import View, weighted_median
+from delaycast.forecast.baselines import View, arcsinh, clip, weighted_median
 from delaycast.forecast.season import Past
-from delaycast.forecast.smoothing import previous, smooth
-from delaycast.forecast.state import LAGS, TINY
-from delaycast.records import Floats, Records
+from delaycast.forecast.smoothing import ewma, previous
+from delaycast.forecast.state import EXPERTS, LAGS, LONG_LAGS, ONE, TERMS, ZERO, States, constant
+from delaycast.records import Floats
 
-_RATES = np.array([0.1, 0.005], np.float32)[:, None, None, None]
-_EXPERT_POWERS = 6, 24
-_CORRECTION_POWERS = 0, 60
+_RATES = constant([0.1, 0.005])[:, None, None, None]
+_SLOW_RATE = _RATES[1, 0]
+_QUICK_POWER, _SLOW_POWER, _VARIANT_POWER = constant(6), constant(24), constant(60)
+_LEAST_ERROR, _LEAST_MEAN, _LEAST_LOG_SHARE = constant(0.01), constant(1e-12), constant(-30)
+_NEAR = len(EXPERTS) + LAGS
+"""The terms before those of the long lags."""
 _RIDGE = 20.0
 _REWEIGHTINGS = 4
 
 
-def consult(states: Records, view: View, past: Past, season: Floats, network: Floats) -> tuple[Floats, Floats]:
+def consult(states: States, view: View, past: Past, season: Floats, network: Floats) -> tuple[Floats, Floats]:
     """The experts' blend, and the terms `[TERMS, series, k]` of its correction."""
     medians = view.median3, view.median15, view.quartiles[2]
-    proposals = np.array([view.lags[0], *medians, view.analogue[1], season, network])
-    shares = _shares(states["proposals"], states["errors"], proposals, view, _EXPERT_POWERS)
-    states["network_share"] = shares[-1, :, -1]
+    proposals = np.array([view.value, *medians, view.analogue[1], season, network])
+    shares = _shares(states, view, proposals)
+    states["network_share"] = shares[-1, :, -1:]
     # In a plain mean, an expert that has just copied a spike drags the blend however small its share.
     median = weighted_median(proposals, shares)
-    offsets = np.minimum(np.maximum(proposals - median, -3 * view.scale), 3 * view.scale)
-    blend = np.maximum(median + (shares * offsets).sum(axis=0), 0)
+    blend = np.maximum(median + np.add.reduce(shares * clip(proposals - median, -view.unit, view.unit)), ZERO)
 
-    lags = states["fitted"]["echoes"].T[..., None]
-    echoes, before = past.read(np.array([1 - np.maximum(lags, 1), -lags]), view.median15)
-    used = lags > 0
-    near = np.concatenate([proposals, view.lags[1:LAGS], [blend + view.scale]]) - blend
-    return blend, view.squash(np.concatenate([near, used * (echoes - blend), used * (echoes - before)]))
+    terms = np.zeros((TERMS, *blend.shape), np.float32)
+    terms[:_NEAR] = view.squash(np.concatenate([proposals, view.lags[1:], (blend + view.scale)[None]]) - blend)
+    # Most series have few long lags, so only those in use are read.
+    used = (states["lags"] > 0).ravel().nonzero()[0]
+    if len(used):
+        place, series = np.divmod(used, len(blend))
+        lags = states["lags"][place, series]
+        lagged, before = past.of(series).read(np.array([1 - lags, -lags]), view.median15[series])
+        distances = lagged - np.array([blend[series], before])
+        terms[[_NEAR + place, _NEAR + LONG_LAGS + place], series] = arcsinh(distances / view.unit[series])
+    return blend, terms
 
 
-def correct(states: Records, view: View, blend: Floats, terms: Floats) -> Floats:
+def correct(states: States, view: View, blend: Floats, terms: Floats) -> Floats:
     """The final forecast. The correction has to earn its place against the plain blend, as an expert does."""
-    corrected = view.unsquash((terms * states["fitted"]["correction"].T[..., None]).sum(axis=0), blend)
-    finalists = np.array([blend, corrected])
-    shares = _shares(states["finalists"], states["finalist_errors"], finalists, view, _CORRECTION_POWERS)
-    return jumps.follow(states, view, blend + shares[1] * (corrected - blend))
+    corrected = view.unsquash(np.add.reduce(terms * states["correction"]), blend)
+    missed = _missed(states["variants"], np.array([blend, corrected]), view)
+    errors = ewma(states["variant_errors"][1], missed, np.maximum(view.warm_rate, _SLOW_RATE))
+    odds = (errors[1] / (errors[0] + _LEAST_MEAN)) ** _VARIANT_POWER
+    return jumps.follow(states, view, blend + (corrected - blend) / (ONE + odds))
 
 
-def fit_correction(view: View, blend: Floats, terms: Floats) -> Floats:
-    """Ridge regression under the absolute error, for a view of one series."""
-    x, y = terms[:, 0, :-1].astype(float), view.surprises(blend)
+def fit_correction(states: States, view: View, blend: Floats, terms: Floats) -> None:
+    """Ridge regression under the absolute error."""
+    used = terms.any(axis=(1, 2))
+    x, y = terms[used, :, :-1].swapaxes(0, 1), view.residuals(blend)[:, None]
     # An error in squashed units costs more where the scale is large.
-    cost = view.scale[0, :-1] / view.scale[0, :-1].mean()
-    weights = np.zeros(len(x))
+    scale = view.scale[:, None, :-1]
+    cost, ridge = scale / scale.mean(axis=-1, keepdims=True), _RIDGE * np.eye(x.shape[1])
+    weights = np.zeros((len(x), 1, x.shape[1]), np.float32)
     for _ in range(_REWEIGHTINGS):
         weighted = x * (cost / np.maximum(np.abs(y - weights @ x), 0.03))
-        weights = np.linalg.solve(weighted @ x.T + _RIDGE * np.eye(len(x)), weighted @ y)
-    return weights
+        weights[:] = np.linalg.solve(weighted @ x.mT + ridge, weighted @ y.mT).mT
+    states["correction"] = 0
+    states["correction"][used] = weights.transpose(2, 0, 1)
 
 
-def _shares(standing: Floats, errors: Floats, proposals: Floats, view: View, powers: tuple[int, int]) -> Floats:
-    """A weight for each of `proposals[experts, series, k]`: its quick and its slow error, to negative powers.
+def _shares(states: States, view: View, proposals: Floats) -> Floats:
+    """A weight for each of `proposals[experts, series, k]`: its quick and its slow error, to negative powers."""
+    missed = _missed(states["proposals"], proposals, view)
+    errors = ewma(states["errors"], np.array([np.sqrt(missed), missed]), np.maximum(view.warm_rate, _RATES))
+    logs = np.log(errors + _LEAST_MEAN)
+    penalty = _QUICK_POWER * logs[0] + _SLOW_POWER * logs[1]
+    shares = np.exp(np.maximum(np.minimum.reduce(penalty) - penalty, _LEAST_LOG_SHARE))
+    return np.asarray(shares / np.add.reduce(shares))
 
-    The first two arguments are the state that it keeps.
-    """
-    missed = np.abs(previous(standing, proposals) - view.lags[0])
-    missed *= view.pace < 1  # what stood before the first value is no forecast
-    # The floor keeps rounding from choosing between experts that are all exact.
-    missed += 0.01 * view.scale
-    quick, slow = np.log(smooth(errors, np.array([np.sqrt(missed), missed]), np.maximum(view.pace, _RATES)) + TINY**2)
-    penalty = powers[0] * quick + powers[1] * slow
-    shares: Floats = np.exp(np.maximum(penalty.min(axis=0) - penalty, -30))
-    shares /= shares.sum(axis=0)
-    return shares
+
+def _missed(field: Floats, forecasts: Floats, view: View) -> Floats:
+    """The absolute errors of the forecasts made one value earlier, which `field` carries between blocks."""
+    # The floor keeps rounding from choosing between forecasts that are all exact.
+    return np.asarray(np.abs(previous(field, forecasts) - view.value) * view.scored + _LEAST_ERROR * view.scale)

@@ -1,77 +1,81 @@
-"""The 90% interval. Each side has its own reach, since delay strays much further up than down."""
+"""The 90% interval. Each side has its own width, since delay strays much further up than down."""
 
 import numpy as np
 
-from delaycast.forecast.baselines import View
-from delaycast.forecast.smoothing import previous, smooth
-from delaycast.forecast.state import TINY
-from delaycast.records import Floats, Records
+from delaycast.forecast.baselines import View, clip
+from delaycast.forecast.smoothing import ewma, previous
+from delaycast.forecast.state import FEATURES, TINY, ZERO, States, constant
+from delaycast.records import Floats
 
 TAIL = 0.05
 SIDES = np.array([-1, 1], np.float32)[:, None, None]
 
 PRIOR = np.array([[2.0, 1.0, 0.1, 0.25, 0.05, 0.5, 0.0], [1.5, 3.5, 0.6, 0.6, 0.35, 0.05, 0.0]], np.float32)
-"""The weight of each of `signs` below and above the forecast, until a series' own are fitted."""
+"""The weight of each of `features` below and above the forecast, until a series' own are fitted."""
 
-_ROOT_RATES = np.array([0.02, 0.004], np.float32)[:, None, None, None]
-_ERROR_RATE = 0.1
-_RIDGE = 30.0
+_ROOT_RATES = constant([0.02, 0.004])[:, None, None, None]
+_ERROR_RATE, _LEAST_MISS = constant(0.1), constant(1e-12)
+_DOUBT_STEPS, _DOUBT_SHARE = constant(6), constant(0.5)
+_RIDGE, _SHORT = 30.0, 100
+"""The pull towards PRIOR. It doubles for a window of _SHORT values, which holds few misses to learn from."""
 _REWEIGHTINGS = 8
-_GAIN_STEPS = 0.01 * np.array([-2 * TAIL, 1 - 2 * TAIL], np.float32)
-_LEAST_GAIN, _MOST_GAIN = 0.5, 4.0
+_GAIN_STEPS = 0.01 * constant([-2 * TAIL, 1 - 2 * TAIL])
+_LEAST_GAIN, _MOST_GAIN = constant(0.5), constant(4)
 
 
-def signs(states: Records, view: View, forecast: Floats, seasonal: Floats) -> Floats:
-    """Distances `[SIGNS, 2, series, k]` that hint how far the next value may fall below and above the forecast."""
-    error = (view.lags[0] - previous(states["forecast"], forecast)) * (view.pace < 1)
-    misses = np.maximum(SIDES * error, TINY**2)
-    found = np.empty((PRIOR.shape[1], *misses.shape), np.float32)
-    found[:2] = smooth(states["root_misses"], np.sqrt(misses)[None], np.maximum(view.pace, _ROOT_RATES)) ** 2
-    found[2] = smooth(states["error"], misses[0] + misses[1], np.maximum(view.pace, _ERROR_RATE))
+def features(states: States, view: View, forecast: Floats, seasonal: tuple[Floats, ...]) -> Floats:
+    """Distances `[FEATURES, 2, series, k]` that hint how far the next value may fall below and above the forecast."""
+    error = (view.value - previous(states["forecast"], forecast)) * view.scored
+    misses = np.maximum(SIDES * error, _LEAST_MISS)
+    found = np.empty((FEATURES, *misses.shape), np.float32)
+    found[:2] = np.square(ewma(states["root_misses"], np.sqrt(misses), np.maximum(view.warm_rate, _ROOT_RATES)))
+    found[2] = ewma(states["error"], misses[0] + misses[1], np.maximum(view.warm_rate, _ERROR_RATE))
     found[3] = misses
-    found[4] = SIDES * (forecast - view.lags[0])
-    found[5] = SIDES * (view.analogue[::2] - forecast)
-    found[6] = SIDES * (seasonal - forecast)
-    return np.maximum(found, 0)
+    found[4] = forecast - view.value
+    found[5] = view.analogue[::2] - forecast
+    found[6, 0], found[6, 1] = seasonal[0] - forecast, seasonal[-1] - forecast
+    found[4:] *= SIDES
+    return np.maximum(found, ZERO, out=found)
 
 
-def reach(fitted: Records, view: View, forecast: Floats, signs: Floats) -> Floats:
+def widths(states: States, view: View, forecast: Floats, features: Floats) -> Floats:
     """How far `[2, series, k]` the interval reaches below and above the forecast, before calibration."""
     # The first few values say little about the spread, so the level and the step stand in for it.
-    doubt = view.pace * (6 * view.scale + 0.5 * view.pace**3 * forecast)
-    return np.asarray((signs * fitted["signs"].T[..., None]).sum(axis=0) + doubt)
+    rate = view.warm_rate
+    doubt = rate * (_DOUBT_STEPS * view.scale + _DOUBT_SHARE * rate * rate * rate * forecast)
+    return np.asarray(np.add.reduce(features * states["interval_weights"]) + doubt)
 
 
-def fit_signs(view: View, forecast: Floats, signs: Floats) -> Floats:
-    """Quantile regression of each side's errors on its signs, shrunk towards PRIOR, for a view of one series."""
-    x = signs[:, :, 0, :-1].transpose(1, 0, 2).astype(float)
-    y = SIDES * (view.lags[0, 0, 1:] - forecast[0, :-1])
-    prior = PRIOR[:, None].astype(float)
+def fit_weights(states: States, view: View, forecast: Floats, features: Floats) -> None:
+    """Quantile regression of each side's errors on its features, shrunk towards PRIOR."""
+    x = features[..., :-1].transpose(2, 1, 0, 3)
+    y = SIDES * (view.value[:, 1:] - forecast[:, :-1])[:, None, None]
+    weights = prior = PRIOR[:, None]
     # Halfway between absolute and relative errors, so that neither the storms nor the calms settle the fit alone.
     usual = prior @ x + TINY
-    unit = np.sqrt(usual * usual.mean(axis=-1, keepdims=True))
+    unit = np.sqrt(usual) * np.sqrt(usual.mean(axis=-1, keepdims=True))
     x, y = x / unit, y / unit
-    ridge = _RIDGE * ((x * x).mean(axis=-1, keepdims=True) + 1e-4) * np.eye(x.shape[1])
+    strength = _RIDGE * (1 + _SHORT / x.shape[-1])
+    ridge = strength * ((x * x).mean(axis=-1, keepdims=True) + 1e-4) * np.eye(FEATURES)
     pull = ridge @ prior.mT + (1 - 2 * TAIL) * x.sum(axis=-1, keepdims=True)
-    weights = prior
     for _ in range(_REWEIGHTINGS):
         weighted = x / np.maximum(np.abs(y - weights @ x), 0.05)
-        weights = np.linalg.solve(weighted @ x.mT + ridge, weighted @ y.mT + pull).mT
-    return np.asarray(np.maximum(weights[:, 0], PRIOR / 10))
+        weights = np.linalg.solve(weighted @ x.mT + ridge, weighted @ y.mT + pull).mT.astype(np.float32)
+    states["interval_weights"] = np.maximum(weights, prior / 10).transpose(3, 1, 0, 2)
 
 
-def calibrate(states: Records, view: View, forecast: Floats, reach: Floats) -> Floats:
-    """Widen the reach after each miss and narrow it a little after each hit, so that it misses one time in ten.
+def calibrate(states: States, view: View, forecast: Floats, widths: Floats) -> Floats:
+    """Widen the interval after each miss and narrow it a little after each hit, so that it misses one time in ten.
 
     Gibbs and Candes, Adaptive conformal inference under distribution shift (2021), applied to the width.
     """
-    centre, down, up = previous(states["band"], np.array([forecast, *reach]))
-    error = view.lags[0] - centre
-    overshoots = np.maximum(-error / (down + TINY), error / (up + TINY)) * (view.pace < 1)
+    band = previous(states["band"], np.concatenate([forecast[None], widths]))
+    error = (view.value - band[0]) * view.scored
+    overshoots = np.maximum(-error / (band[1] + TINY), error / (band[2] + TINY))
     # Bounding what the gain is compared with bounds the gain.
-    overshoots = np.log(np.minimum(np.maximum(overshoots, _LEAST_GAIN), _MOST_GAIN))
-    gain, gains = states["log_gain"], np.empty_like(overshoots)
-    for at, overshoot in enumerate(overshoots.T):
-        gains[:, at] = gain = gain + _GAIN_STEPS.take(overshoot > gain)
-    states["log_gain"] = gain
-    return np.asarray(reach * np.exp(gains))
+    overshoots = np.log(clip(overshoots, _LEAST_GAIN, _MOST_GAIN))
+    gain, gains = states["log_gain"][:, 0], np.empty_like(overshoots)
+    for at in range(gains.shape[1]):
+        gains[:, at] = gain = gain + _GAIN_STEPS.take(overshoots[:, at] > gain)
+    states["log_gain"] = gains[:, -1:]
+    return np.asarray(widths * np.exp(gains))

@@ -2,28 +2,26 @@
 
 import numpy as np
 
-from delaycast.forecast.smoothing import smooth
-from delaycast.records import Bools, Floats, Records
+from delaycast.forecast.baselines import clip
+from delaycast.forecast.smoothing import ewma, previous, total
+from delaycast.forecast.state import ONE, States, constant
+from delaycast.records import Floats
 
 PRIORS = np.array([0.005, 0.15, 0.5, 0.9], np.float32)
 """The chance after none, one, two and all of the last three probes were lost, until a series shows its own."""
 
-_CASES = np.arange(len(PRIORS))[:, None, None]
-_PRIOR_WEIGHT = 4
-_RATE = 0.005
-_DOUBT = 0.0005
+_CASES = constant(range(len(PRIORS)))[:, None, None]
+_PRIOR_WEIGHT, _RATE = constant(4), constant(0.005)
+_LEAST, _MOST = constant(0.0005), constant(0.9995)
 """No run of replies or of losses makes the next one certain."""
 
 
-def loss_chance(states: Records, lost: Bools) -> Floats:
+def loss_chance(states: States, lost: Floats) -> Floats:
     """After each probe of `lost[series, k]`: how often a loss followed, lately, when as many of three were lost."""
-    history = np.concatenate([states["lost"], lost], axis=1)
-    states["lost"] = history[:, -3:]
-    counts = history[:, :-2] + history[:, 1:-1] + history[:, 2:]
-    cases = counts == _CASES
-    before = cases[..., :-1]
-    seen = states["loss_counts"].T[..., None] + before.cumsum(axis=-1, dtype=np.float32)
-    states["loss_counts"] = seen[..., -1].T
-    chances = smooth(states["loss_chances"], history[:, 3:], before * np.maximum(1 / (seen + _PRIOR_WEIGHT), _RATE))
-    chance: Floats = np.minimum(np.maximum((chances * cases[..., 1:]).sum(axis=0), _DOUBT), 1 - _DOUBT)
-    return chance
+    lag1 = previous(states["lost"][2], lost)
+    lag2 = previous(states["lost"][1], lag1)
+    lag3 = previous(states["lost"][0], lag2)
+    cases = (lag1 + lag2 + np.array([[lag3], [lost]]) == _CASES).astype(np.float32)
+    before, after = cases[0], cases[1]
+    rate = before * np.maximum(ONE / (total(states["loss_counts"], before) + _PRIOR_WEIGHT), _RATE)
+    return clip(np.add.reduce(ewma(states["loss_chances"], lost, rate) * after), _LEAST, _MOST)

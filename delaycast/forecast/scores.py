@@ -1,13 +1,14 @@
 """How good a run of forecasts was."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from delaycast.records import Floats, Records
+from delaycast.records import Band, Floats
 
 FEWEST_SCORED = 10
 
 
-def score(actual: Floats, forecasts: Records, naive: Floats) -> dict[str, float | None] | None:
+def score(actual: Floats, forecasts: NDArray[Band], naive: Floats) -> dict[str, float | None] | None:
     """Errors over the samples that have a value, a forecast and a naive forecast; None if those are too few.
 
     `mape` is in percent, and is undefined if a value is zero. `coverage` is a share.

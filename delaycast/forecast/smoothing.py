@@ -1,39 +1,47 @@
-"""Running statistics over a block `[..., series, k]`, each carried from block to block in a field `[series, ...]`."""
+"""Running statistics over a block `[..., series, k]`, each carried to the next block in a field `[..., series, 1]`."""
+
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from delaycast.records import Floats
+from delaycast.forecast.state import ONE, constant
+from delaycast.records import Bools, Floats
+
+_NEGLIGIBLE, _LEAST_KEPT = constant(1e-20), constant(1e-12)
 
 
-def smooth(field: Floats, x: Floats, rate: Floats) -> Floats:
+def ewma(field: Floats, x: Bools | Floats, rate: Floats) -> Floats:
     """The exponentially weighted mean after each sample, which starts from `field` and is left there.
 
     A rate of 1 / count gives the plain mean, and a rate of zero skips the sample.
 
-    >>> smooth(np.array([8.0]), np.array([[0.0, 0.0, 6.0]]), np.array([[0.5, 0.5, 0.5]])).tolist()
+    >>> ewma(np.array([[8.0]]), np.array([[0.0, 0.0, 6.0]]), np.array([[0.5, 0.5, 0.5]])).tolist()
     [[4.0, 2.0, 4.0]]
     """
     # Working on the change from the carried mean keeps float32's digits for the change, and a flat series flat.
-    start = field.T[..., None]
-    mean = (x - start) * rate
+    change = (x - field) * rate
     if x.shape[-1] > 1:
-        # A prefix scan: log2(k) passes over the block in place of k steps in Python.
-        keep, reach = 1 - rate, 1
-        while reach < x.shape[-1]:
-            mean[..., reach:] += keep[..., reach:] * mean[..., :-reach]
-            keep[..., reach:] *= keep[..., :-reach]
-            keep[keep < 1e-12] = 0  # subnormal numbers are slow
-            reach *= 2
-    mean += start
-    mean[mean < 1e-20] = 0  # nothing smoothed is negative, bar rounding, and nothing may decay into subnormals
-    field.T[...] = mean[..., -1]
+        # The recurrence in closed form. In float64, a rate of up to 0.2 can decay over a whole window.
+        kept = np.maximum(ONE - rate, _LEAST_KEPT).cumprod(axis=-1, dtype=float)
+        change = ((change / kept).cumsum(axis=-1) * kept).astype(np.float32)
+    # No mean is negative, bar rounding, and none may decay into subnormal numbers, which are slow.
+    mean: Floats = np.maximum(field + change, _NEGLIGIBLE) - _NEGLIGIBLE
+    field[...] = mean[..., -1:]
     return mean
+
+
+def total(field: NDArray[Any], x: Bools | Floats) -> NDArray[Any]:
+    """The count after each sample, which starts from `field` and is left there."""
+    counts: NDArray[Any] = field + (x.cumsum(axis=-1, dtype=field.dtype) if x.shape[-1] > 1 else x.astype(field.dtype))
+    field[...] = counts[..., -1:]
+    return counts
 
 
 def previous(field: Floats, x: Floats) -> Floats:
     """`x` one sample late: the first comes from `field`, and the last is left there."""
-    late = np.empty_like(x)
-    late[..., 0] = field.T
-    late[..., 1:] = x[..., :-1]
-    field.T[...] = x[..., -1]
+    if x.shape[-1] > 1:
+        late, field[...] = np.concatenate([field, x[..., :-1]], axis=-1), x[..., -1:]
+    else:
+        late, field[...] = field.copy(), x
     return late

@@ -1,8 +1,14 @@
-"""What is kept for each series: one fixed-size record, and a ring of its latest samples."""
+"""What is kept for each series: a fixed set of fields, and a ring of its latest samples."""
+
+# numpy's stubs call a base of np.void final.
+# mypy: disable-error-code="misc"
+
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from delaycast.records import FORECAST, LADDER, Bools, Records
+from delaycast.records import HORIZONS, Floats, Ints, Prediction, layout
 
 WINDOW = 2048
 """Slots in a series' ring. Training sees no further back."""
@@ -13,114 +19,190 @@ RECENT = 64
 WARM = 30
 """A series is warming up until it has this many values."""
 
-TINY = 1e-6
+
+def constant(value: ArrayLike) -> Floats:
+    """A number as a float32 array. numpy converts a Python number at every use, which doubles a small call's cost."""
+    return np.array(value, np.float32)
+
+
+ZERO, ONE, TWO, THREE, NAN = map(constant, (0, 1, 2, 3, np.nan))
+
+TINY = constant(1e-6)
 """The floor of every scale, far below what can be measured in ms or bit/s."""
 
-LARGEST = 1e18
+LARGEST = constant(1e18)
 """Values are clipped here, so that sums of them stay finite in float32."""
 
 EXPERTS = ("last", "median 3", "median 15", "median 64", "analogue", "season", "network")
-ANCHORS = ("next", "analogue", "median 15", "median 64", "slow level", "trend", "season")
+CANDIDATES = ("next", "analogue", "median 15", "median 64", "slow level", "trend", "season")
+"""What a forecast beyond the next sample is chosen from."""
+
 LAGS = 8
-ECHOES = 12
-TERMS = len(EXPERTS) + LAGS + 2 * ECHOES
-SIGNS = 7
-RUNGS = len(LADDER) - 1
+LONG_LAGS = 12
+TERMS = len(EXPERTS) + LAGS + 2 * LONG_LAGS
+FEATURES = 7
+FURTHER = len(HORIZONS) - 1
+"""How many horizons lie beyond the next sample."""
 
-FITTED = np.dtype(
-    [
-        ("weights", "<f4", 71),  # room for the larger of the two networks
-        ("range", "<f4", 2),  # the papers' min-max scaling: least value and span
-        ("period", "<i4"),
-        ("echoes", "<i4", ECHOES),
-        ("correction", "<f4", TERMS),
-        ("signs", "<f4", (2, SIGNS)),
-        ("anchor_weights", "<f4", (RUNGS, len(ANCHORS))),
-        ("stretch", "<f4", (2, RUNGS)),
-        ("margin", "<f4", (2, RUNGS)),
-    ]
-)
-"""All that a retraining replaces."""
-
-STATE = np.dtype(
-    [
-        ("slots", "<i8"),  # written to the ring
-        ("values", "<i8"),  # samples that were neither lost nor gaps
-        ("samples", "<i8"),
-        ("age", "<i8"),  # values since warm-up began
-        ("missing", "<i8"),  # the current run of losses or gaps
-        ("scored", "<i8"),
-        ("due_at", "<i8"),  # this and the next count values
-        ("trained_at", "<i8"),
-        ("trainings", "<i8"),
-        ("next", FORECAST),
-        ("fitted", FITTED),
-        # baselines
-        ("recent", "<f4", RECENT),
-        ("root_step", "<f4"),
-        ("jitter", "<f4"),
-        # blend
-        ("proposals", "<f4", len(EXPERTS)),
-        ("errors", "<f4", (len(EXPERTS), 2)),
-        ("finalists", "<f4", 2),
-        ("finalist_errors", "<f4", (2, 2)),
-        ("network_share", "<f4"),
-        # jumps
-        ("fences", "<f4", 2),
-        ("jump", "<f4", 3),
-        ("jump_errors", "<f4", (2, 2)),
-        # interval
-        ("forecast", "<f4"),
-        ("root_misses", "<f4", (2, 2)),
-        ("error", "<f4"),
-        ("band", "<f4", 3),
-        ("log_gain", "<f4"),
-        # horizons
-        ("usual_reach", "<f4", 2),
-        ("slow_level", "<f4"),
-        ("spread", "<f4", 2),
-        ("anchors", "<f4", len(ANCHORS) - 1),
-        # loss
-        ("lost", "<f4", 3),
-        ("loss_chances", "<f4", 4),
-        ("loss_counts", "<f4", 4),
-        ("loss", "<f4"),
-        # scores: error, naive error, coverage
-        ("scores", "<f4", 3),
-        # events
-        ("usual_loss", "<f4"),
-        ("level", "<f4"),
-        ("level_age", "<f4"),
-        ("wander", "<f4", 2),
-        ("usual_band", "<f4", 2),
-        ("outside", "<u4"),
-        ("threshold_run", "<f4"),
-        ("threshold", "<f4"),
-        ("threshold_steps", "<f4"),
-        ("down", "?"),
-        ("departed", "?"),
-        ("over_threshold", "?"),
-    ],
-    align=True,
-)
-"""The fields from `fitted` up to `threshold` are never NaN in a sound series."""
-
-_OPAQUE = np.dtype((np.void, STATE.itemsize))
-_OFFSETS = {name: field[1] for name, field in dict(STATE.fields or ()).items()}
-_CHECKED = slice(_OFFSETS["fitted"] // 4, _OFFSETS["threshold"] // 4)
+R = TypeVar("R", bound=np.void)
 
 
-def fresh(count: int) -> Records:
-    states = np.zeros(count, STATE)
-    states["next"] = states["threshold"] = np.nan
-    return states
+class Parameters(np.void):
+    """All that a retraining replaces."""
+
+    weights: Annotated[np.float32, 71]  # room for the larger of the two networks
+    range: Annotated[np.float32, 2]  # the papers' min-max scaling: least value and span
+    period: np.int32
+    lags: Annotated[np.int32, LONG_LAGS]
+    correction: Annotated[np.float32, TERMS]
+    interval_weights: Annotated[np.float32, 2, FEATURES]
+    horizon_weights: Annotated[np.float32, FURTHER, len(CANDIDATES)]
+    stretch: Annotated[np.float32, 2, FURTHER]
+    margin: Annotated[np.float32, 2, FURTHER]
 
 
-def sound(states: Records) -> Bools:
-    """Whether all of each series' numbers are finite. The few small integers among them read as finite floats."""
-    return np.asarray(np.isfinite(states.view(np.float32).reshape(-1, STATE.itemsize // 4)[:, _CHECKED]).all(axis=1))
+class Running(np.void):
+    """What each value updates, and a sample without a value leaves alone."""
+
+    age: np.int64  # values since warm-up began
+    # baselines
+    recent: Annotated[np.float32, RECENT]
+    root_step: np.float32
+    jitter: np.float32
+    # blend
+    proposals: Annotated[np.float32, len(EXPERTS)]
+    errors: Annotated[np.float32, len(EXPERTS), 2]
+    variants: Annotated[np.float32, 2]  # the blend without and with its correction
+    variant_errors: Annotated[np.float32, 2, 2]  # only the second, slow error of each is used
+    network_share: np.float32
+    # jumps
+    fences: Annotated[np.float32, 2]
+    jump: Annotated[np.float32, 3]
+    jump_errors: Annotated[np.float32, 2, 2]
+    # interval
+    forecast: np.float32
+    root_misses: Annotated[np.float32, 2, 2]
+    error: np.float32
+    band: Annotated[np.float32, 3]
+    log_gain: np.float32
+    # horizons
+    usual_widths: Annotated[np.float32, 2]
+    slow_level: np.float32
+    spread: Annotated[np.float32, 2]
+    candidates: Annotated[np.float32, len(CANDIDATES) - 1]
 
 
-def opaque(states: Records) -> Records:
-    """The same memory without its fields, which numpy would otherwise copy one at a time."""
-    return states.view(_OPAQUE)
+class State(Running):
+    slots: np.int64  # written to the ring
+    values: np.int64  # samples that were neither lost nor gaps
+    samples: np.int64
+    missing: np.int64  # the current run of losses or gaps
+    scored: np.int64
+    due_at: np.int64  # this and the next count values
+    trained_at: np.int64
+    trainings: np.int64
+    next: Prediction
+    fitted: Parameters
+    # loss
+    lost: Annotated[np.float32, 3]
+    loss_chances: Annotated[np.float32, 4]
+    loss_counts: Annotated[np.float32, 4]
+    loss: np.float32
+    scores: Annotated[np.float32, 3]  # error, naive error, coverage
+    # events
+    usual_loss: np.float32
+    level: np.float32
+    level_age: np.float32
+    level_deviation: Annotated[np.float32, 2]
+    usual_band: Annotated[np.float32, 2]
+    outside: np.uint32
+    threshold_run: np.float32
+    threshold: np.float32
+    threshold_steps: np.float32
+    down: np.bool_
+    departed: np.bool_
+    over_threshold: np.bool_
+
+
+class Saved(State):
+    """One series' whole state. Slot n is at `window[n % WINDOW]`, and unfilled slots are zero."""
+
+    window: Annotated[np.float32, WINDOW]
+
+
+FITTED, RUNNING, STATE, SAVED = layout(Parameters), layout(Running), layout(State), layout(Saved)
+VERSION = 1
+"""Raise it when a saved field changes its meaning."""
+
+_PARAMETERS = frozenset(FITTED.names or ())
+
+
+class States(dict[str, NDArray[Any]]):
+    """The fields of many series, each as an array `[..., series, 1]` that broadcasts against a block of samples.
+
+    A record's axes are reversed, so that arithmetic runs along the series. The fields of `fitted` stand beside the
+    others, `next` is `[7, series, 1]`, and `recent` is itself a block. Assigning to a field writes in place.
+    """
+
+    @classmethod
+    def of(cls, records: NDArray[np.void]) -> "States":
+        return cls({name: field.copy() for name, field in _views(records).items()})
+
+    def __setitem__(self, name: str, value: ArrayLike) -> None:
+        self[name][...] = value
+
+    def read(self, rows: Ints | slice, records: NDArray[R]) -> NDArray[R]:
+        """Fill records, of State or Parameters, from these rows."""
+        for name, field in _views(records).items():
+            field[...] = self[name][..., rows, :]
+        return records
+
+    def write(self, rows: Ints, records: NDArray[np.void]) -> None:
+        for name, field in _views(records).items():
+            self[name][..., rows, :] = field
+
+    def grow(self, size: int) -> None:
+        for name, field in self.items():
+            self.update({name: np.zeros((*field.shape[:-2], size, field.shape[-1]), field.dtype)})
+            self[name][..., : field.shape[-2], :] = field
+
+    def select(self, rows: Ints) -> "States":
+        """Some rows. Call `store` on the result after changing it."""
+        first, count = int(rows[0]) if len(rows) else 0, len(rows)
+        if count > 1 and np.count_nonzero(rows[1:] - rows[:-1] != 1):
+            return _Selection(self, rows)
+        return self if count == len(self["age"]) else _Selection(self, slice(first, first + count))
+
+    def store(self) -> None:
+        """Make a selection's changes, other than to Parameters, in the rows that it came from."""
+
+
+class _Selection(States):
+    """Fetches each field when it is first used: as a view if the rows are consecutive, and otherwise as a copy."""
+
+    def __init__(self, source: States, rows: Ints | slice) -> None:
+        self._source, self._rows = source, rows
+
+    def __missing__(self, name: str) -> NDArray[Any]:
+        field, rows = self._source[name], self._rows
+        part = field[..., rows, :] if isinstance(rows, slice) else field.take(rows, axis=-2, mode="wrap")
+        return self.setdefault(name, part)
+
+    def store(self) -> None:
+        if not isinstance(self._rows, slice):
+            for name in self.keys() - _PARAMETERS:
+                self._source[name][..., self._rows, :] = self[name]
+
+
+def _views(records: NDArray[np.void]) -> dict[str, NDArray[Any]]:
+    """The records' own memory, shaped as States has it."""
+    views: dict[str, NDArray[Any]] = {}
+    for name in records.dtype.names or ():
+        field = records[name]
+        if name == "fitted":
+            views |= _views(field)
+        elif name == "next":
+            views[name] = field[:, None].view(np.float32).T[..., None]
+        elif name != "window":
+            views[name] = field if name == "recent" else field.T[..., None]
+    return views

@@ -18,7 +18,7 @@ class BP(Optimiser):
     >>> from delaycast.learn.network import Network
     >>> x = np.linspace(-2, 2, 50)[:, None]
     >>> BP(rate=0.1).minimise(Objective(Network(1), x, x[:, 0] / 2), np.random.default_rng(0)).loss < 0.01
-    True
+    np.True_
     """
 
     iterations: int = 1000

@@ -21,7 +21,7 @@ class DE(Optimiser):
     >>> x = np.linspace(-2, 2, 50)[:, None]
     >>> search = DE(base="best", factor=0.4, varying=True)
     >>> search.minimise(Objective(Network(1), x, x[:, 0] / 4), np.random.default_rng(0)).loss < 0.01
-    True
+    np.True_
     """
 
     population: int = 40
@@ -46,21 +46,19 @@ class DE(Optimiser):
         losses = objective(members)
         leader, loss = fittest(members, losses)
         yield leader, loss
-        count, size = members.shape
-        rows = np.arange(count)
         for generation in range(1, self.iterations + 1):
             donors = members[self._partners(rng)]
             difference = donors[1] - donors[2]
             if self.differences == 2:
                 difference += donors[3] - donors[4]
             trials = (leader if self.base == "best" else donors[0]) + self.factor_at(generation) * difference
-            draws = rng.random((count, size), np.float32)
+            draws = rng.random(members.shape, np.float32)
             kept = draws >= self.crossover
             # One weight always comes from the mutant, so no trial is a copy of its parent.
-            kept[rows, draws.argmin(axis=1)] = False
+            np.put_along_axis(kept, draws.argmin(axis=-1, keepdims=True), False, axis=-1)
             np.copyto(trials, members, where=kept)
             trial_losses = objective(trials)
-            np.copyto(members, trials, where=(trial_losses <= losses)[:, None])
+            np.copyto(members, trials, where=(trial_losses <= losses)[..., None])
             np.fmin(losses, trial_losses, out=losses)
             leader, loss = fittest(members, losses)
             yield leader, loss

@@ -22,7 +22,7 @@ class FOA(Optimiser):
     >>> from delaycast.learn.network import Network
     >>> x = np.linspace(-2, 2, 50)[:, None]
     >>> FOA().minimise(Objective(Network(1), x, x[:, 0] / 4), np.random.default_rng(0)).loss < 0.01
-    True
+    np.True_
     """
 
     population: int = 50
@@ -30,16 +30,17 @@ class FOA(Optimiser):
 
     def _steps(self, objective: Objective, rng: np.random.Generator, start: Floats | None) -> Steps:
         first = self._population(1, objective, rng, start)
-        weights, loss = first[0], float(objective(first)[0])
-        bearing = (rng.random(len(weights), np.float32) - 0.5) * np.pi
+        weights, loss = first[0], objective(first)[0]
+        bearing = (rng.random(weights.shape, np.float32) - 0.5) * np.pi
         distance = np.copysign(1 / np.maximum(np.abs(weights), _NEAREST), weights)
-        swarm = distance * np.stack([np.cos(bearing), np.sin(bearing)])
+        swarm = np.concatenate([distance * np.cos(bearing), distance * np.sin(bearing)], axis=-1)
         while True:
             yield weights, loss
             flies = swarm + self.flight * (2 * rng.random((self.population, *swarm.shape), np.float32) - 1)
-            x, y = flies[:, 0], flies[:, 1]
+            x, y = np.split(flies, 2, axis=-1)
             candidates = np.copysign(1 / np.maximum(np.sqrt(x * x + y * y), _NEAREST), x)
             losses = objective(candidates)
-            if losses.min() < loss:
-                swarm = flies[losses.argmin()]
-                weights, loss = fittest(candidates, losses)
+            leader, least = fittest(candidates, losses)
+            better = (least < loss)[..., None]
+            swarm = np.where(better, fittest(flies, losses)[0], swarm)
+            weights, loss = np.where(better, leader, weights), np.fmin(loss, least)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from delaycast.learn.objective import Objective
-from delaycast.learn.optimiser import Optimiser, Steps
+from delaycast.learn.optimiser import Optimiser, Steps, fittest
 from delaycast.records import Floats
 
-_STRETCHES = np.array([[0.5], [1.0], [2.0]], np.float32)
+_STRETCHES = np.array([0.5, 1.0, 2.0], np.float32)
 """Multiples of each step to try. Under a Huber loss the Gauss-Newton step falls short, so a longer one often wins."""
 
 
@@ -23,7 +23,7 @@ class Marquardt(Optimiser):
     >>> from delaycast.learn.network import Network
     >>> x = np.linspace(-2, 2, 50)[:, None]
     >>> Marquardt().minimise(Objective(Network(1), x, np.sin(2 * x[:, 0])), np.random.default_rng(0)).loss < 0.001
-    True
+    np.True_
     """
 
     iterations: int = 50
@@ -32,26 +32,28 @@ class Marquardt(Optimiser):
 
     def _steps(self, objective: Objective, rng: np.random.Generator, start: Floats | None) -> Steps:
         first = self._population(1, objective, rng, start)
-        weights, loss = first[0], float(objective(first)[0])
+        weights, loss = first[0], objective(first)[0]
         yield weights, loss
-        damping, identity = self.damping, np.eye(len(weights))
+        damping, identity = np.full(loss.shape, self.damping), np.eye(weights.shape[-1])
         while True:
             gradient, hessian = objective.curvature(weights)
             # Below this floor, float32 rounding in the Hessian could leave the system singular.
-            damping = max(damping, 1e-7 * float(hessian.trace()))
+            damping = np.fmax(damping, 1e-7 * hessian.trace(axis1=-2, axis2=-1))
+            # In a batch, a problem whose step fails while another's succeeds tries again in the next iteration.
             while True:
-                step = np.linalg.solve(hessian + damping * identity, gradient).astype(np.float32)
-                trials = weights - _STRETCHES * step
+                step = np.linalg.solve(hessian + damping[..., None, None] * identity, gradient[..., None])
+                trials = weights - np.multiply.outer(_STRETCHES, step[..., 0].astype(np.float32))
                 losses = objective(trials)
-                best = int(losses.argmin())
-                if losses[best] < loss:
+                leader, least = fittest(trials, losses)
+                better = least < loss
+                damping = np.where(better, damping, 10 * damping)
+                if better.any():
                     break
-                damping *= 10
-                if damping > 1e4:
+                if (damping > 1e4).all():
                     return
-            gain = loss - float(losses[best])
-            weights, loss = trials[best], float(losses[best])
+            settled = (loss - least < self.tolerance * least) & (damping < self.damping / 10)
+            weights, loss = np.where(better[..., None], leader, weights), np.fmin(loss, least)
             yield weights, loss
-            if gain < self.tolerance * loss and damping < self.damping / 10:
+            if (settled & better).all():
                 return
-            damping *= 0.2 if best else 2
+            damping *= np.where(better, np.where(losses.argmin(axis=0) > 0, 0.2, 2), 1)

@@ -11,17 +11,17 @@ import numpy as np
 from delaycast.learn.objective import Objective
 from delaycast.records import Floats
 
-Steps: TypeAlias = Iterator[tuple[Floats, float]]
+Steps: TypeAlias = Iterator[tuple[Floats, Floats]]
 
 
 class Fit(NamedTuple):
     """The best weights found, and the best objective so far at the start and after each iteration."""
 
     weights: Floats
-    history: list[float]
+    history: list[Floats]
 
     @property
-    def loss(self) -> float:
+    def loss(self) -> Floats:
         return self.history[-1]
 
     @property
@@ -40,18 +40,16 @@ class Optimiser(ABC):
     def minimise(self, objective: Objective, rng: np.random.Generator, start: Floats | None = None) -> Fit:
         """Run until the objective is down to `goal` or the iterations are spent. The result is no worse than `start`.
 
-        A `start` that is not finite is ignored, so that a damaged model heals at its next training.
+        A `start` that is not finite is ignored, so that a damaged model heals at its next training. A batch runs
+        until all of its problems are done.
         """
-        if start is not None:
-            start = np.array(start, np.float32) if np.isfinite(start).all() else None
         steps = self._steps(objective, rng, start)
         weights, loss = next(steps)
         best, history = weights.copy(), [loss]
-        for weights, loss in islice(steps, self.iterations if history[0] > self.goal else 0):
-            if loss < history[-1]:
-                best = weights.copy()
-            history.append(min(history[-1], loss))
-            if loss <= self.goal:
+        for weights, loss in islice(steps, self.iterations if (history[0] > self.goal).any() else 0):
+            np.copyto(best, weights, where=(loss < history[-1])[..., None])
+            history.append(np.fmin(history[-1], loss))
+            if not np.count_nonzero(history[-1] > self.goal):
                 break
         return Fit(best, history)
 
@@ -61,12 +59,19 @@ class Optimiser(ABC):
 
     def _population(self, count: int, objective: Objective, rng: np.random.Generator, start: Floats | None) -> Floats:
         """Random weight vectors, the first of them being `start` where there is one."""
-        population = (2 * rng.random((count, objective.network.size), np.float32) - 1) * self.reach
-        if start is not None:
-            population[0] = start
+        population = (2 * rng.random((count, *objective.shape), np.float32) - 1) * self.reach
+        population[0] = finite_or(start, population[0])
         return population
 
 
-def fittest(population: Floats, losses: Floats) -> tuple[Floats, float]:
-    best = losses.argmin()
-    return population[best], float(losses[best])
+def finite_or(weights: Floats | None, otherwise: Floats) -> Floats:
+    """Each weight vector if it is there and finite, and the other if not."""
+    if weights is None:
+        return otherwise
+    return np.where(np.isfinite(weights).all(axis=-1, keepdims=True), weights, otherwise).astype(np.float32)
+
+
+def fittest(population: Floats, losses: Floats) -> tuple[Floats, Floats]:
+    """For each problem, the best member of `population[m, ..., size]` and its loss."""
+    best = losses.argmin(axis=0), *np.indices(losses.shape[1:], sparse=True)
+    return population[best], losses[best]

@@ -16,9 +16,9 @@ class PSO(Optimiser):
     The defaults are those of Shi Weiguo and Lei Hefen, network delay prediction with a PSO-BP neural network.
 
     >>> from delaycast.learn.network import Network
-    >>> x = np.linspace(-2, 2, 50)[:, None]
+    >>> x = np.linspace(-2, 2, 50)[..., None]
     >>> PSO().minimise(Objective(Network(1), x, x[:, 0] / 4), np.random.default_rng(0)).loss < 0.01
-    True
+    np.True_
     """
 
     population: int = 30
@@ -49,7 +49,7 @@ class PSO(Optimiser):
             np.minimum(np.maximum(velocities, -self.reach), self.reach, out=velocities)
             np.minimum(np.maximum(positions + velocities, low), high, out=positions)
             losses = objective(positions)
-            np.copyto(bests, positions, where=(losses < best_losses)[:, None])
+            np.copyto(bests, positions, where=(losses < best_losses)[..., None])
             np.minimum(best_losses, losses, out=best_losses)
             leader, loss = fittest(bests, best_losses)
             yield leader, loss

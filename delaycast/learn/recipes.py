@@ -13,15 +13,14 @@ from delaycast.learn.marquardt import Marquardt
 from delaycast.learn.mpso import MPSO
 from delaycast.learn.network import Network
 from delaycast.learn.objective import Objective
-from delaycast.learn.optimiser import Fit, Optimiser
+from delaycast.learn.optimiser import Fit, Optimiser, finite_or, fittest
 from delaycast.learn.pso import PSO
-from delaycast.records import Floats, Kind
+from delaycast.records import Floats
 
-Effort: TypeAlias = Literal["cheap", "thorough"]
+Effort: TypeAlias = Literal["quick", "cheap", "thorough"]
 
 METHODS = ("bp", "pso-bp", "mpso-bp", "de-bp", "foa-bp")
 
-PAPER_NETWORKS: dict[Kind, Network] = {"delay": Network(2, output="logistic"), "traffic": Network(5)}
 PAPER_PSO = PSO(population=30, iterations=100)
 PAPER_GOAL = 0.01
 """For delay, read as a sum of squared errors like the swarm's fitness."""
@@ -38,7 +37,11 @@ class Budget:
     refinements: int
 
 
-BUDGETS: dict[Effort, Budget] = {"cheap": Budget(12, 5, 256, 5), "thorough": Budget(30, 40, 512, 30)}
+BUDGETS: dict[Effort, Budget] = {
+    "quick": Budget(8, 3, 48, 3),
+    "cheap": Budget(12, 5, 256, 5),
+    "thorough": Budget(30, 40, 512, 30),
+}
 
 MPSO_ROUNDS = 3
 _MPSO_GOAL = 0.001
@@ -58,7 +61,8 @@ def train(
     """Weights that map finite `x[k, inputs]` to `y[k]`, both of about unit scale, by one of METHODS.
 
     `start` joins the population. `decay` is the cost of the squared weights against the loss summed over the
-    samples, so it steadies a short window and fades in a long one.
+    samples, so it steadies a short window and fades in a long one. With leading axes on `x`, `y` and `start`, many
+    networks are trained at once.
 
     >>> rng = np.random.default_rng(0)
     >>> x = rng.normal(size=(500, 2))
@@ -68,11 +72,11 @@ def train(
     """
     budget = BUDGETS[effort]
     search, refine = _search(method, budget), Marquardt(iterations=budget.refinements)
-    whole = Objective(network, x, y, loss, decay / max(len(y), 1))
+    whole = Objective(network, x, y, loss, decay / max(y.shape[-1], 1))
     if search is None:
         return refine.minimise(whole, rng, start).weights
-    some = rng.permutation(len(y))[: budget.search_samples]
-    part = Objective(network, x[some], y[some], loss, whole.decay)
+    some = rng.permutation(y.shape[-1])[: budget.search_samples]
+    part = Objective(network, x[..., some, :], y[..., some], loss, whole.decay)
     return hybrid(search, refine, whole, rng, start, part).weights
 
 
@@ -92,25 +96,37 @@ def hybrid(
     for _ in range(MPSO_ROUNDS if isinstance(search, MPSO) else 1):
         found = search.minimise(sketch or objective, rng, start).weights
         # What wins on the sketch can lose to the warm start on all the samples.
-        if start is not None and np.isfinite(start).all():
-            pair = np.array([start, found], np.float32)
-            found = pair[objective(pair).argmin()]
+        if start is not None:
+            pair = np.array([finite_or(start, found), found])
+            found = fittest(pair, objective(pair))[0]
         fit = refine.minimise(objective, rng, found)
         start = fit.weights
-        if fit.loss <= _MPSO_GOAL:
+        if (fit.loss <= _MPSO_GOAL).all():
             break
     return fit
 
 
-def train_paper(kind: Kind, x: Floats, y: Floats, rng: np.random.Generator) -> Floats:
-    """Weights for `PAPER_NETWORKS[kind]` as published, from random ones. Scale `x` and `y` to [0, 1] first.
+@dataclass(frozen=True)
+class Paper:
+    """A published recipe. With a `goal` for the sum of the squared errors, plain BP follows the search."""
 
-    Delay is PSO and then plain BP. Traffic is DE with a varying F and no BP step. Both use the squared error.
-    """
-    objective = Objective(PAPER_NETWORKS[kind], x, y, SQUARED)
-    if kind == "traffic":
-        return PAPER_DE.minimise(objective, rng).weights
-    return hybrid(PAPER_PSO, BP(goal=PAPER_GOAL / len(y)), objective, rng).weights
+    network: Network
+    search: Optimiser
+    goal: float | None = None
+
+    def train(self, x: Floats, y: Floats, rng: np.random.Generator) -> Floats:
+        """Weights found from random ones, under the squared error. Scale `x` and `y` to [0, 1] first."""
+        objective = Objective(self.network, x, y, SQUARED)
+        if self.goal is None:
+            return self.search.minimise(objective, rng).weights
+        return hybrid(self.search, BP(goal=self.goal / len(y)), objective, rng).weights
+
+
+PAPERS = {
+    "pso-bp": Paper(Network(2, output="logistic"), PAPER_PSO, PAPER_GOAL),
+    "de-bp": Paper(Network(5), PAPER_DE),
+}
+"""The delay paper and the traffic paper, by their methods."""
 
 
 def _search(method: str, budget: Budget) -> Optimiser | None:

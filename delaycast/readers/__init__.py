@@ -7,10 +7,10 @@ from delaycast.errors import DelaycastError, UsageError
 from delaycast.readers.ping import read_ping
 from delaycast.readers.ping_events import is_ping_log
 from delaycast.readers.reading import Reading
-from delaycast.readers.series import Options, Series
+from delaycast.readers.recording import ReadOptions, Recording
 from delaycast.readers.tabular import read_tabular
 
-__all__ = ["MAX_BYTES", "Options", "Series", "check_size", "read"]
+__all__ = ["MAX_BYTES", "ReadOptions", "Recording", "check_size", "read"]
 
 MAX_BYTES = 1_000_000_000
 
@@ -38,10 +38,10 @@ def _tidy(content: str) -> str:
     return _COLOUR.sub("", content) if "\x1b" in content else content
 
 
-def read(data: bytes, source: str, options: Options) -> Series:
+def read(data: bytes, source: str, options: ReadOptions) -> Recording:
     """The series in a file's bytes, with at least one sample. `source` names the file in messages.
 
-    >>> series = read(b"time;rtt (ms)\\n1767225600;12,5\\n1767225601;\\n", "pings.csv", Options())
+    >>> series = read(b"time;rtt (ms)\\n1767225600;12,5\\n1767225601;\\n", "pings.csv", ReadOptions())
     >>> series.kind, series.values.tolist(), series.interval
     ('delay', [12.5, nan], 1.0)
     """

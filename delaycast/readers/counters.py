@@ -5,7 +5,7 @@ import numpy as np
 from delaycast.readers.cells import latest, upcoming
 from delaycast.readers.quantities import words
 from delaycast.readers.reading import Reading, counted
-from delaycast.readers.series import Times, Values
+from delaycast.readers.recording import Times, Values
 from delaycast.records import SECOND, Floats
 
 _WORDS = {"octets", "counter", "total", "cumulative"}

@@ -9,7 +9,7 @@ from delaycast.readers.cells import Cells
 from delaycast.readers.columns import Column, choose_name, find_name
 from delaycast.readers.quantities import direction_in, words
 from delaycast.readers.reading import Reading, listing, quote
-from delaycast.readers.series import Direction
+from delaycast.readers.recording import Direction
 from delaycast.readers.table import Table
 from delaycast.records import Ints
 

@@ -10,8 +10,9 @@ from delaycast.readers.cells import Forms
 from delaycast.readers.numbers import Numbers
 from delaycast.readers.quantities import Unit, kind_in, parse_unit, unit_in
 from delaycast.readers.reading import Reading, counted, quote
-from delaycast.readers.series import Times, Values
-from delaycast.records import Floats, Kind
+from delaycast.readers.recording import Times, Values
+from delaycast.records import Floats
+from delaycast.series import Kind
 from delaycast.units import format_duration
 
 

@@ -11,7 +11,7 @@ from delaycast.readers.ping_lines import Role
 from delaycast.readers.ping_slots import Slots, assign_slots
 from delaycast.readers.quantities import MS, parse_unit
 from delaycast.readers.reading import Reading, counted
-from delaycast.readers.series import Series
+from delaycast.readers.recording import Recording
 from delaycast.readers.stamps import read_stamps
 from delaycast.records import SECOND, Floats, Ints
 
@@ -114,7 +114,7 @@ def _samples(events: Events, reading: Reading) -> tuple[Floats, Floats | None]:
     return rtts, _slot_times(events, probes, slots, line_times, rtts, interval, reading)
 
 
-def read_ping(text: str, reading: Reading) -> Series:
+def read_ping(text: str, reading: Reading) -> Recording:
     _check_flags(reading)
     if re.search(r"ping statistics --- [0-9]", text[:5000]):
         text = _RUN_TOGETHER.sub("\n", text)
@@ -133,7 +133,7 @@ def read_ping(text: str, reading: Reading) -> Series:
         order = np.argsort(times, kind="stable")
         times, values = times[order], values[order]
     interval = spacing.usual_interval(times, reading)
-    return Series(
+    return Recording(
         spacing.untied(times),
         values,
         "delay",

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from delaycast.readers.series import Direction
-from delaycast.records import Kind
+from delaycast.readers.recording import Direction
+from delaycast.series import Kind
 
 
 class Unit(NamedTuple):

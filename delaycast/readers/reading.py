@@ -7,7 +7,7 @@ import numpy as np
 
 from delaycast.errors import DelaycastError, UsageError
 from delaycast.readers.cells import Cells
-from delaycast.readers.series import Options
+from delaycast.readers.recording import ReadOptions
 from delaycast.records import Bools
 
 MAX_LINES = 20_000_000
@@ -34,7 +34,7 @@ def counted(number: int | np.integer, noun: str) -> str:
 @dataclass(frozen=True)
 class Reading:
     source: str
-    options: Options
+    options: ReadOptions
     notes: list[str] = field(default_factory=list)
 
     def note(self, sentence: str) -> None:

@@ -3,8 +3,9 @@
 import numpy as np
 
 from delaycast.readers.reading import Reading, counted
-from delaycast.readers.series import Times
-from delaycast.records import SECOND, Floats, Ints, Kind
+from delaycast.readers.recording import Times
+from delaycast.records import SECOND, Floats, Ints
+from delaycast.series import Kind
 from delaycast.units import format_duration, format_time
 
 

@@ -12,7 +12,7 @@ from delaycast.readers.dates import DATE, read_dates
 from delaycast.readers.numbers import read_numbers
 from delaycast.readers.quantities import unit_in, words
 from delaycast.readers.reading import Reading
-from delaycast.readers.series import Times
+from delaycast.readers.recording import Times
 from delaycast.records import DAY, HOUR, SECOND
 
 Matches: TypeAlias = list[re.Match[str]]

@@ -10,8 +10,8 @@ from delaycast.readers.columns import Column
 from delaycast.readers.numbers import read_numbers
 from delaycast.readers.quantities import direction_in, words
 from delaycast.readers.reading import Reading, counted, quote
+from delaycast.readers.recording import Recording
 from delaycast.readers.separators import content
-from delaycast.readers.series import Series
 from delaycast.readers.stamps import read_stamps
 from delaycast.readers.table import Table, read_table
 from delaycast.records import Bools
@@ -90,7 +90,7 @@ def _format(table: Table) -> str:
     return {"": "one column", "\t": "TSV", " ": "a table"}.get(table.separator, "CSV")
 
 
-def read_tabular(text: str, reading: Reading) -> Series:
+def read_tabular(text: str, reading: Reading) -> Recording:
     text, tags = labels.select_block(text, reading)
     options, table = reading.options, read_table(text, reading)
     every = columns.survey(table)
@@ -142,7 +142,7 @@ def read_tabular(text: str, reading: Reading) -> Series:
             reading.note(f"The direction was taken as {options.direction}, though the file suggests {own}.")
         direction = options.direction or own
     known = measure.kind == "delay" or measure.unit is not None
-    return Series(
+    return Recording(
         stamps,
         values,
         measure.kind,

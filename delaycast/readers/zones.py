@@ -7,7 +7,7 @@ import numpy as np
 from delaycast.errors import UsageError
 from delaycast.readers.cells import Cells, latest
 from delaycast.readers.reading import Reading
-from delaycast.readers.series import Times
+from delaycast.readers.recording import Times
 from delaycast.records import DAY, HOUR, SECOND
 
 HOURS_EAST = {

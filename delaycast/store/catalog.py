@@ -1,26 +1,12 @@
-"""The series that the store knows, and their models."""
+"""The series that the store knows."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
-from delaycast.records import Series
-from delaycast.store.database import Database
-
-_IN_LIST = "IN (SELECT value FROM json_each(?))"
-
-
-class SavedModel(NamedTuple):
-    series: int
-    time: int
-    actual: float | None
-    interval: float
-    state: bytes
-
-    def suits(self, interval: float) -> bool:
-        """Whether samples this far apart are like those that it learnt from."""
-        return 0.8 < self.interval / interval < 1.25
+from delaycast.series import METRICS, Series
+from delaycast.store.database import IN_LIST, Database
 
 
 @lru_cache(maxsize=256)
@@ -29,9 +15,17 @@ def _table(text: str) -> Any:
     return json.loads(text)
 
 
+def to_row(series: Series) -> tuple[str, str, str, float, str, str]:
+    return *series.identity, series.interval, json.dumps(series.labels), json.dumps(series.details)
+
+
+def from_row(target: str, kind: str, direction: str, interval: float, labels: str, details: str, id: int = 0) -> Series:
+    return Series(METRICS[kind], target, direction, interval, _table(labels), _table(details), id)
+
+
 def _select(db: Database, where: str, *parameters: object) -> list[Series]:
-    rows = db.rows(f"SELECT kind, target, direction, interval, labels, details, id FROM series {where}", *parameters)
-    return [Series(*row[:4], _table(row[4]), _table(row[5]), row[6]) for row in rows]  # type: ignore[call-arg]
+    rows = db.rows(f"SELECT target, kind, direction, interval, labels, details, id FROM series {where}", *parameters)
+    return [from_row(*row) for row in rows]
 
 
 def everything(db: Database) -> list[Series]:
@@ -39,7 +33,7 @@ def everything(db: Database) -> list[Series]:
 
 
 def by_ids(db: Database, ids: Iterable[int]) -> list[Series]:
-    return _select(db, f"WHERE id {_IN_LIST}", json.dumps(list(ids)))
+    return _select(db, f"WHERE id {IN_LIST}", json.dumps(list(ids)))
 
 
 def named(db: Database, target: str) -> list[Series]:
@@ -53,52 +47,51 @@ def find(db: Database, target: str) -> list[Series]:
     )
 
 
+def of_device(db: Database, device: str) -> list[Series]:
+    """The interfaces that are named DEVICE/NAME."""
+    return _select(db, "WHERE target >= ?1 || '/' AND target < ?1 || '0' AND direction != ''", device)
+
+
 def imported(db: Database) -> list[Series]:
     return _select(db, "WHERE id IN (SELECT series FROM imports)")
 
 
-def register(db: Database, wanted: Sequence[Series]) -> list[Series]:
-    """These series with their ids. Nothing is written unless one is new or changed, so a full disk is no obstacle."""
+def stored_as(db: Database, wanted: Sequence[Series]) -> list[Series | None]:
+    """For each, the stored series with its identity."""
     targets = json.dumps([series.target for series in wanted])
-    known = {series[:3]: series for series in _select(db, f"WHERE target {_IN_LIST}", targets)}
-    changed = [series for series in wanted if known.get(series[:3], ())[:-1] != series[:-1]]
-    if changed:
-        with db.transaction(write=True) as sql:
-            for series in changed:
-                (number,) = sql.execute(
-                    "INSERT INTO series (kind, target, direction, interval, labels, details) VALUES (?, ?, ?, ?, ?, ?)"
-                    " ON CONFLICT DO UPDATE SET (interval, labels, details) = (?4, ?5, ?6) RETURNING id",
-                    (*series[:4], json.dumps(series.labels), json.dumps(series.details)),
-                ).fetchone()
-                known[series[:3]] = series._replace(id=number)
-    return [known[series[:3]] for series in wanted]
+    known = {series.identity: series for series in _select(db, f"WHERE target {IN_LIST}", targets)}
+    return [known.get(series.identity) for series in wanted]
 
 
-def models(db: Database, ids: Sequence[int]) -> Iterator[SavedModel]:
-    for start in range(0, len(ids), 256):
-        rows = db.rows(f"SELECT * FROM models WHERE series {_IN_LIST}", json.dumps(ids[start : start + 256]))
-        yield from map(SavedModel._make, rows)
+def register(db: Database, wanted: Sequence[Series]) -> list[Series]:
+    """These series with their ids. One that comes with an id keeps it, even if it has since been renamed."""
+    registered = []
+    made: dict[object, int | None] = {}
+    with db.transaction(write=True) as sql:
+        changes = sql.total_changes
+        for series, stored in zip(wanted, stored_as(db, wanted), strict=True):
+            number = series.id or (stored.id if stored else made.get(series.identity))
+            if not number:
+                columns = "target, kind, direction, interval, labels, details"
+                number = sql.execute(
+                    f"INSERT INTO series ({columns}) VALUES (?, ?, ?, ?, ?, ?)", to_row(series)
+                ).lastrowid
+                made[series.identity] = number
+            elif series._replace(id=number) != stored:
+                sql.execute(
+                    "UPDATE series SET (interval, labels, details) = (?, ?, ?) WHERE id = ?",
+                    (*to_row(series)[3:], number),
+                )
+            registered.append(series._replace(id=number or 0))
+        if sql.total_changes != changes:
+            note_change(db)
+    return registered
 
 
-def save_model(db: Database, model: SavedModel) -> None:
-    """Keeps its hands off a model that an import seeded and that the daemon has not yet taken."""
-    db.rows(
-        "INSERT INTO models VALUES (?1, ?2, ?3, ?4, ?5)"
-        " ON CONFLICT DO UPDATE SET (time, actual, interval, state) = (?2, ?3, ?4, ?5) WHERE ?1 NOT IN seeded",
-        *model,
-    )
+def revision(db: Database) -> int:
+    """It grows whenever a series is added, changed or removed."""
+    return int(db.get("catalog") or 0)
 
 
-def save_models(db: Database, saved: Sequence[SavedModel]) -> None:
-    if saved:
-        with db.transaction(write=True):
-            for model in saved:
-                save_model(db, model)
-
-
-def take_seeded(db: Database) -> list[SavedModel]:
-    """The models that imports have seeded since the last call."""
-    if not db.rows("SELECT 1 FROM seeded LIMIT 1"):
-        return []
-    with db.transaction(write=True):
-        return list(models(db, [series for (series,) in db.rows("DELETE FROM seeded RETURNING series")]))
+def note_change(db: Database) -> None:
+    db.put("catalog", revision(db) + 1)

@@ -1,84 +1,72 @@
-"""Samples packed into compressed per-series chunks, and summed into hourly roll-ups."""
+"""Batches of samples, each cut into compressed chunks of a few series."""
 
-import sqlite3
+import struct
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from delaycast.records import HOUR, SAMPLE, Records
-from delaycast.store.database import Database
+from delaycast.records import SAMPLE, Sample, blank
+from delaycast.store import format1, packing
+from delaycast.store.database import Cause, Database, StoreError
 
-_SERIES_BYTES = SAMPLE["series"].itemsize
-
-
-def _starts(keys: Records) -> Records:
-    """Where each run of equal keys begins."""
-    return np.flatnonzero(np.diff(keys, prepend=keys[:1] - 1))
-
-
-def pack(samples: Records) -> Iterator[tuple[int, bytes]]:
-    """Each series' chunk, from samples grouped by series.
-
-    Times become differences, and the records' first bytes are stored together, then their second bytes, and so on.
-    Neighbours then repeat, so the run-length strategy, which is among the cheapest of deflate, is enough.
-    """
-    samples = samples.copy()
-    starts = _starts(samples["series"].astype(np.int64))
-    firsts = samples["time"][starts]
-    samples["time"][1:] = np.diff(samples["time"])
-    samples["time"][starts] = firsts
-    columns = samples.view(np.uint8).reshape(len(samples), -1)[:, _SERIES_BYTES:]
-    for start, stop in pairwise([*starts.tolist(), len(samples)]):
-        deflate = zlib.compressobj(1, wbits=9, memLevel=4, strategy=zlib.Z_RLE)
-        yield int(samples["series"][start]), deflate.compress(columns[start:stop].T.tobytes()) + deflate.flush()
+FORECASTS = ("forecast", "lower", "upper", "network")
+"""The fields of a prediction that are kept for as long as their samples."""
+_COLUMNS = " ".join(("series", "time", "actual", "outcome", *FORECASTS))
+_CHUNK_SAMPLES = 2048
+_DROPPED_BITS = 14
+_BLANK = blank(1, SAMPLE)
 
 
-def unpack(series: int, chunk: bytes) -> Records:
-    planes = np.frombuffer(zlib.decompress(chunk), np.uint8).reshape(SAMPLE.itemsize - _SERIES_BYTES, -1)
-    samples = np.empty(planes.shape[1], SAMPLE)
-    samples.view(np.uint8).reshape(len(samples), -1)[:, _SERIES_BYTES:] = planes.T
-    samples["series"], samples["time"] = series, np.cumsum(samples["time"])
+class Batch(NamedTuple):
+    first: int
+    last: int
+    id: int
+    columns: str | None
+
+
+class UnreadableError(Exception):
+    """A chunk is damaged."""
+
+
+def rounded(samples: NDArray[Sample]) -> NDArray[Sample]:
+    """A copy with forecasts rounded to 0.1%, by keeping nine bits of each fraction. That halves their size."""
+    samples = samples.view(np.uint8).copy().view(SAMPLE)
+    for name in FORECASTS:
+        bits = samples["predicted"][name].view(np.uint32)
+        bits[:] = (bits + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS << _DROPPED_BITS
     return samples
 
 
-def roll_up(samples: Records) -> list[tuple[Any, ...]]:
-    """Rows for the hourly table, from samples grouped by series. An hour may get several: they add up."""
-    hours, actual = samples["time"] // HOUR, samples["actual"].astype(float)
-    starts = _starts(hours + (samples["series"].astype(np.int64) << 32))
-    known = ~np.isnan(actual)
-    error, naive_error = np.abs(actual - samples["forecast"]), np.abs(actual - samples["naive"])
-    scored = ~np.isnan(error + naive_error)
-    covered = scored & (samples["lower"] <= actual) & (actual <= samples["upper"])
-    columns = (
-        hours[starts],
-        samples["series"][starts],
-        *(np.add.reduceat(column, starts) for column in (known, ~known, np.where(known, actual, 0))),
-        np.fmin.reduceat(actual, starts),
-        np.fmax.reduceat(actual, starts),
-        *(np.add.reduceat(column, starts) for column in (scored, covered)),
-        *(np.add.reduceat(np.where(scored, column, 0), starts) for column in (error, naive_error)),
-    )
-    return list(zip(*(column.tolist() for column in columns), strict=True))
+def _column(samples: NDArray[Sample], name: str) -> NDArray[Any]:
+    return samples["predicted"][name] if name in FORECASTS else samples[name]
 
 
-def begin_batch(db: Database, now: int, journal_id: int | None = None, journal_bytes: int = 0) -> int:
+def _pack(samples: NDArray[Sample], columns: str) -> bytes:
+    return packing.pack([np.ascontiguousarray(_column(samples, name)) for name in columns.split()])
+
+
+def _cut(samples: NDArray[Sample]) -> Iterator[NDArray[Sample]]:
+    """Whole series, a few at a time."""
+    series = samples["series"].copy()
+    cuts = np.unique(series.searchsorted(series[::_CHUNK_SAMPLES]))
+    return (samples[start:stop] for start, stop in pairwise([*cuts.tolist(), len(samples)]))
+
+
+def begin_batch(db: Database, now: int, age: float, journal_id: int | None = None, journal_bytes: int = 0) -> int:
     """Nobody sees the batch until it is published."""
-    return int(
-        db.value(
-            "INSERT INTO batches (created, journal_id, journal_bytes) VALUES (?, ?, ?) RETURNING id",
-            now,
-            journal_id,
-            journal_bytes,
-        )
-    )
+    columns = "created, stored, journal_id, journal_bytes, columns"
+    db.rows(f"INSERT INTO batches ({columns}) VALUES (?, ?, ?, ?, ?)", now, age, journal_id, journal_bytes, _COLUMNS)
+    return int(db.value("SELECT last_insert_rowid()"))
 
 
-def add_part(db: Database, batch: int, samples: Records) -> None:
-    """Add samples, grouped by series, in one short transaction. No series may be in two parts of a batch."""
-    rows = [(batch << 32 | series, chunk) for series, chunk in pack(samples)]
+def add(db: Database, batch: int, samples: NDArray[Sample]) -> None:
+    """Add samples, which are sorted by series, of series that come after any that the batch has."""
+    rows = [(batch << 32 | int(chunk["series"][-1]), _pack(chunk, _COLUMNS)) for chunk in _cut(samples)]
     with db.transaction(write=True) as sql:
         sql.executemany("INSERT INTO chunks VALUES (?, ?)", rows)
         sql.execute(
@@ -88,16 +76,64 @@ def add_part(db: Database, batch: int, samples: Records) -> None:
         )
 
 
-def publish(sql: sqlite3.Connection, batches: Iterable[int], hourly: Iterable[tuple[Any, ...]]) -> None:
-    """Show batches and add their roll-ups, inside the caller's transaction."""
-    sql.executemany("UPDATE batches SET ready = 1 WHERE id = ?", ((batch,) for batch in batches))
-    sql.executemany(
-        "INSERT INTO hourly VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11) ON CONFLICT DO UPDATE SET"
-        " count = count + ?3, lost = lost + ?4, total = total + ?5,"
-        " low = coalesce(min(low, ?6), low, ?6), high = coalesce(max(high, ?7), high, ?7),"
-        " scored = scored + ?8, covered = covered + ?9, error = error + ?10, naive_error = naive_error + ?11",
-        hourly,
-    )
+def publish(db: Database, batch: int) -> None:
+    db.rows("UPDATE batches SET ready = 1 WHERE id = ?", batch)
+
+
+def batches(db: Database, where: str = "", *parameters: object) -> list[Batch]:
+    """The published batches that have samples."""
+    rows = db.rows(f"SELECT first, last, id, columns FROM batches WHERE ready AND bytes {where}", *parameters)
+    return list(map(Batch._make, rows))
+
+
+def read(db: Database, batch: Batch, series: int) -> NDArray[Sample]:
+    """The samples of the chunk that holds this series, if any does, with those of the other series in it."""
+    key = batch.id << 32 | series
+    try:
+        rows = db.rows(
+            "SELECT data FROM chunks WHERE id BETWEEN ? AND ? LIMIT 1", key, key | 0xFFFFFFFF * bool(batch.columns)
+        )
+        if not rows:
+            return _BLANK[:0]
+        if not batch.columns:
+            return format1.unpack_chunk(series, rows[0][0])
+        columns = dict(zip(batch.columns.split(), packing.unpack(rows[0][0]), strict=True))
+    except (zlib.error, struct.error, ValueError, TypeError, StoreError) as error:
+        if isinstance(error, StoreError) and error.cause is not Cause.DAMAGED:
+            raise
+        raise UnreadableError from None
+    samples = _BLANK.repeat(len(columns["time"]))
+    for name in columns.keys() & _COLUMNS.split():
+        _column(samples, name)[:] = columns[name]
+    return samples
+
+
+def remove_series(db: Database, batch: Batch, series: int) -> None:
+    with db.transaction(write=True):
+        samples = read(db, batch, series)
+        if not (own := samples["series"] == series).any():
+            return
+        key = batch.id << 32 | int(samples["series"][-1])
+        freed = db.value("SELECT length(data) FROM chunks WHERE id = ?", key)
+        db.rows("DELETE FROM chunks WHERE id = ?", key)
+        if len(rest := samples.compress(~own)):
+            chunk = _pack(rest, batch.columns or "")
+            db.rows("INSERT INTO chunks VALUES (?, ?)", batch.id << 32 | int(rest["series"][-1]), chunk)
+            freed -= len(chunk)
+        db.rows("UPDATE batches SET bytes = bytes - ? WHERE id = ?", freed, batch.id)
+
+
+def adopt_orphans(db: Database, age: float) -> None:
+    """Make batches for the chunks whose own were lost to damage."""
+    for batch, size in db.rows(
+        "SELECT id >> 32, sum(length(data)) FROM chunks WHERE id >> 32 NOT IN (SELECT id FROM batches) GROUP BY 1"
+    ):
+        lasts = db.column("SELECT id & 0xFFFFFFFF FROM chunks WHERE id >= ? AND id < ?", batch << 32, (batch + 1) << 32)
+        for columns in (_COLUMNS, None):
+            with suppress(UnreadableError):
+                times = np.concatenate([read(db, Batch(0, 0, batch, columns), last)["time"] for last in lasts]).tolist()
+                row = batch, max(times), min(times), max(times), size, age, columns
+                db.rows("INSERT OR IGNORE INTO batches VALUES (?, ?, ?, ?, NULL, 0, ?, 1, ?, ?)", *row)
 
 
 def drop_batch(db: Database, batch: int) -> None:

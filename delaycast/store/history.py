@@ -1,140 +1,156 @@
-"""Reading a series' past: samples, hourly means, events and day-ahead forecasts."""
+"""Reading a series' past: samples, roll-ups, events and day-ahead forecasts."""
 
-import json
-import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
-from delaycast.records import AHEAD, EVENT, HOUR, SAMPLE, Floats, Ints, Kind, Records, Series, joined
-from delaycast.store import chunks, journal
-from delaycast.store.database import Database, StoreError
+from delaycast.records import AHEAD, EVENT, HOUR, SAMPLE, Ahead, EventRecord, Floats, Ints, Sample, joined
+from delaycast.series import Metric, Series
+from delaycast.store import chunks, journal, layouts, rollup_tables
+from delaycast.store.chunks import Batch, UnreadableError
+from delaycast.store.database import Database
+from delaycast.store.rollups import Rollups
 
-_EARLIEST, _LATEST = -(2**62), 2**62
-_ROLLUP = np.dtype([("hour", "i8"), ("count", "i8"), ("lost", "i8"), ("total", "f8")])
+EARLIEST, LATEST = -(2**61), 2**61
+_WORTH_KEEPING = 4
 
 
-def in_order(parts: list[Records]) -> Records:
+def in_order(parts: list[NDArray[Sample]]) -> NDArray[Sample]:
     samples = joined(parts, SAMPLE)
     return samples.take(np.argsort(samples["time"], kind="stable"))
 
 
-def _chunk(db: Database, batch: int, series: int) -> Records:
-    data = db.value("SELECT data FROM chunks WHERE id = ?", batch << 32 | series)
-    try:
-        return np.empty(0, SAMPLE) if data is None else chunks.unpack(series, data)
-    except (zlib.error, ValueError):
-        raise StoreError(db.path, "it is damaged", damaged=True) from None
-
-
 class History:
-    """One kind's samples as they stood at one moment. Chunks never change, so they are fetched later, one by one."""
+    """One metric's samples as they stood at one moment. Chunks are fetched later, one by one, so as to pin no WAL."""
 
-    def __init__(self, db: Database, kind: Kind) -> None:
-        self._db, self._kind = db, kind
-        with db.transaction():
-            self._compacted = journal.compacted(db)
-            self._batches = db.rows("SELECT first, last, id FROM batches WHERE ready AND bytes ORDER BY first")
-            blobs = db.rows("SELECT data FROM journal WHERE id > ? AND topic = ?", self._compacted, kind)
-        self._tail = np.frombuffer(b"".join(blob for (blob,) in blobs), SAMPLE)
+    def __init__(self, db: Database, metric: Metric) -> None:
+        self._db, self._metric = db, metric
+        self.unreadable: list[tuple[int, int]] = []
+        """The first and last times of each damaged stretch that has been skipped."""
+        self._held: dict[int, NDArray[Sample]] = {}
+        self._read_journal()
+
+    def _read_journal(self) -> None:
+        with self._db.transaction():
+            self._compacted = journal.compacted(self._db)
+            self._batches = chunks.batches(self._db, "ORDER BY first")
+            self._exact, parts = 0, bytearray()
+            for entry in journal.samples(self._db, [self._metric.name]):
+                parts += entry.records.view(np.uint8).data
+                self._exact += len(entry.records) * entry.exact
+        self._tail = np.frombuffer(parts, SAMPLE)
+        self.__dict__.pop("_index", None)
 
     @cached_property
     def _index(self) -> tuple[Ints, Ints]:
         order = np.argsort(self._tail["series"], kind="stable")
         return order, self._tail["series"][order].astype(np.int64)
 
-    def _recent(self, series: int) -> Records:
+    def _places(self, series: int) -> Ints:
         order, ids = self._index
-        return self._tail.take(order[np.searchsorted(ids, series) : np.searchsorted(ids, series, "right")])
+        return order[np.searchsorted(ids, series) : np.searchsorted(ids, series, "right")]
 
-    def stream(self, series: int, since: int = _EARLIEST, until: int = _LATEST) -> Iterator[Records]:
+    def _recent(self, series: int) -> NDArray[Sample]:
+        """Its samples in the journal, as they will be once they are in a chunk."""
+        places = self._places(series)
+        old, new = self._tail.take(places[places < self._exact]), self._tail.take(places[places >= self._exact])
+        return joined([old, chunks.rounded(new)], SAMPLE)
+
+    def _stored(self, batch: Batch, series: int) -> NDArray[Sample]:
+        samples = self._held.get(batch.id)
+        if samples is None or not samples["series"][0] <= series <= samples["series"][-1]:
+            try:
+                samples = chunks.read(self._db, batch, series)
+            except UnreadableError:
+                self.unreadable.append((batch.first, batch.last))
+                return self._tail[:0]
+            # Whoever reads one series often goes on to the next.
+            if len(samples) and samples["series"][-1] >= series + _WORTH_KEEPING:
+                self._held[batch.id] = samples
+        return samples.compress(samples["series"] == series)
+
+    def stream(self, series: int, since: int = EARLIEST, until: int = LATEST) -> Iterator[NDArray[Sample]]:
         """Samples in time order, a piece at a time. Batches overlap where there was an import or a clock step."""
         recent = self._recent(series)
-        sources = [(first, batch) for first, last, batch in self._batches if last >= since and first <= until]
-        sources = sorted([*sources, (int(recent["time"].min(initial=_LATEST)), 0)])
+        sources = [batch for batch in self._batches if batch.last >= since and batch.first <= until]
+        sources = sorted([*sources, Batch(int(recent["time"].min(initial=LATEST)), LATEST, 0, None)])
         held = [recent[:0]]
-        for (_, batch), (following, _) in zip(sources, [*sources[1:], (_LATEST, 0)], strict=True):
-            samples = in_order([*held, _chunk(self._db, batch, series) if batch else recent])
+        for batch, following in zip(sources, [*(batch.first for batch in sources[1:]), LATEST], strict=True):
+            samples = in_order([*held, self._stored(batch, series) if batch.id else recent])
             start, stop = np.searchsorted(samples["time"], (since, min(following, until + 1)))
             held = [samples[stop:]]
             if start < stop:
                 yield samples[start:stop]
 
-    def samples(self, series: int, since: int = _EARLIEST, until: int = _LATEST) -> Records:
+    def samples(self, series: int, since: int = EARLIEST, until: int = LATEST) -> NDArray[Sample]:
         return in_order(list(self.stream(series, since, until)))
 
-    def rollups(self, series: int, first: int, last: int) -> Records:
-        """Each hour from `first` to `last` (counted from the epoch) that has samples, compacted or not."""
+    def last_samples(self, series: Series, count: int, since: int = EARLIEST) -> NDArray[Sample]:
+        """The `count` samples, from `since` on, that are newest."""
+        parts = [self._recent(series.id)]
+        found = len(parts[0])
+        for batch in sorted(self._batches, key=lambda batch: -batch.last):
+            if found < count and batch.last >= since:
+                parts.append(self._stored(batch, series.id))
+                found += len(parts[-1])
+        samples = in_order(parts)[-count:]
+        return samples[samples["time"] >= since]
+
+    def rollups(self, series: int, since: int = EARLIEST, until: int = LATEST, period: int = HOUR) -> Rollups:
+        """Each hour or day that begins in that range and has had samples, compacted or not."""
         with self._db.transaction():
-            rows = self._db.rows(
-                "SELECT hour, count, lost, total FROM hourly WHERE hour IN (SELECT value FROM json_each(?))"
-                " AND series = ?",
-                json.dumps(list(range(first, last + 1))),
-                series,
-            )
-            moved = journal.compacted(self._db) != self._compacted
-        if moved:
-            # The tail that we hold is now in the roll-ups too, and would count twice.
-            return History(self._db, self._kind).rollups(series, first, last)
-        rows += [(row[0], *row[2:5]) for row in chunks.roll_up(self._recent(series)) if first <= row[0] <= last]
-        parts = np.array(rows, _ROLLUP)
-        hours, place = np.unique(parts["hour"], return_inverse=True)
-        whole = np.zeros(len(hours), _ROLLUP)
-        whole["hour"] = hours
-        for name in ("count", "lost", "total"):
-            np.add.at(whole[name], place, parts[name])
-        return whole
+            if journal.compacted(self._db) != self._compacted:
+                # Part of the tail that we hold is now in the roll-ups too, and would count twice.
+                self._read_journal()
+            newest = in_order([self._tail.take(self._places(series))])
+            return rollup_tables.read(self._db, series, since, until, period, newest, self._metric.percentile_seconds)
 
-    def hourly(self, series: int, until: int, hours: int) -> tuple[Ints, Floats]:
+    def hourly_means(self, series: int, until: int, hours: int) -> tuple[Ints, Floats]:
         """The starts and means of the known hours among the last so many, up to the one that holds `until`."""
-        rollups = self.rollups(series, until // HOUR - hours, until // HOUR)
-        rollups = rollups[rollups["count"] > 0]
-        return rollups["hour"] * HOUR, rollups["total"] / rollups["count"]
+        rollups = self.rollups(series, until - (hours + 1) * HOUR + 1, until)
+        means = rollups.means()
+        return rollups.totals["time"][~np.isnan(means)], means[~np.isnan(means)]
 
 
-def last_samples(db: Database, series: Series, count: int) -> Records:
+def last_measured(db: Database, series: Series, count: int) -> NDArray[Sample]:
     """The newest `count` samples that the daemon measured, reading no more of the journal than that takes."""
-    parts: list[Records] = []
-    with db.transaction() as sql:
-        blobs = sql.execute(
-            "SELECT data FROM journal WHERE id > ? AND topic = ? ORDER BY id DESC", (journal.compacted(db), series.kind)
-        )
-        found = 0
-        for (blob,) in blobs:
-            samples = np.frombuffer(blob, SAMPLE)
-            parts.append(samples[samples["series"] == series.id])
+    parts, found = [], 0
+    with db.transaction():
+        for entry in journal.samples(db, [series.metric.name], backwards=True):
+            parts.append(journal.of_series(entry, series.id, series.id))
             if (found := found + len(parts[-1])) >= count:
                 break
-        blobs.close()
-        for (batch,) in db.rows("SELECT id FROM batches WHERE ready AND journal_id ORDER BY id DESC LIMIT ?", count):
+        for batch in chunks.batches(db, "AND journal_id ORDER BY id DESC LIMIT ?", count * (found < count)):
             if found < count:
-                parts.append(_chunk(db, batch, series.id))
-                found += len(parts[-1])
+                with suppress(UnreadableError):
+                    samples = chunks.read(db, batch, series.id)
+                    parts.append(samples.compress(samples["series"] == series.id))
+                    found += len(parts[-1])
     return in_order(parts)[-count:]
 
 
-def last_hour(db: Database, series: int) -> int | None:
-    """The start of the newest hour that has a roll-up."""
-    hour = db.value("SELECT hour FROM hourly WHERE series = ? AND count ORDER BY hour DESC LIMIT 1", series)
-    return None if hour is None else int(hour) * HOUR
+def keep_events(db: Database, events: NDArray[EventRecord], age: float) -> None:
+    with db.transaction(write=True) as sql:
+        columns = ", ".join(EVENT.names or ())
+        sql.executemany(f"INSERT INTO events ({columns}, stored) VALUES (?, ?, ?, ?, ?, {age})", events.tolist())
 
 
-def last_events(db: Database, series: int, count: int) -> Records:
-    rows = db.rows("SELECT * FROM events WHERE series = ? ORDER BY time DESC LIMIT ?", series, count)
+def last_events(db: Database, series: int, count: int) -> NDArray[EventRecord]:
+    columns = ", ".join(EVENT.names or ())
+    rows = db.rows(f"SELECT {columns} FROM events WHERE series = ? ORDER BY time DESC LIMIT ?", series, count)
     return np.array(rows[::-1], EVENT)
 
 
-def day_ahead(db: Database, series: int, since: int, until: int) -> list[tuple[int, Records]]:
+def keep_day_ahead(db: Database, issued: int, ahead: NDArray[Ahead], age: float) -> None:
+    row = int(ahead["series"][0]), issued, ahead.tobytes(), layouts.register(db, AHEAD), age
+    db.rows("INSERT OR REPLACE INTO day_ahead VALUES (?, ?, ?, ?, ?)", *row)
+
+
+def day_ahead(db: Database, series: int, since: int, until: int) -> list[tuple[int, NDArray[Ahead]]]:
     """Each day-ahead forecast issued in that span, with when, oldest first."""
-    rows = db.rows(
-        "SELECT issued, data FROM day_ahead WHERE series = ? AND issued BETWEEN ? AND ? ORDER BY issued",
-        series,
-        since,
-        until,
-    )
-    return [(issued, np.frombuffer(data, AHEAD)) for issued, data in rows]
-
-
-def keep_day_ahead(db: Database, issued: int, ahead: Records) -> None:
-    db.rows("INSERT INTO day_ahead VALUES (?, ?, ?)", int(ahead["series"][0]), issued, ahead.tobytes())
+    where = "series = ? AND issued BETWEEN ? AND ? ORDER BY issued"
+    rows = db.rows(f"SELECT issued, layout, data FROM day_ahead WHERE {where}", series, since, until)
+    return [(issued, layouts.read(db, name, data, AHEAD)) for issued, name, data in rows]

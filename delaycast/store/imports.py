@@ -1,10 +1,11 @@
 """Adding samples from a user's file to a series' history."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from delaycast.records import HOUR, SECOND, Records, Series
-from delaycast.store import catalog, chunks
-from delaycast.store.catalog import SavedModel
+from delaycast.records import DAY, HOUR, SECOND, Models, Sample
+from delaycast.series import Series
+from delaycast.store import age, chunks, models, rollup_tables, rollups
 from delaycast.store.database import Database
 from delaycast.store.history import History
 
@@ -16,10 +17,10 @@ def already_taken(db: Database, series: int, digest: str) -> bool:
     return bool(db.rows("SELECT 1 FROM imports WHERE series = ? AND digest = ?", series, digest))
 
 
-def new_samples(history: History, series: Series, samples: Records, interval: float) -> Records:
+def new_samples(history: History, series: Series, samples: NDArray[Sample], interval: float) -> NDArray[Sample]:
     """Those samples, `interval` apart, that fall where the store has none.
 
-    An hour whose roll-up holds samples that have expired is closed whole, as there is no telling where they were.
+    An hour or a day whose roll-up holds samples that have expired is closed whole: there is no telling where they were.
     """
     times = samples["time"]
     first, last = int(times[0]) // HOUR, int(times[-1]) // HOUR
@@ -33,29 +34,40 @@ def new_samples(history: History, series: Series, samples: Records, interval: fl
     # Between two stored samples that follow each other as usual, nothing is missing.
     near |= (stored[after].astype(float) - stored[after - 1] <= 1.5 * spacing) & np.isfinite(spacing)
 
-    rollups = history.rollups(series.id, first, last)
-    held = np.diff(np.searchsorted(stored, (rollups["hour"][:, None] + (0, 1)) * HOUR))[:, 0]
-    closed = rollups["hour"][rollups["count"] + rollups["lost"] > held]
-    return samples.compress(~near & ~np.isin(times // HOUR, closed))
+    hours = history.rollups(series.id, first * HOUR - DAY, last * HOUR + DAY).totals
+    held = np.diff(np.searchsorted(stored, hours["time"][:, None] + (0, HOUR)))[:, 0]
+    near |= np.isin(times - times % HOUR, hours["time"][hours["sent"] > held])
+    days = history.rollups(series.id, first * HOUR - DAY + 1, last * HOUR, DAY).totals
+    held = np.diff(np.append(0, hours["sent"].cumsum())[hours["time"].searchsorted(days["time"][:, None] + (0, DAY))])
+    return samples.compress(~near & ~np.isin(times - times % DAY, days["time"][days["sent"] > held[:, 0]]))
 
 
-def add(db: Database, series: int, samples: Records, model: SavedModel | None, digest: str, now: int) -> None:
+def add(
+    db: Database,
+    series: Series,
+    samples: NDArray[Sample],
+    model: Models | None,
+    digest: str,
+    now: int,
+    retention: float,
+) -> None:
     """All or nothing: the chunks go in unseen, a short transaction each, and one last transaction shows them all.
 
-    The journal is bypassed, so nothing here reaches InfluxDB.
+    The journal is bypassed, so nothing here reaches a sink. However old they are, its hours stay for the retention.
     """
-    samples["series"] = series
-    batches = []
+    samples["series"], stored, batches = series.id, age.saved(db), []
     for start in range(0, len(samples), _BATCH_RECORDS):
-        batches.append(chunks.begin_batch(db, now))
-        chunks.add_part(db, batches[-1], samples[start : start + _BATCH_RECORDS])
-    hourly = chunks.roll_up(samples)
-    with db.transaction(write=True) as sql:
-        chunks.publish(sql, batches, hourly)
-        db.rows("INSERT INTO imports VALUES (?, ?, ?)", series, now, digest)
+        batches.append(chunks.begin_batch(db, now, stored))
+        chunks.add(db, batches[-1], samples[start : start + _BATCH_RECORDS])
+    parts = rollups.summarise(samples, rollups.loss_runs(samples, 0), series.metric.percentile_seconds)
+    hours = rollups.merge([parts], HOUR)
+    lives = np.maximum((hours.totals["time"] - now + rollup_tables.HOURLY_DAYS * DAY) // SECOND, round(retention))
+    with db.transaction(write=True):
+        for batch in batches:
+            chunks.publish(db, batch)
+        rollup_tables.add(db, hours, round(stored) + lives)
+        db.rows("INSERT INTO imports VALUES (?, ?, ?)", series.id, now, digest)
         # The forecast in hand was made without this history.
-        db.rows("DELETE FROM day_ahead WHERE series = ? AND issued >= ?", series, now // HOUR * HOUR)
+        db.rows("DELETE FROM day_ahead WHERE series = ? AND issued >= ?", series.id, now // HOUR * HOUR)
         if model:
-            db.rows("DELETE FROM seeded WHERE series = ?", series)
-            catalog.save_model(db, model)
-            db.rows("INSERT INTO seeded VALUES (?)", series)
+            models.save(db, model, seeding=True)

@@ -1,86 +1,124 @@
-"""Keeping the store within its age and size."""
+"""Keeping the store within its age and size. Ages are those of the store's own clock, never the wall clock's."""
 
-from delaycast.records import DAY, HOUR, SECOND
-from delaycast.store import chunks, journal
-from delaycast.store.database import Database
+import json
+from collections.abc import Collection, Iterator
 
-ROLLUP_DAYS = 400
+from delaycast.series import METRICS
+from delaycast.store import chunks, journal, rollup_tables, targets
+from delaycast.store.database import IN_LIST, Database
+from delaycast.store.folder import Lock
+
+_DAY = 86400.0
 _SLICE = 200_000
-_ABANDONED = 6 * HOUR
+_ROWS_AT_ONCE = 10_000
 _SPARE_PAGES = 32_768
+_ROW_BYTES = {"events": 70, "day_ahead": 1100}
+"""Tables that grow with time, and about what a row takes with its index."""
+_LEAST_SECONDS = {"events": 0.0, "day_ahead": 2 * _DAY}
+_MODEL_SECONDS = 30 * _DAY
+_LIFETIMES_KEPT = 400
 
 
 def _kept_from(db: Database) -> int:
-    """The journal is needed after this id, by compaction or by some destination."""
+    """The journal is needed after this id, by compaction or by some sink."""
     behind = db.value("SELECT min(position) FROM cursors")
     return min(journal.compacted(db), journal.end(db) if behind is None else int(behind))
 
 
-def _trim_journal(db: Database, position: int) -> None:
+def limited_bytes(db: Database) -> int:
+    """The size of what `max_size` limits: chunks, events, day-ahead forecasts, and journal that waits for a sink."""
+    size = db.value("SELECT total(bytes + iif(journal_id > ?, journal_bytes, 0)) FROM batches", _kept_from(db))
+    for table, each in _ROW_BYTES.items():
+        size += each * (
+            db.value(f"SELECT (SELECT max(rowid) FROM {table}) - (SELECT min(rowid) FROM {table}) + 1") or 0
+        )
+    return int(size)
+
+
+def _drop_rows(db: Database, table: str, before: float) -> Iterator[int]:
+    """Rows were stored in the order of their rowids."""
+    oldest = f"SELECT rowid AS id, stored FROM {table} ORDER BY rowid LIMIT ?"
+    while db.rows(f"SELECT 1 FROM ({oldest}) WHERE stored < ?", 1, before):
+        db.rows(
+            f"DELETE FROM {table} WHERE rowid IN (SELECT id FROM ({oldest}) WHERE stored < ?)", _ROWS_AT_ONCE, before
+        )
+        yield 0
+
+
+def _trim_journal(db: Database) -> Iterator[int]:
+    position = _kept_from(db)
     while (first := db.value("SELECT min(id) FROM journal")) is not None and first <= position:
         db.rows("DELETE FROM journal WHERE id <= ?", min(position, first + _SLICE))
+        yield 0
 
 
-def raw_bytes(db: Database) -> int:
-    """The size of the chunks, and of the journal that is compacted but not yet delivered."""
-    return int(db.value("SELECT total(bytes + iif(journal_id > ?, journal_bytes, 0)) FROM batches", _kept_from(db)))
-
-
-def file_bytes(db: Database) -> int:
-    return int(db.value("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"))
-
-
-def enforce(db: Database, now: int, max_age: float | None, max_bytes: int, destination: str | None) -> int:
-    """Drop what is too old (unless `max_age` is None) and then the oldest until the rest fits.
+def enforce(db: Database, age: float, max_age: float, max_bytes: int, destinations: Collection[str]) -> Iterator[int]:
+    """Drop what is too old, and then the oldest until the rest fits.
 
     A batch's age counts from when it was stored, so an import of old data is kept as long as anything else.
-    Returns how many records went that had not reached `destination`.
+    This yields, after each short transaction, how many records went that had not reached one of the `destinations`.
     """
-    cutoff = None if max_age is None else now - round(max_age * SECOND)
-    undelivered = 0
-    for (batch,) in db.rows(
-        "SELECT id FROM batches WHERE NOT ready AND (journal_id IS NOT NULL OR created < ?)", now - _ABANDONED
-    ):
-        chunks.drop_batch(db, batch)
-    if raw_bytes(db) > max_bytes:
-        # Journal held for a destination that is no longer configured goes before any history does.
-        db.rows("DELETE FROM cursors WHERE destination IS NOT ?", destination)
-    while oldest := db.rows("SELECT id, created, coalesce(journal_id, 0) FROM batches WHERE ready ORDER BY id LIMIT 1"):
-        batch, created, position = oldest[0]
-        if (cutoff is None or created >= cutoff) and raw_bytes(db) <= max_bytes:
+    listed = json.dumps(list(destinations))
+    if limited_bytes(db) > max_bytes and db.rows(f"SELECT 1 FROM cursors WHERE destination NOT {IN_LIST}", listed):
+        # Journal held for a sink that is no longer configured goes before any history does.
+        db.rows(f"DELETE FROM cursors WHERE destination NOT {IN_LIST}", listed)
+    yield from _trim_journal(db)
+    for table, least in _LEAST_SECONDS.items():
+        yield from _drop_rows(db, table, age - max(max_age, least))
+    while oldest := db.rows("SELECT id, stored, coalesce(journal_id, 0) FROM batches WHERE ready ORDER BY id LIMIT 1"):
+        batch, stored, position = oldest[0]
+        if stored >= age - max_age and limited_bytes(db) <= max_bytes:
             break
         with db.transaction(write=True):
-            behind = db.value("SELECT ? - position FROM cursors WHERE destination = ?", position, destination)
-            undelivered += max(behind or 0, 0)
-            db.rows("DELETE FROM cursors WHERE position < ? AND destination IS NOT ?", position, destination)
+            db.rows(f"DELETE FROM cursors WHERE position < ? AND destination NOT {IN_LIST}", position, listed)
+            undelivered = db.value("SELECT total(?1 - position) FROM cursors WHERE position < ?1", position)
             db.rows("UPDATE cursors SET position = ?1 WHERE position < ?1", position)
-        chunks.drop_batch(db, batch)
-    _trim_journal(db, _kept_from(db))
-    if cutoff is not None:
-        _expire(db, now, cutoff)
-    # Free pages are soon used again, so only a surplus, such as an outage leaves, is given back.
+            chunks.drop_batch(db, batch)
+        yield int(undelivered)
+        yield from _trim_journal(db)
+        for table in _ROW_BYTES if limited_bytes(db) > max_bytes else ():
+            yield from _drop_rows(db, table, stored)
+    while rollup_tables.expire_hours(db, age):
+        yield 0
+
+
+def drop_failed_imports(db: Database) -> Iterator[int]:
+    """A batch that is not ready, while no import runs, never will be."""
+    if db.rows("SELECT 1 FROM batches WHERE NOT ready") and (lock := Lock.if_free(db.folder, "import")):
+        with lock:
+            for batch in db.column("SELECT id FROM batches WHERE NOT ready"):
+                chunks.drop_batch(db, batch)
+        yield 0
+
+
+def expire_series(db: Database, age: float, max_age: float, watched: Collection[int]) -> Iterator[int]:
+    """A series that is not watched loses its model after a month.
+
+    A transient one, such as a container's interface, goes whole when it has been gone for 400 times as long as it was
+    there, and for the retention. So passing ones never pile up, and one that was there for months stays for decades.
+    """
+    unwatched = set(db.column("SELECT id FROM series WHERE released IS NOT NULL"))
+    released = [number for number in db.column("SELECT id FROM series WHERE released IS NULL") if number not in watched]
+    for ids, moment in ((released, age), ([number for number in unwatched if number in watched], None)):
+        if ids:
+            db.rows(f"UPDATE series SET released = ? WHERE id {IN_LIST}", moment, json.dumps(ids))
+            yield 0
+    gone = "SELECT id FROM series WHERE released < ? AND id NOT IN (SELECT series FROM imports)"
+    for series in db.column(f"SELECT series FROM models WHERE series IN ({gone})", age - max(max_age, _MODEL_SECONDS)):
+        db.rows("DELETE FROM models WHERE series = ?", series)
+        yield 0
+    transient = json.dumps([name for name, metric in METRICS.items() if metric.transient])
+    for series, interval, since in db.rows(
+        f"SELECT id, interval, released FROM series WHERE kind {IN_LIST} AND id IN ({gone})", transient, age - max_age
+    ):
+        if age - since > _LIFETIMES_KEPT * interval * rollup_tables.samples_ever(db, series):
+            targets.remove(db, [series])
+        yield 0
+
+
+def give_back(db: Database, max_bytes: int) -> Iterator[int]:
+    """Free pages are soon used again, so only a surplus, such as an outage leaves, goes back to the file system."""
     spare = min(_SPARE_PAGES, max_bytes // 10 // db.value("PRAGMA page_size"))
     while db.value("PRAGMA freelist_count") > spare:
-        db.shrink(2048)
-    return undelivered
-
-
-def _expire(db: Database, now: int, cutoff: int) -> None:
-    ancient = now - ROLLUP_DAYS * DAY
-    with db.transaction(write=True):
-        db.rows("DELETE FROM events WHERE rowid IN (SELECT rowid FROM events LIMIT 10000) AND time < ?", cutoff)
-        db.rows(
-            "DELETE FROM day_ahead WHERE rowid IN (SELECT rowid FROM day_ahead LIMIT 10000) AND issued < ?",
-            min(cutoff, now - 2 * DAY),
-        )
-        db.rows(
-            "DELETE FROM hourly WHERE (hour, series) IN (SELECT hour, series FROM hourly WHERE hour < ?"
-            " AND series NOT IN (SELECT series FROM imports WHERE created >= ?) LIMIT 50000)",
-            min(ancient, cutoff) // HOUR,
-            cutoff,
-        )
-        db.rows(
-            "DELETE FROM models WHERE time < ? AND series NOT IN (SELECT series FROM imports)",
-            min(cutoff, now - 30 * DAY),
-        )
-        db.rows("DELETE FROM imports WHERE created < ?", min(ancient, cutoff))
+        db.shrink(64)
+        yield 0

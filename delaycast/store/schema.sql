@@ -1,5 +1,7 @@
--- Times are Unix microseconds. Blobs are arrays of the records in delaycast/records.py.
+-- Times are Unix microseconds by the wall clock. Columns named stored, expires and released are seconds of the store's
+-- own clock (see age.py), which alone decides what is deleted.
 
+-- released is null while a daemon watches the series.
 CREATE TABLE series (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     target TEXT NOT NULL,
@@ -8,18 +10,29 @@ CREATE TABLE series (
     interval REAL NOT NULL,
     labels TEXT NOT NULL,
     details TEXT NOT NULL,
+    released REAL,
     UNIQUE (target, kind, direction)
 );
 
--- A row's id is the number of records ever written up to its last. So ids never repeat, whatever the clock does,
--- and the difference between two is a count of records.
-CREATE TABLE journal (id INTEGER PRIMARY KEY AUTOINCREMENT, time INTEGER NOT NULL, topic TEXT NOT NULL, data BLOB NOT NULL);
+-- The fields of each kind of stored array, as JSON. A model's also has the signature of the fleets that may load it.
+CREATE TABLE layouts (name TEXT PRIMARY KEY, fields TEXT NOT NULL, signature TEXT NOT NULL) WITHOUT ROWID;
 
--- How far each InfluxDB destination has got through the journal.
+-- A row's id is the number of records ever written up to its last. So ids never repeat, whatever the clock does,
+-- and the difference between two is a count of records. Where layout is null, the topic names it.
+CREATE TABLE journal (
+    id INTEGER PRIMARY KEY,
+    time INTEGER NOT NULL,
+    topic TEXT NOT NULL,
+    data BLOB NOT NULL,
+    layout TEXT,
+    deflated INTEGER NOT NULL DEFAULT 0
+);
+
+-- How far each sink has got through the journal.
 CREATE TABLE cursors (destination TEXT PRIMARY KEY, position INTEGER NOT NULL);
 
 -- A stretch of the journal that ends at journal_id, or part of an import. Readers ignore it until it is ready.
--- first and last are the times of its samples, if it has any.
+-- first and last are the times of its samples, if it has any. columns names those of its chunks; null in format 1's.
 CREATE TABLE batches (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     created INTEGER NOT NULL,
@@ -28,37 +41,69 @@ CREATE TABLE batches (
     journal_id INTEGER,
     journal_bytes INTEGER NOT NULL,
     bytes INTEGER NOT NULL DEFAULT 0,
-    ready INTEGER NOT NULL DEFAULT 0
+    ready INTEGER NOT NULL DEFAULT 0,
+    stored REAL NOT NULL DEFAULT 0,
+    columns TEXT
 );
 
--- One series' samples in one batch. The id is batch << 32 | series, so writing only ever appends.
+-- The samples in one batch of a few series. The id is batch << 32 | the last of them, so writing only ever appends.
 CREATE TABLE chunks (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
 
--- hour counts from the Unix epoch. total, low and high are of the values; the errors are absolute, summed over scored.
-CREATE TABLE hourly (
-    hour INTEGER NOT NULL,
+-- The roll-ups that are still growing, for the 256 series from block * 256. earliest and latest span their times.
+CREATE TABLE open_rollups (
+    block INTEGER PRIMARY KEY,
+    earliest INTEGER,
+    latest INTEGER,
+    layout TEXT NOT NULL,
+    totals BLOB NOT NULL,
+    histograms BLOB NOT NULL,
+    loss_runs BLOB NOT NULL
+);
+
+-- Each series' hours and, once those have expired, its UTC days. rollups.py explains the columns.
+CREATE TABLE rollups (
     series INTEGER NOT NULL,
-    count INTEGER NOT NULL,
+    period INTEGER NOT NULL,
+    time INTEGER NOT NULL,
+    sent INTEGER NOT NULL,
     lost INTEGER NOT NULL,
+    outages INTEGER,
     total REAL NOT NULL,
-    low REAL,
-    high REAL,
+    minimum REAL,
+    maximum REAL,
     scored INTEGER NOT NULL,
     covered INTEGER NOT NULL,
     error REAL NOT NULL,
     naive_error REAL NOT NULL,
-    PRIMARY KEY (hour, series)
+    expires INTEGER,
+    histogram BLOB NOT NULL,
+    PRIMARY KEY (series, period, time)
 ) WITHOUT ROWID;
+CREATE INDEX rollups_by_expiry ON rollups (expires) WHERE expires IS NOT NULL;
 
--- time and actual are those of the last sample learnt. A seeded model came from an import, and the daemon has yet to take it up.
+-- time and actual are those of the last sample learnt. state begins with the four bytes whose hex names its layout, and
+-- has no trailing zeros. A seeded model came from an import, and the daemon has yet to take it up.
 CREATE TABLE models (series INTEGER PRIMARY KEY, time INTEGER NOT NULL, actual REAL, interval REAL NOT NULL, state BLOB NOT NULL);
-CREATE INDEX models_by_time ON models (time);
 CREATE TABLE seeded (series INTEGER PRIMARY KEY);
 
-CREATE TABLE events (series INTEGER NOT NULL, time INTEGER NOT NULL, event INTEGER NOT NULL, value REAL, reference REAL);
+CREATE TABLE events (
+    series INTEGER NOT NULL,
+    time INTEGER NOT NULL,
+    event INTEGER NOT NULL,
+    value REAL,
+    reference REAL,
+    stored REAL NOT NULL DEFAULT 0
+);
 CREATE INDEX events_by_series ON events (series, time);
 
-CREATE TABLE day_ahead (series INTEGER NOT NULL, issued INTEGER NOT NULL, data BLOB NOT NULL, UNIQUE (series, issued));
+CREATE TABLE day_ahead (
+    series INTEGER NOT NULL,
+    issued INTEGER NOT NULL,
+    data BLOB NOT NULL,
+    layout TEXT NOT NULL DEFAULT 'day_ahead',
+    stored REAL NOT NULL DEFAULT 0,
+    UNIQUE (series, issued)
+);
 
 CREATE TABLE imports (series INTEGER NOT NULL, created INTEGER NOT NULL, digest TEXT NOT NULL);
 

@@ -8,9 +8,12 @@ groups:
         annotations:
           summary: "{{ $labels.target }} does not answer {{ $labels.probe }}"
 
+      # The wait is longer than the window, so that one short outage is no alert.
       - alert: DelaycastHostLossy
-        expr: delaycast_delay_loss_chance_ratio > 0.05 and delaycast_delay_up == 1
-        for: 5m
+        expr: >-
+          rate(delaycast_delay_lost_total[5m]) / rate(delaycast_delay_sent_total[5m]) > 0.05
+          and max_over_time(delaycast_delay_up[2m]) == 1
+        for: 6m
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.target }} loses {{ $value | humanizePercentage }} of probes from {{ $labels.probe }}"
@@ -51,7 +54,7 @@ groups:
         for: 1m
         labels: { severity: critical }
         annotations:
-          summary: "{{ $labels.probe }} has stopped probing or storing; /healthz says which"
+          summary: "{{ $labels.probe }} has stopped probing, forecasting or storing; /healthz says which"
 
       - alert: DelaycastFault
         expr: delaycast_faults > 0

@@ -14,6 +14,7 @@ import pytest
 from delaycast import paths
 from delaycast.cli.app import COMMANDS
 from delaycast.cli.stores import Stores
+from delaycast.series import DELAY
 from delaycast.store.database import Database
 from tests.rig.daemon import PROGRAM, Daemon
 from tests.rig.netns import Namespace
@@ -145,8 +146,8 @@ def test_the_services_store_is_searched_unless_a_folder_is_named(filled, tmp_pat
     monkeypatch.setattr(paths, "SERVICE_STATE", filled.state)
     paths.user_state().mkdir(parents=True)
     Database(paths.user_state(), write=True).close()
-    assert [db.folder for db, _ in Stores(None, None).holding("web", "delay")] == [filled.state]
-    assert list(Stores(None, tmp_path).holding("web", "delay")) == []
+    assert [db.folder for db, _ in Stores(None, None).holding("web", DELAY)] == [filled.state]
+    assert list(Stores(None, tmp_path).holding("web", DELAY)) == []
 
 
 @pytest.mark.parametrize("end", [None, 1_520_000_000], ids=["up to now", "years ago"])

@@ -1,14 +1,18 @@
 """What many tests of the running daemon wait for and assert."""
 
 import json
+import socket
 import urllib.error
 import urllib.request
+from contextlib import contextmanager, suppress
 from datetime import datetime
 
 import pytest
 
+from tests.rig.tools import tool
 from tests.rig.waiting import wait_for
 
+HOST = "127.0.0.1"
 LISTEN = "127.0.0.1:9437"
 
 
@@ -24,6 +28,43 @@ def gather(daemon, name, more=10):
     """Wait until the series has had this many more samples."""
     goal = count(daemon, name) + more
     wait_for(lambda: count(daemon, name) >= goal, 120, every=0.5)
+
+
+def briefly(daemon, *arguments):
+    daemon.start("--interval", "50ms", *arguments)
+    gather(daemon, HOST, 40)
+    assert daemon.stop() == 0
+
+
+def faults(daemon):
+    """As `status` lists them, in one string."""
+    return "\n".join(daemon.json("status")["faults"])
+
+
+def clock_off_by(seconds):
+    """An environment in which the wall clock is wrong."""
+    return {
+        "LD_PRELOAD": str(tool("libfaketime")),
+        "FAKETIME": f"{seconds:+d}",
+        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+        "FAKETIME_FORCE_MONOTONIC_FIX": "0",
+    }
+
+
+@contextmanager
+def systemd():
+    """Yields a function that gives what has been sent to the socket @notify since it was last called."""
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK) as listener:
+        listener.bind("\0notify")
+
+        def heard():
+            messages = []
+            with suppress(BlockingIOError):
+                while True:
+                    messages += listener.recv(4096).decode().split("\n")
+            return messages
+
+        yield heard
 
 
 def becomes(daemon, name, *states):

@@ -1,13 +1,14 @@
 """The running daemon against an InfluxDB that fails in each way it can."""
 
+import time
+
 import numpy as np
 import pytest
 
-from tests.daemon.checks import LISTEN, delivered, gather, healthz, metric, seconds, stored
+from tests.daemon.checks import HOST, LISTEN, delivered, gather, healthz, metric, seconds, stored
 from tests.rig.daemon import influx_table
 from tests.rig.proxy import Proxy
 
-HOST = "127.0.0.1"
 USER = "CREATE USER writer WITH PASSWORD 'writer-secret'; GRANT WRITE ON delaycast TO writer"
 
 
@@ -97,3 +98,36 @@ def test_undelivered_data_that_retention_drops_is_counted_and_logged(daemon, wai
     daemon.start()
     wait_for(lambda: "never reached InfluxDB" in daemon.log, 120, every=0.5)
     assert metric("delaycast_export_dropped_total") > 1000
+
+
+def test_the_fault_of_one_rejected_line_ends(daemon, influxd, wait_for):
+    answers = [(400, b"partial write: field type conflict dropped=1", {})]
+    with Proxy(influxd) as proxy:
+        proxy.fault = lambda _: answers.pop() if answers else None
+        start(daemon, {"url": proxy.url})
+        wait_for(lambda: "rejects some lines" in str(healthz()["faults"]), 60)
+        wait_for(lambda: not healthz()["faults"], 60, every=0.5)
+        assert metric("delaycast_export_rejected_total") == 1
+
+
+def test_a_backlog_crosses_a_slow_link_in_short_requests_that_leave_it_mostly_idle(daemon, influxd, wait_for):
+    bytes_a_second, hosts = 512_000 / 8, [f"127.0.1.{number}" for number in range(1, 21)]
+    daemon.configure(ping={"interval": "100ms", "hosts": hosts})
+    daemon.start()
+    gather(daemon, hosts[0], 150)
+    daemon.stop()
+    with Proxy(influxd) as proxy:
+        proxy.fault = lambda body: time.sleep(len(body) / bytes_a_second)
+        daemon.configure(
+            ping={"hosts": hosts[:2]}, http={"listen": LISTEN}, influxdb={"url": proxy.url, "timeout": "2s"}
+        )
+        daemon.start()
+        wait_for(lambda: proxy.seen and metric("delaycast_export_backlog_records") < 10, 300, every=0.5)
+        seen = list(proxy.seen)
+        assert daemon.stop() == 0
+    assert delivered(influxd) == stored(daemon)
+    assert "error" not in daemon.log
+    busy = [len(request.body) / bytes_a_second for request in seen]
+    assert sum(busy) > 8
+    assert sum(busy) < 0.55 * (seen[-1].time - seen[0].time)
+    assert max(busy) < 1

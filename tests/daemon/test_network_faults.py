@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.daemon.checks import LISTEN, assert_as_answered, becomes, gather, metric, seconds
+import delaycast
+from tests.daemon.checks import LISTEN, assert_as_answered, becomes, faults, gather, metric, seconds
 from tests.rig.daemon import Daemon, influx_table
 from tests.rig.processes import end, spawn
 from tests.rig.snmpd import COUNTERS_64
@@ -161,7 +162,7 @@ def test_without_permission_the_fix_is_printed_and_datagram_sockets_need_no_capa
     gather(daemon, "127.0.0.1", 3)
 
 
-def test_a_missing_source_interface_is_named_and_no_other_uplink_is_used(daemon, netns, responder):
+def test_a_missing_source_interface_is_named_and_no_other_uplink_is_used(daemon, netns, responder, wait_for):
     host, elsewhere = responder.address(1), responder.address(2)
     hosts = [{"address": host, "interface": "wan"}, {"address": elsewhere, "source": "198.19.0.9"}, "127.0.0.1"]
     daemon.configure(ping={"interval": "100ms", "hosts": hosts})
@@ -171,14 +172,17 @@ def test_a_missing_source_interface_is_named_and_no_other_uplink_is_used(daemon,
     assert daemon.status()[elsewhere]["problem"] == "source address 198.19.0.9 is not on this machine"
     assert responder.requests() == daemon.export(host) == []
 
+    wait_for(lambda: "not measured" in faults(daemon))
+
     netns.ip(f"link property add dev {responder.device} altname wan")
     gather(daemon, host)
     netns.ip(f"link property del dev {responder.device} altname wan")
-    becomes(daemon, host, "problem")
+    becomes(daemon, host, "down")
+    wait_for(lambda: daemon.status()[host]["problem"] == "source interface wan is missing")
     sent = len(responder.requests())
     gather(daemon, "127.0.0.1", 20)
     assert len(responder.requests()) == sent
-    assert {row["lost"] for row in daemon.export(host)} == {"0"}
+    assert re.fullmatch("0+1+", "".join(row["lost"] for row in daemon.export(host)))
 
 
 def test_a_recreated_interface_and_a_restarted_agent_give_gaps_and_never_spikes(daemon, veth, snmpd):
@@ -240,3 +244,99 @@ def test_flat_zero_and_lost_series_have_sane_forecasts_and_no_standing_anomaly(d
     assert (status[dead]["state"], status[dead]["forecast"]) == ("down", None)
     assert veth.name not in "".join(line for line in daemon.log.splitlines() if "warning" in line)
     assert "error" not in daemon.log
+
+
+@pytest.mark.parametrize(("losses", "timeout"), [(5, "1s"), (12, "10s")])
+def test_a_short_outage_gives_the_events_of_the_python_api_and_is_counted(daemon, responder, wait_for, losses, timeout):
+    responder.set(host := responder.address(1), [10] * 20 + [None] * losses + [10] * 5000)
+    daemon.configure(ping={"interval": "100ms", "timeout": timeout, "hosts": [host]}, http={"listen": LISTEN})
+    daemon.start()
+    wait_for(lambda: "is up again" in daemon.log, 60)
+    gather(daemon, host)
+    assert metric("delaycast_delay_lost_total") == losses
+    replies = metric("delaycast_delay_sent_total") - losses
+    assert 0.009 < metric("delaycast_delay_reply_seconds_total") / replies < 0.1
+    daemon.stop()
+    forecaster = delaycast.Forecaster("delay")
+    events = [event.name for row in daemon.export() for event in forecaster.update(float(row["actual"] or "nan"))]
+    assert (
+        re.findall(r" is (down|up)", daemon.log)
+        == [name for name in events if name in ("down", "up")]
+        == ["down", "up"]
+    )
+    assert sum(int(row["outages"]) for row in daemon.export("--rollups", "hourly")) == 1
+
+
+@pytest.mark.parametrize("bound", ["interface", "source"])
+def test_an_uplink_that_is_deleted_is_an_outage_and_no_fault(daemon, netns, wait_for, bound):
+    def connect():
+        netns.ip("link add ppp0 type veth peer name far", "address add 198.19.0.1/32 dev ppp0", "link set ppp0 up")
+
+    connect()
+    host = {"address": "198.19.0.1"} | {"interface": {"interface": "ppp0"}, "source": {"source": "198.19.0.1"}}[bound]
+    daemon.configure(ping={"interval": "100ms", "hosts": [host]}, http={"listen": LISTEN})
+    daemon.start()
+    gather(daemon, "198.19.0.1")
+    netns.ip("link delete ppp0")
+    becomes(daemon, "198.19.0.1", "down")
+    daemon.reload()
+    gather(daemon, "198.19.0.1", 30)
+    assert (metric("delaycast_delay_up"), faults(daemon)) == (0, "")
+    assert daemon.status()["198.19.0.1"]["problem"].startswith(f"source {'address' if bound == 'source' else bound}")
+    connect()
+    wait_for(lambda: "is up again" in daemon.log, 60)
+    assert re.fullmatch("0+1{30,}0*", "".join(row["lost"] for row in daemon.export()))
+
+
+@pytest.mark.parametrize("datagram", [True, False], ids=["datagram", "raw"])
+def test_a_host_whose_icmp_id_a_firewall_drops_gets_a_new_one_and_sockets_level_off(
+    daemon, netns, responder, wait_for, datagram
+):
+    netns.allow_datagram_icmp(datagram)
+    hosts = [responder.address(number) for number in range(1, 9)]
+    daemon.configure(ping={"interval": "50ms", "timeout": "500ms", "hosts": hosts})
+    daemon.start()
+    gather(daemon, hosts[0])
+    for host in hosts:
+        responder.forget_ids(host)
+        wait_for(lambda host=host: f"{host} is up again" in daemon.log, 60)
+    wait_for(
+        lambda: len(Path("/proc/thread-self/net", "icmp" if datagram else "raw").read_text().splitlines()[1:]) <= 5
+    )
+
+
+def test_a_names_other_address_is_taken_only_if_it_answers_while_the_first_does_not(
+    daemon, mounts, responder, wait_for
+):
+    addresses = [responder.address(1), responder.address(2)]
+    (hosts := daemon.folder / "hosts").write_text("".join(f"{address} web.test\n" for address in addresses))
+    (many := daemon.folder / "host.conf").write_text("multi on\n")
+    mounts.mount("--bind", hosts, "/etc/hosts")
+    daemon.configure(ping={"interval": "100ms", "timeout": "500ms", "hosts": ["web.test"]})
+    daemon.start(environment={"RESOLV_HOST_CONF": str(many)})
+    gather(daemon, "web.test")
+    (first,) = {request.destination for request in responder.requests()}
+    (other,) = set(addresses) - {first}
+
+    responder.set(addresses, [None])
+    wait_for(lambda: responder.requests(other), 60)
+    responder.set(first, [0])
+    responder.set(other, [80])
+    gather(daemon, "web.test", 40)
+    assert "instead" not in daemon.log
+
+    responder.set(first, [None])
+    wait_for(lambda: f"web.test: {first} did not answer, so {other} is probed instead" in daemon.log, 60)
+    gather(daemon, "web.test", 20)
+    assert float(daemon.export()[-1]["actual"]) >= 80
+    assert other in daemon.status()["web.test"]["problem"]
+
+
+def test_replies_from_another_address_are_losses_and_that_address_is_named(daemon, responder, wait_for):
+    responder.set(host := responder.address(6), [5], reply_from=responder.address(66))
+    daemon.configure(ping={"interval": "100ms", "timeout": "500ms", "hosts": [host]})
+    daemon.start()
+    becomes(daemon, host, "down")
+    wait_for(lambda: responder.address(66) in daemon.command("predict", host).stderr)
+    responder.set(host, [5])
+    wait_for(lambda: daemon.status()[host]["problem"] is None)

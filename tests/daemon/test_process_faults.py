@@ -3,29 +3,30 @@
 import errno
 import random
 import signal
-import socket
 import sqlite3
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 
 import numpy as np
 import psutil
 import pytest
 
-from tests.daemon.checks import LISTEN, count, delivered, gather, get, healthz, metric, seconds, stored
+from tests.daemon.checks import (
+    HOST,
+    LISTEN,
+    briefly,
+    count,
+    delivered,
+    gather,
+    get,
+    healthz,
+    metric,
+    seconds,
+    stored,
+    systemd,
+)
 from tests.rig.daemon import influx_table
-
-HOST = "127.0.0.1"
-
-
-def connect(daemon):
-    return closing(sqlite3.connect(daemon.state / "delaycast.db", isolation_level=None, timeout=30))
-
-
-def briefly(daemon, *arguments):
-    daemon.start("--interval", "50ms", *arguments)
-    gather(daemon, HOST, 40)
-    assert daemon.stop() == 0
+from tests.store.damage import connect, page_of, spoil_page
 
 
 def test_fifty_kills_leave_the_store_whole_and_influxdb_with_exactly_what_it_has(daemon, responder, influxd, wait_for):
@@ -80,9 +81,9 @@ def test_when_training_cannot_keep_up_models_age_and_say_so_while_probing_goes_o
 
 def test_a_model_gone_nan_heals(daemon):
     briefly(daemon)
-    with connect(daemon) as db:
+    with connect(daemon.state) as db:
         (state,) = db.execute("SELECT state FROM models").fetchone()
-        numbers = np.frombuffer(state, np.float32).copy()
+        numbers = np.frombuffer(state + bytes(-len(state) % 4), np.float32).copy()
         numbers[(np.abs(numbers) > 1e-20) & (np.arange(len(numbers)) > 0)] = np.nan
         db.execute("UPDATE models SET state = ?", (numbers.tobytes(),))
     kept = len(daemon.export())
@@ -92,29 +93,19 @@ def test_a_model_gone_nan_heals(daemon):
     assert daemon.json("predict", HOST)["forecasts"][0]["forecast"] > 0
 
 
-def test_the_watchdog_is_fed_only_while_storing_progresses(daemon, wait_for):
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK) as systemd:
-        systemd.bind("\0notify")
-
-        def heard():
-            messages = []
-            with suppress(BlockingIOError):
-                while True:
-                    messages += systemd.recv(4096).decode().split("\n")
-            return messages
-
+def test_a_locked_store_is_unhealthy_but_no_cause_for_the_watchdog(daemon, wait_for):
+    with systemd() as heard:
         daemon.configure(ping={"interval": "100ms"}, http={"listen": LISTEN})
         daemon.start(environment={"NOTIFY_SOCKET": "@notify"})
         wait_for(lambda: "READY=1" in heard())
         wait_for(lambda: "WATCHDOG=1" in heard())
-        with connect(daemon) as db:
+        with connect(daemon.state) as db:
             db.execute("BEGIN IMMEDIATE")
             wait_for(lambda: "storing stalled" in daemon.log, 60)
             assert get("/healthz")[0] == 503
+            assert "write lock" in daemon.output("status")
             heard()
-            time.sleep(3)
-            assert heard() == []
-        wait_for(lambda: "WATCHDOG=1" in heard())
+            wait_for(lambda: "WATCHDOG=1" in heard())
     gather(daemon, HOST)
     assert "another program holds its write lock" in daemon.log
     assert np.diff([seconds(row) for row in daemon.export()]).max() < 2, "what was measured meanwhile was kept"
@@ -142,7 +133,7 @@ def spoil(daemon, mounts, how):
     if how == "read-only":
         mounts.mount("--bind", "-o", "ro", daemon.state, daemon.state)
     else:
-        with connect(daemon) as db:
+        with connect(daemon.state) as db:
             db.execute("PRAGMA user_version = 99")
 
 
@@ -167,11 +158,7 @@ def test_a_store_that_may_not_be_written_is_named_and_left_alone(daemon, mounts,
 @pytest.mark.parametrize("table", [None, "journal"], ids=["header", "journal"])
 def test_a_damaged_store_is_kept_aside_and_measuring_goes_on(daemon, wait_for, table):
     briefly(daemon)
-    with connect(daemon) as db:
-        (page,) = db.execute("SELECT rootpage FROM sqlite_master WHERE name = ?", (table,)).fetchone() or (1,)
-    with (daemon.state / "delaycast.db").open("r+b") as file:
-        file.seek((page - 1) * 4096)
-        file.write(b"\xff" * 4096)
+    spoil_page(daemon.state, page_of(daemon.state, table))
     damaged = (daemon.state / "delaycast.db").read_bytes()
     reading = daemon.command("export")
     assert (reading.returncode, "it is damaged" in reading.stderr) == (1, True)

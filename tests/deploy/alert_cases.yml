@@ -8,13 +8,16 @@ tests:
     input_series:
       - { series: 'up{job="delaycast"}', values: 1x20 }
       - { series: 'delaycast_delay_up{probe="p", target="dead"}', values: 0x20 }
-      - { series: 'delaycast_delay_loss_chance_ratio{probe="p", target="dead"}', values: 1x20 }
+      - { series: 'delaycast_delay_sent_total{probe="p", target="dead"}', values: 0+60x20 }
+      - { series: 'delaycast_delay_lost_total{probe="p", target="dead"}', values: 0+60x20 }
       - { series: 'delaycast_delay_over_threshold{probe="p", target="dead"}', values: 1x20 }
       - { series: 'delaycast_delay_departed{probe="p", target="dead"}', values: 1x20 }
       - { series: 'delaycast_delay_up{probe="p", target="blip"}', values: 1x9 0 1x9 }
-      - { series: 'delaycast_delay_loss_chance_ratio{probe="p", target="blip"}', values: 0x9 0.5 0x9 }
+      - { series: 'delaycast_delay_sent_total{probe="p", target="blip"}', values: 0+60x20 }
+      - { series: 'delaycast_delay_lost_total{probe="p", target="blip"}', values: 0x9 40x10 }
       - { series: 'delaycast_delay_up{probe="p", target="poor"}', values: 1x20 }
-      - { series: 'delaycast_delay_loss_chance_ratio{probe="p", target="poor"}', values: 0.2x20 }
+      - { series: 'delaycast_delay_sent_total{probe="p", target="poor"}', values: 0+60x20 }
+      - { series: 'delaycast_delay_lost_total{probe="p", target="poor"}', values: 0+12x20 }
       - { series: 'delaycast_delay_over_threshold{probe="p", target="poor"}', values: 1x20 }
       - { series: 'delaycast_delay_departed{probe="p", target="poor"}', values: 1x20 }
       - { series: 'delaycast_traffic_over_threshold{probe="p", target="eth0", direction="in"}', values: 1x20 }
@@ -35,6 +38,22 @@ tests:
         exp_alerts:
           - exp_labels: { probe: p, target: poor, severity: warning }
             exp_annotations: { summary: poor loses 20% of probes from p }
+
+  - name: a host that loses ten seconds of every minute, and is down at some scrapes
+    interval: 1m
+    input_series:
+      - { series: 'up{job="delaycast"}', values: 1x20 }
+      - { series: 'delaycast_delay_up{probe="p", target="flap"}', values: 1 0 1 1 0 1 1 0 1 1 0 1 1 0 1 1 }
+      - { series: 'delaycast_delay_sent_total{probe="p", target="flap"}', values: 0+60x20 }
+      - { series: 'delaycast_delay_lost_total{probe="p", target="flap"}', values: 0+10x20 }
+      - { series: 'delaycast_delay_up{probe="p", target="once"}', values: 1x20 }
+      - { series: 'delaycast_delay_sent_total{probe="p", target="once"}', values: 0+60x20 }
+      - { series: 'delaycast_delay_lost_total{probe="p", target="once"}', values: 0x3 40x16 }
+    promql_expr_test:
+      - expr: count by (alertname, target) (max_over_time(ALERTS{alertstate="firing"}[15m]))
+        eval_time: 15m
+        exp_samples:
+          - { labels: '{alertname="DelaycastHostLossy", target="flap"}', value: 1 }
 
   - name: a daemon in trouble
     interval: 1m

@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from delaycast.forecast.day_ahead import HISTORY, backtest_days, forecast_day
-from delaycast.records import DAY, HOUR, SECOND, Model
+from delaycast.records import DAY, HOUR, SECOND
+from delaycast.series import Model
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -5,9 +5,10 @@ import pickle
 import numpy as np
 import pytest
 
-from delaycast.forecast.backtest import trained
+from delaycast.forecast.backtest import rebuild
 from delaycast.forecast.fleet import Fleet, fit
-from delaycast.records import FORECAST, LADDER, blank
+from delaycast.records import HORIZONS, PREDICTION, blank
+from delaycast.series import DELAY, METRICS, TRAFFIC
 
 pytestmark = pytest.mark.filterwarnings("error")
 ROW = np.array([0])
@@ -21,54 +22,79 @@ def feed(fleet, rows, samples):
     return np.concatenate([fleet.settle(rows, values, fleet.next(rows)) for values in samples])
 
 
+def trained(values, kind):
+    fleet = Fleet(METRICS[kind])
+    fleet.load(fleet.add(1), rebuild(fleet.metric, "auto", values))
+    return fleet
+
+
 def fed(count, series=1, kind="delay"):
-    fleet = Fleet(kind)
+    fleet = Fleet(METRICS[kind])
     rows = fleet.add(series)
     feed(fleet, rows, noise(count, series))
     return fleet, rows
 
 
 def test_every_call_takes_zero_rows():
-    fleet = Fleet("delay")
+    fleet = Fleet(DELAY)
     rows = fleet.add(0)
     fleet.set_threshold(rows, np.zeros(0), 10)
     fleet.interrupt(rows)
     fleet.remove(rows)
-    assert fleet.outlook(rows).shape == (0, len(LADDER))
+    assert fleet.outlook(rows).shape == (0, len(HORIZONS))
     results = fleet.settle(rows, np.zeros(0), fleet.next(rows)), fleet.summary(rows), fleet.due(5), fleet.retrain(rows)
     assert [len(result) for result in (*results, fleet.save(rows))] == [0] * 5
 
 
 def test_an_unknown_model_lists_the_choices():
     with pytest.raises(ValueError, match="pso-bp"):
-        Fleet("delay", "lstm")
+        Fleet(DELAY, "lstm")
 
 
-def test_a_row_is_forecast_alike_alone_and_in_a_crowd():
-    samples = noise(40, 1500)
+@pytest.mark.parametrize("metric", METRICS.values(), ids=METRICS)
+@pytest.mark.parametrize("picked", [slice(None), slice(7, 4400), slice(0, None, 2), slice(None, None, -1)])
+def test_a_row_is_forecast_alike_alone_and_in_a_crowd(metric, picked):
+    crowd, alone = Fleet(metric), Fleet(metric)
+    everyone = crowd.add(4500)
+    rows, others = everyone[picked], np.setdiff1d(everyone, everyone[picked])
+    samples, untouched = noise(40, len(rows)), crowd.save(others).tobytes()
     samples[np.random.default_rng(1).random(samples.shape) < 0.1] = np.nan
-    crowd, alone = Fleet("delay"), Fleet("delay")
-    rows = np.random.default_rng(2).permutation(crowd.add(1500))
     feed(crowd, rows, samples)
     feed(alone, alone.add(1), samples[:, -1:])
-    np.testing.assert_allclose(crowd.next(rows)[-1].tolist(), alone.next(ROW)[0].tolist(), rtol=1e-4)
+    for told in (Fleet.next, Fleet.outlook, Fleet.summary):
+        np.testing.assert_allclose(told(crowd, rows)[-1].tolist(), told(alone, ROW)[0].tolist(), rtol=1e-4)
+    assert crowd.save(others).tobytes() == untouched
+
+
+def test_series_fitted_together_each_get_their_own_model():
+    fleet, periods = Fleet(TRAFFIC), [7, 11, 13, 17, 19, 23]
+    rows, lengths = fleet.add(len(periods) + 1), [400, 380, 2500, 120, 390, 3000]
+    for row, (period, length) in enumerate(zip(periods, lengths, strict=True)):
+        values = 10.0**row * (noise(length, seed=row)[:, 0] + 30 * (np.arange(length) % period == 0))
+        values[row::50] = np.nan
+        fleet.replay(row, values, train=False)
+    reports = fleet.retrain(rows)
+    assert (fleet.save(rows)["fitted"]["period"][:-1] % periods == 0).all()
+    assert reports["samples"][:-1] == pytest.approx(np.minimum(lengths, 2048), rel=0.1)
+    assert (reports["new_error"][:-1] / 10.0 ** rows[:-1] < 8).all()
+    assert fleet.summary(rows)["trainings"].tolist() == [1] * len(periods) + [0]
 
 
 def test_a_removed_row_is_reused_clean_and_growth_keeps_the_others():
     fleet, rows = fed(50, 3)
-    kept = fleet.save(rows[::2])
+    kept = fleet.save(rows[::2]).tobytes()
     fleet.remove(rows[1:2])
     assert fleet.due(9).tolist() in ([0, 2], [2, 0])
     added = fleet.add(500)
     assert added[:2].tolist() == [1, 3]
     assert np.isnan(fleet.outlook(added)["upper"]).all()
     assert not fleet.summary(added)["samples"].any()
-    assert fleet.save(rows[::2]) == kept
+    assert fleet.save(rows[::2]).tobytes() == kept
 
 
 def test_the_frozen_forecast_is_the_one_scored():
-    fleet = Fleet("delay")
-    rows, frozen = fleet.add(1), blank(1, FORECAST)
+    fleet = Fleet(DELAY)
+    rows, frozen = fleet.add(1), blank(1, PREDICTION)
     fleet.settle(rows, np.array([10.0]), frozen)
     assert np.isnan(fleet.summary(rows)["mae"][0])
     frozen["forecast"], frozen["lower"], frozen["upper"], frozen["naive"] = 13, 12, 14, 6
@@ -79,15 +105,16 @@ def test_the_frozen_forecast_is_the_one_scored():
 
 
 def test_training_comes_early_then_ever_more_rarely_and_staggered():
-    fleet = Fleet("delay")
+    fleet = Fleet(DELAY)
     rows, turns = fleet.add(8), [[] for _ in range(8)]
-    for at, values in enumerate(noise(400, 8), start=1):
+    for at, values in enumerate(noise(900, 8), start=1):
         feed(fleet, rows, [values])
         due = fleet.due(8)
         fleet.job(due)  # never adopted, as when the trainer is killed
         for row in due:
             turns[row].append(at)
-    assert all(20 <= times[0] <= 30 and times[-1] - times[-2] > 2 * times[0] for times in turns)
+    assert turns[0] == [30, 90, 270, 770]
+    assert all(len(times) == 4 and 20 <= times[0] <= 30 and times[1] <= 90 for times in turns)
     assert len({times[3] for times in turns}) == 8
 
 
@@ -106,8 +133,8 @@ def test_a_fit_is_pure_and_survives_the_trip_between_processes(kind):
     job = fleet.job(rows)
     sent = pickle.dumps(job)
     feed(fleet, rows, noise(7, 2))
-    fitted = pickle.loads(pickle.dumps(fit(kind, "auto", pickle.loads(sent))))
-    assert fitted.models.tobytes() == fit(kind, "auto", job).models.tobytes()
+    fitted = pickle.loads(pickle.dumps(fit(METRICS[kind], "auto", pickle.loads(sent))))
+    assert fitted.models.tobytes() == fit(METRICS[kind], "auto", job).models.tobytes()
     assert pickle.dumps(job) == sent
     reports = fleet.adopt(rows, fitted)
     assert reports[["series", "samples", "accepted"]].tolist() == [(0, 300, True), (1, 300, True)]
@@ -119,7 +146,7 @@ def test_only_a_better_network_replaces_the_old():
     for seed in range(12):
         feed(fleet, ROW, noise(25, seed=seed + 1))
         job = fleet.job(ROW)
-        fitted = fit("delay", "auto", job)
+        fitted = fit(DELAY, "auto", job)
         report = fleet.adopt(ROW, fitted)[0]
         changed = (fitted.models["weights"] != job.states["fitted"]["weights"]).any()
         assert changed == report["accepted"] == (report["new_error"] < report["old_error"])
@@ -129,34 +156,12 @@ def test_only_a_better_network_replaces_the_old():
 
 def test_a_fit_is_refused_if_it_is_not_finite_or_its_series_is_gone():
     fleet, rows = fed(300, 3)
-    fitted = fit("delay", "auto", fleet.job(rows))
+    fitted = fit(DELAY, "auto", fleet.job(rows))
     fitted.models["weights"][0, 5] = np.nan
     fleet.remove(rows[1:2])
     fleet.add(1)
     assert fleet.adopt(rows, fitted)["accepted"].tolist() == [False, False, True]
     assert fleet.summary(rows)["trainings"].tolist() == [0, 0, 1]
-
-
-def test_a_saved_series_resumes_exactly():
-    first, second = trained(noise(2500)[:, 0], "traffic"), Fleet("traffic")
-    row, (blob,) = second.add(3)[2:], first.save(ROW)
-    assert len(blob) < 10_240
-    assert second.load(row[0], blob)
-    for fleet, rows in ((first, ROW), (second, row)):
-        feed(fleet, rows, noise(20, seed=1))
-        fleet.retrain(rows)
-    assert first.outlook(ROW).tobytes() == second.outlook(row).tobytes()
-
-
-def test_a_foreign_or_damaged_blob_is_refused():
-    (blob,) = fed(40)[0].save(ROW)
-    flipped = blob[:3] + bytes([blob[3] ^ 1]) + blob[4:]
-    cases = [("traffic", "auto", blob), ("delay", "bp", blob)]
-    cases += [("delay", "auto", bad) for bad in (b"", blob[:-1], blob + b"1234", flipped)]
-    for kind, model, bad in cases:
-        fleet = Fleet(kind, model)
-        assert not fleet.load(fleet.add(1)[0], bad)
-        assert fleet.summary(ROW)["samples"][0] == 0
 
 
 def float_fields(records):
@@ -169,10 +174,11 @@ def float_fields(records):
 
 def test_a_nan_anywhere_in_the_state_heals():
     fleet = trained(noise(300)[:, 0], "delay")
-    (blob,) = fleet.save(ROW)
-    for name, field in float_fields(fleet._states):
-        fleet.load(0, blob)
+    saved = fleet.save(ROW)
+    for name, field in float_fields(damaged := saved.copy()):
+        damaged[:] = saved
         field[...] = np.nan
+        fleet.load(ROW, damaged)
         assert not len(feed(fleet, ROW, noise(3))), name
         assert np.isfinite([*fleet.next(ROW)[0].tolist(), *fleet.summary(ROW)[0].tolist()]).all(), name
         assert np.isfinite(fleet.outlook(ROW)[0].tolist()).all(), name

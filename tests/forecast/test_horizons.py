@@ -23,7 +23,8 @@ def tables():
 def test_on_noise_every_horizon_matches_the_best_median_and_covers(tables):
     own, _, long_median, coverage = tables["noise"].T
     assert (own < 1.02 * long_median).all()
-    assert coverage == pytest.approx(0.9, abs=0.04)
+    assert coverage[:-1] == pytest.approx(0.9, abs=0.02)
+    assert 0.9 < coverage[-1] < 0.96  # the longest has a margin for its few stretches
 
 
 def test_on_a_random_walk_the_near_horizons_match_naive_and_cover(tables):
@@ -33,4 +34,4 @@ def test_on_a_random_walk_the_near_horizons_match_naive_and_cover(tables):
 
 
 def test_a_cycle_is_seen_far_ahead(tables):
-    assert (tables["cycle"][[STEPS.index(30), STEPS.index(100)], 0] < 0.5).all()
+    assert (tables["cycle"][[STEPS.index(10), STEPS.index(100)], 0] < 0.5).all()

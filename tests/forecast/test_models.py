@@ -7,25 +7,32 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from delaycast.forecast.backtest import backtest, trained
+from delaycast.forecast.backtest import backtest, rebuild
 from delaycast.forecast.fleet import Fleet
 from delaycast.forecast.scores import score
-from delaycast.records import FORECAST, Kind, Model
+from delaycast.records import PREDICTION
+from delaycast.series import METRICS, Kind, Model
 
 pytestmark = pytest.mark.filterwarnings("error")
 ROW = np.array([0])
 kinds = pytest.mark.parametrize("kind", get_args(Kind))
 
 
-def wandering(count, seed=0):
+def drifting(count, seed=0):
     """A level that drifts, under lopsided noise, with some samples missing."""
     rng = np.random.default_rng(seed)
     values = 30 + 3 * np.sin(np.arange(count) / 80) + rng.gamma(2, 0.5, count)
     return np.where(rng.random(count) < 0.03, np.nan, values)
 
 
+def trained(values, kind):
+    fleet = Fleet(METRICS[kind])
+    fleet.load(fleet.add(1), rebuild(fleet.metric, "auto", values))
+    return fleet
+
+
 def stepped(values, kind, model):
-    fleet, made = Fleet(kind, model), np.empty(len(values), FORECAST)
+    fleet, made = Fleet(METRICS[kind], model), np.empty(len(values), PREDICTION)
     rows = fleet.add(1)
     for at in range(len(values)):
         made[at : at + 1] = fleet.next(rows)
@@ -42,7 +49,7 @@ def assert_sound(bands):
 @kinds
 @pytest.mark.parametrize("model", get_args(Model))
 def test_contract(kind, model):
-    values = wandering(200)
+    values = drifting(200)
     values[:2] = np.nan
     made = backtest(values, kind, model)
     assert np.isnan(made["forecast"][:3]).all()
@@ -51,11 +58,11 @@ def test_contract(kind, model):
     assert np.isnan(made["loss_chance"][1:]).all() == np.isnan(made["jitter"][3:]).all() == (kind == "traffic")
 
     changed = values.copy()
-    changed[130:] = 1000 * wandering(70, seed=1)
+    changed[130:] = 1000 * drifting(70, seed=1)
     assert backtest(changed, kind, model)[:131].tobytes() == made[:131].tobytes()
 
     fleet, steps = stepped(values, kind, model)
-    for name in FORECAST.names:
+    for name in PREDICTION.names:
         np.testing.assert_allclose(steps[name], made[name], rtol=2e-3, err_msg=name)
     outlook = fleet.outlook(ROW)
     assert_sound(outlook)
@@ -65,7 +72,7 @@ def test_contract(kind, model):
 
 @kinds
 def test_stepping_matches_a_backtest_across_long_gaps_and_a_full_window(kind):
-    values = wandering(2600) + 4 * (np.arange(2600) % 500 < 20)
+    values = drifting(2600) + 4 * (np.arange(2600) % 500 < 20)
     values[300:400] = values[900:959] = np.nan
     np.testing.assert_allclose(stepped(values, kind, "auto")[1]["forecast"], backtest(values, kind)["forecast"], 2e-3)
 
@@ -73,7 +80,7 @@ def test_stepping_matches_a_backtest_across_long_gaps_and_a_full_window(kind):
 @kinds
 @pytest.mark.parametrize("model", ["auto", "pso-bp", "de-bp", "mpso-bp", "foa-bp", "bp"])
 def test_learning_beats_naive_with_a_true_interval(kind, model):
-    values = wandering(4000)
+    values = drifting(4000)
     made = backtest(values, kind, model)[500:]
     scores = score(values[500:], made, made["naive"])
     assert scores["to_naive"] < 0.85
@@ -88,7 +95,9 @@ def test_the_network_earns_its_share_where_only_it_can_see_the_pattern():
     values = [0.3]
     for _ in range(3000):
         values.append(3.9 * values[-1] * (1 - values[-1]))
-    summary = trained(20 + 10 * np.array(values), "delay").summary(ROW)[0]
+    fleet = Fleet(METRICS["delay"])
+    fleet.replay(fleet.add(1)[0], 20 + 10 * np.array(values))
+    summary = fleet.summary(ROW)[0]
     assert summary["network_share"] > 0.3
     assert summary["mae"] < 0.2 * summary["naive_mae"]
 
@@ -158,11 +167,3 @@ def test_progress_counts_every_sample():
     backtest(np.ones(9000), progress=done.append)
     assert len(done) > 1
     assert sum(done) == 9000
-
-
-@pytest.mark.parametrize("count", [20, 50, 20_000])
-def test_trained_has_trained_and_scored(count):
-    summary = trained(wandering(count), "delay").summary(ROW)[0]
-    assert summary["trainings"] >= 1
-    assert 0 < summary["mae"] < 2
-    assert summary["warming"] == (count == 20)

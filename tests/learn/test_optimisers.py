@@ -38,6 +38,14 @@ class TestContract:
         assert (np.diff(result.history) <= 0).all()
         assert result.iterations <= optimiser.iterations
 
+    def test_a_batch_is_solved_problem_by_problem(self, optimiser):
+        x, y = np.array([X, -X, X]), np.array([0.3 * X[:, 0], 0.3 * X[:, 0], -0.3 * X[:, 1]])
+        start = np.array([np.full(41, np.nan), np.zeros(41) + 0.1, np.full(41, np.nan)])
+        result = optimiser.minimise(Objective(Network(2), x, y), np.random.default_rng(0), start)
+        alone = [Objective(Network(2), x[at], y[at])(result.weights[at, None])[0] for at in range(3)]
+        assert result.loss == pytest.approx(alone, rel=1e-3, abs=1e-7)
+        assert (result.loss < result.history[0] / 2).all()
+
     def test_the_seed_decides_the_result(self, optimiser):
         brief = replace(optimiser, iterations=5)
         assert np.array_equal(fit(brief).weights, fit(brief).weights)

@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 
 from delaycast.learn.losses import HUBER, SQUARED
 from delaycast.learn.network import Network
-from delaycast.learn.recipes import METHODS, PAPER_NETWORKS, train, train_paper
+from delaycast.learn.recipes import METHODS, PAPERS, train
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -56,12 +56,12 @@ def test_any_finite_samples_give_finite_weights(method, samples, start):
     assert np.isfinite(weights).all()
 
 
-@pytest.mark.parametrize("kind", ["delay", "traffic"])
-def test_the_published_recipes_learn_a_wave(kind):
-    network = PAPER_NETWORKS[kind]
+@pytest.mark.parametrize("paper", PAPERS.values(), ids=PAPERS)
+def test_the_published_recipes_learn_a_wave(paper):
+    network = paper.network
     windows = np.lib.stride_tricks.sliding_window_view(0.5 + 0.4 * np.sin(np.arange(200) / 8), network.inputs + 1)
     x, y = windows[:, :-1], windows[:, -1]
-    weights = train_paper(kind, x, y, np.random.default_rng(0))
+    weights = paper.train(x, y, np.random.default_rng(0))
     assert np.abs(network.predict(weights, x) - y).mean() < np.abs(y - y.mean()).mean() / 3
 
 

@@ -98,6 +98,10 @@ class Responder:
         behaviour = (tuple(delays), duplicates, unreachable, reply_from and packets.packed(reply_from))
         self._call("set", [packets.packed(address) for address in addresses], behaviour)
 
+    def forget_ids(self, address):
+        """From now on, drop the address's requests that have an ICMP id it has already seen, as a firewall may."""
+        self._call("forget_ids", packets.packed(address))
+
     def requests(self, address=None):
         """Every echo request so far, or those to one address, oldest first."""
         return [Request(*entry) for entry in self._call("requests", address and packets.packed(address))]
@@ -120,10 +124,14 @@ class _Hosts:
         self.behaviours, self.log, self.due, self.unstamped = {}, [], [], {}
         self.at_once = (itertools.repeat(0), 0, False, None)
         self.tickets = itertools.count()
+        self.flows, self.dropped_flows = set(), set()
 
     def set(self, addresses, behaviour):
         for address in addresses:
             self.behaviours[address] = (itertools.cycle(behaviour[0]), *behaviour[1:])
+
+    def forget_ids(self, address):
+        self.dropped_flows |= {flow for flow in self.flows if flow[0] == address}
 
     def requests(self, address):
         return [
@@ -167,7 +175,8 @@ class _Hosts:
                 entry[-1] = (stamp - entry[0]) / 1e6
         elif echo := packets.parse_echo(packet):
             delays, duplicates, unreachable, source = self.behaviours.get(echo.destination, self.at_once)
-            delay = next(delays)
+            self.flows.add(flow := (echo.destination, echo.message[4:6]))
+            delay = None if flow in self.dropped_flows else next(delays)
             entry = [stamp, echo.source, echo.destination, echo.sequence, len(echo.message) - 8, echo.tos, delay, None]
             if self.keep_log:
                 self.log.append(entry)

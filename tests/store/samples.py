@@ -2,14 +2,17 @@
 
 import numpy as np
 
-from delaycast.records import SAMPLE, SECOND, Series, blank
-from delaycast.store import catalog, journal
+from delaycast.records import SAMPLE, SECOND, blank
+from delaycast.series import DELAY, Series
+from delaycast.store import catalog, compaction, journal, retention, rollup_tables
 
-START = 1_800_000_000 * SECOND
+START = 1_799_971_200 * SECOND
+"""A midnight."""
+WEEK = 7 * 86400
 
 
-def hosts(db, count=1, interval=1.0):
-    return catalog.register(db, [Series("delay", f"host-{n}", "", interval, {}, {}) for n in range(count)])
+def hosts(db, count=1, interval=1.0, metric=DELAY):
+    return catalog.register(db, [Series(metric, f"host-{n}", "", interval, {}, {}) for n in range(count)])
 
 
 def made(series, seconds, values=None):
@@ -17,12 +20,34 @@ def made(series, seconds, values=None):
     samples = blank(len(seconds) * len(series), SAMPLE)
     samples["series"] = np.tile([one.id for one in series], len(seconds))
     samples["time"] = START + np.repeat(np.array(seconds, np.int64), len(series)) * SECOND
-    noise = np.random.default_rng(len(samples)).gamma(9, size=len(samples))
+    noise = np.random.default_rng(len(samples)).gamma(9, size=len(samples)).round(3)
     samples["actual"] = noise if values is None else np.repeat(values, len(series))
-    samples["forecast"], samples["naive"], samples["lower"], samples["upper"] = 9, 8, 5, 15
+    predicted = samples["predicted"]
+    predicted["forecast"], predicted["naive"], predicted["lower"], predicted["upper"] = 9, 8, 5, 15
     return samples
 
 
 def record(db, samples, topic="delay"):
-    with db.transaction(write=True):
-        return journal.append(db, int(samples["time"][-1]), [(topic, samples)])
+    return journal.append(db, int(samples["time"][-1]), [(topic, samples)])
+
+
+def compact(db, seconds=0, max_records=compaction.BATCH_RECORDS):
+    """Compact all of the journal, so many seconds after START by both clocks."""
+    while compaction.compact(db, START + seconds * SECOND, seconds, 0, max_records):
+        while rollup_tables.close_hours(db, START + seconds * SECOND, seconds):
+            pass
+
+
+def enforce(db, seconds=0, max_age=WEEK, max_bytes=10**9, destinations=()):
+    """Returns how many records were dropped undelivered."""
+    undelivered = sum(retention.enforce(db, seconds, max_age, max_bytes, destinations))
+    sum(retention.give_back(db, max_bytes))
+    return undelivered
+
+
+def kept(samples):
+    """What a store keeps of each sample."""
+    predicted = samples["predicted"][["forecast", "lower", "upper", "network"]]
+    return [
+        repr(pair) for pair in zip(samples[["time", "actual", "outcome"]].tolist(), predicted.tolist(), strict=True)
+    ]

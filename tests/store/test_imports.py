@@ -1,16 +1,17 @@
 import numpy as np
 import pytest
 
-from delaycast.records import DAY, SECOND
-from delaycast.store import chunks, compaction, imports, journal, retention
+from delaycast.records import SECOND
+from delaycast.series import DELAY
+from delaycast.store import imports, journal, rollup_tables
 from delaycast.store.history import History
-from tests.store.samples import START, hosts, made, record
+from tests.store.samples import START, WEEK, compact, enforce, hosts, kept, made, record
 
 
 def seconds_taken(db, series, seconds, interval=1, shift=0):
     samples = made([series], seconds)
     samples["time"] += shift
-    return ((imports.new_samples(History(db, "delay"), series, samples, interval)["time"] - START) // SECOND).tolist()
+    return ((imports.new_samples(History(db, DELAY), series, samples, interval)["time"] - START) // SECOND).tolist()
 
 
 def test_only_the_gaps_between_measured_samples_are_filled(db):
@@ -29,19 +30,21 @@ def test_finer_samples_do_not_get_between_measured_ones(db):
 def test_an_hour_whose_samples_have_expired_keeps_its_measured_roll_up(db):
     (series,) = hosts(db)
     record(db, made([series], range(100)))
-    compaction.compact(db, START, 0)
-    retention.enforce(db, START + 30 * DAY, 86400, 10**9, None)
+    compact(db, 86400)
+    enforce(db, 30 * 86400)
     assert seconds_taken(db, series, [50, 3599, 3600]) == [3600]
+    enforce(db, 500 * 86400)
+    assert seconds_taken(db, series, [50, 3600, 86400]) == [86400], "and so does a day whose hours have"
 
 
 def test_an_import_that_fails_shows_nothing_and_one_that_works_bypasses_the_journal(db, monkeypatch):
     (series,) = hosts(db)
     samples = made([series], np.arange(120_000))
     with monkeypatch.context() as patch:
-        patch.setattr(chunks, "roll_up", lambda _: 1 / 0)
+        patch.setattr(rollup_tables, "add", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
-            imports.add(db, series.id, samples, None, "digest", START)
-    assert len(History(db, "delay").samples(series.id)) == db.value("SELECT count(*) FROM hourly") == 0
-    imports.add(db, series.id, samples, None, "digest", START)
-    assert History(db, "delay").samples(series.id).tobytes() == samples.tobytes()
+            imports.add(db, series, samples, None, "digest", START, WEEK)
+    assert len(History(db, DELAY).samples(series.id)) == db.value("SELECT count(*) FROM rollups") == 0
+    imports.add(db, series, samples, None, "digest", START, WEEK)
+    assert kept(History(db, DELAY).samples(series.id)) == kept(samples)
     assert journal.end(db) == 0

@@ -1,75 +1,131 @@
 import numpy as np
+import pytest
 
-from delaycast.records import DAY, HOUR, SECOND
-from delaycast.store import compaction, imports, journal, retention
+from delaycast.records import AHEAD, DAY, EVENT, HOUR, SECOND, blank
+from delaycast.series import DELAY, TRAFFIC
+from delaycast.store import catalog, chunks, history, imports, journal, retention
+from delaycast.store.folder import Lock
 from delaycast.store.history import History
-from tests.store.samples import START, hosts, made, record
-
-WEEK = 7 * 86400
+from tests.store.samples import START, WEEK, compact, enforce, hosts, made, record
 
 
-def live(db, series, days, *, max_bytes=10**9, destination=None, first_day=0):
+def live(db, series, days, *, first_day=0, **limits):
     """Simulate so many days of a sample a minute. Returns the file's size after each, and the undelivered count."""
     sizes, undelivered = [], 0
     for day in range(first_day, first_day + days):
         for quarter in range(day * 4, day * 4 + 4):
             record(db, made(series, range(quarter * 21600, (quarter + 1) * 21600, 60)))
-            now = START + (quarter + 1) * 6 * HOUR
-            compaction.compact(db, now, 0)
-            undelivered += retention.enforce(db, now, WEEK, max_bytes, destination)
-        sizes.append(retention.file_bytes(db))
+            compact(db, (quarter + 1) * 21600)
+            undelivered += enforce(db, (quarter + 1) * 21600, **limits)
+        sizes.append(db.file_bytes)
     return sizes, undelivered
 
 
 def test_the_store_levels_off_and_roll_ups_outlive_samples(db):
     series = hosts(db, 10)
     sizes, _ = live(db, series, 28)
-    assert sizes[27] - sizes[13] < 14 * 24 * 10 * 100, "two more weeks add only roll-ups, of under 100 bytes each"
-    past = History(db, "delay")
+    assert sizes[27] - sizes[13] < 14 * 24 * 10 * 300, "two more weeks add only roll-ups, of under 300 bytes each"
+    past = History(db, DELAY)
     ages = (START + 28 * DAY - past.samples(series[0].id)["time"]) / DAY
     assert 7 <= ages.max() <= 7.5
-    assert len(past.hourly(series[0].id, START + 28 * DAY, 1000)[0]) == 28 * 24
+    assert len(past.hourly_means(series[0].id, START + 28 * DAY, 1000)[0]) == 28 * 24
 
 
-def test_roll_ups_go_after_400_days(db):
-    live(db, hosts(db), 2)
-    retention.enforce(db, START + 401 * DAY, WEEK, 10**9, None)
-    assert db.rows("SELECT min(hour), count(*) FROM hourly") == [((START + DAY) // HOUR, 24)]
+def test_hours_go_after_400_days_and_days_stay(db):
+    (series,) = hosts(db)
+    live(db, [series], 3)
+    before = History(db, DELAY).rollups(series.id, period=DAY)
+    enforce(db, 401 * 86400 + 1)
+    past = History(db, DELAY)
+    assert 48 <= len(past.rollups(series.id).totals) <= 49
+    after = past.rollups(series.id, period=DAY)
+    assert after.totals["sent"].tolist() == [1440] * 3
+    assert (after.quantiles(0.9) == before.quantiles(0.9)).all()
 
 
 def test_the_size_limit_takes_the_oldest_first_and_gives_space_back(db):
     series = hosts(db, 10)
+    record(db, made(series, range(-50_000, 0)))
     sizes, _ = live(db, series, 6)
-    retention.enforce(db, START + 6 * DAY, WEEK, 100_000, None)
-    times = History(db, "delay").samples(series[0].id)["time"]
-    assert 50_000 < retention.raw_bytes(db) <= 100_000
+    enforce(db, 6 * 86400, max_bytes=50_000)
+    times = History(db, DELAY).samples(series[0].id)["time"]
+    assert 25_000 < retention.limited_bytes(db) <= 50_000
     assert times[-1] == START + 6 * DAY - 60 * SECOND
     assert set(np.diff(times)) == {60 * SECOND}
-    assert retention.file_bytes(db) < 0.6 * sizes[-1]
+    assert db.file_bytes < 0.6 * sizes[-1]
 
 
-def test_the_journal_waits_for_a_destination_and_what_it_cannot_keep_is_counted(db):
+def test_the_journal_waits_for_a_sink_and_what_it_cannot_keep_is_counted(db):
     series = hosts(db)
-    assert journal.cursor(db, "influx") == 0
-    assert live(db, series, 6, destination="influx")[1] == 0
+    assert journal.advance(db, "influx", 0) == 0
+    assert live(db, series, 6, destinations=["influx"])[1] == 0
     assert sum(len(entry.records) for entry in journal.after(db, 0, 10**6)) == 6 * 1440
-    undelivered = live(db, series, 4, destination="influx", first_day=6)[1]
+    undelivered = live(db, series, 4, destinations=["influx"], first_day=6)[1]
     waiting = sum(len(entry.records) for entry in journal.after(db, journal.cursor(db, "influx"), 10**6))
     assert undelivered + waiting == 10 * 1440
     assert 7 * 1440 <= waiting < 8 * 1440
 
 
-def test_an_abandoned_destination_never_costs_history(db):
+def test_an_abandoned_sink_never_costs_history(db):
     series = hosts(db, 10)
-    journal.cursor(db, "old")
+    journal.advance(db, "old", 0)
     live(db, series, 3, max_bytes=1_000_000)
-    assert len(History(db, "delay").samples(series[0].id)) == 3 * 1440
+    assert len(History(db, DELAY).samples(series[0].id)) == 3 * 1440
 
 
-def test_an_import_of_ancient_data_is_kept_for_the_whole_retention(db):
+def test_an_import_of_ancient_data_is_kept_for_the_whole_retention_and_its_days_for_good(db):
     (series,) = hosts(db)
-    now = START + 1000 * DAY
-    imports.add(db, series.id, made([series], range(100)), None, "digest", now)
+    imports.add(db, series, made([series], range(100)), None, "digest", START + 1000 * DAY, WEEK)
     for days, kept in ((6, 100), (8, 0)):
-        retention.enforce(db, now + days * DAY, WEEK, 10**9, None)
-        assert len(History(db, "delay").samples(series.id)) == db.value("SELECT total(count) FROM hourly") == kept
+        enforce(db, days * 86400)
+        past = History(db, DELAY)
+        assert len(past.samples(series.id)) == past.rollups(series.id).totals["sent"].sum() == kept
+        assert past.rollups(series.id, period=DAY).totals["sent"].tolist() == [100]
+
+
+def test_a_batch_stamped_in_the_future_expires_in_its_turn(db):
+    series = hosts(db)
+    record(db, made(series, [730 * 86400]))
+    compact(db)
+    live(db, series, 9)
+    assert History(db, DELAY).samples(series[0].id)["time"].max() < START + 9 * DAY
+
+
+@pytest.mark.parametrize(("limits", "days_kept"), [({}, 7), ({"max_bytes": 8_000_000}, 3)], ids=["age", "size"])
+def test_the_events_and_day_ahead_forecasts_of_every_series_level_off(db, limits, days_kept):
+    series = hosts(db, 96, metric=TRAFFIC)
+    events, ahead = blank(len(series), EVENT), blank(24, AHEAD)
+    events["series"] = [one.id for one in series]
+    for hour in range(12 * 24):
+        with db.transaction(write=True):
+            events["time"] = START + hour * HOUR
+            history.keep_events(db, events, hour * 3600)
+            for ahead["series"] in events["series"]:
+                history.keep_day_ahead(db, START + hour * HOUR, ahead, hour * 3600)
+        record(db, made(series[:1], [hour * 3600]), "traffic")
+        compact(db, hour * 3600)
+        enforce(db, hour * 3600, **limits)
+    for table in ("events", "day_ahead"):
+        counts = db.column(f"SELECT count(*) FROM {table} GROUP BY series")
+        assert counts == pytest.approx([24 * days_kept] * 96, abs=3)
+
+
+def test_a_passing_interface_leaves_the_catalogue_and_a_long_lived_one_and_any_host_stay(db):
+    passing, lasting, watched = hosts(db, 3, 60, TRAFFIC)
+    (host,) = hosts(db)
+    record(db, made([passing, watched], range(0, 600, 60)), "traffic")
+    record(db, made([lasting], range(0, 30 * 86400, 60)), "traffic")
+    compact(db, 31 * 86400)
+    for day, left in ((0, 4), (6, 4), (8, 3), (3650, 3)):
+        sum(retention.expire_series(db, day * 86400, WEEK, {watched.id}))
+        assert len(catalog.everything(db)) == left
+    assert {one.id for one in catalog.everything(db)} == {lasting.id, watched.id, host.id}
+
+
+def test_the_chunks_of_a_failed_import_go_but_not_those_of_one_under_way(db):
+    chunks.add(db, chunks.begin_batch(db, START, 0), made(hosts(db), range(9)))
+    with Lock(db.folder, "import"):
+        sum(retention.drop_failed_imports(db))
+    assert db.value("SELECT count(*) FROM chunks") == 1
+    sum(retention.drop_failed_imports(db))
+    assert db.value("SELECT count(*) FROM chunks") == 0

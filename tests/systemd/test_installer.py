@@ -1,11 +1,16 @@
 """systemd/install.sh, on a minimal Debian."""
 
+import base64
+
 import pytest
 
+from tests.store.frozen import RELEASED
 from tests.systemd.machine import CLONE, CONFIG, HOST, STATE, documented
 
 SETTINGS = "find /etc/delaycast -printf '%p %m %u %g %T@\\n' -type f -exec cat {} ';'"
 UNIT = "systemd/delaycast.service"
+STAND_IN = r"[Service]\nExecStart=\nType=exec\nExecStart=sleep infinity\nWatchdogSec=0\n"
+"""Makes the installed version one that, like those that wrote format 1, migrates nothing."""
 NEW_VERSION = "sed -i 's/^version = .*/version = \"99.0\"/' pyproject.toml"
 
 
@@ -72,6 +77,30 @@ def test_a_failed_upgrade_leaves_the_old_version_running(machine, breakage, mess
     assert message in machine.admin(documented("Upgrade"), succeeds=False)
     assert installed_state(machine) == before
     assert (machine.unit("MainPID") != pid) == interrupts
+    machine.wait_for_samples()
+
+
+def test_a_store_is_migrated_only_once_an_upgrade_has_succeeded(machine):
+    frozen = base64.b64encode((RELEASED / "format-1.db.gz").read_bytes()).decode()
+    machine.write("/tmp/frozen", frozen)
+    machine.output("apt-get install -y sqlite3")
+    machine.output(f"""
+        systemctl stop delaycast
+        rm {STATE}/*
+        base64 -d /tmp/frozen | gunzip | install -o delaycast -g delaycast -m 644 /dev/stdin {STATE}/delaycast.db
+        printf '{STAND_IN}' | tee -a /opt/delaycast/current/*.service /usr/local/lib/systemd/system/delaycast.service
+        systemctl daemon-reload
+        systemctl start delaycast
+    """)
+    version = f"sqlite3 -readonly {STATE}/delaycast.db 'PRAGMA user_version'"
+    # The new version starts and runs for a while, and only then fails.
+    machine.admin(f"cp {UNIT} /tmp/unit; sed -i \"s|^ExecStart=.*|&\\nExecStartPost=sh -c 'sleep 5; false'|\" {UNIT}")
+    assert "did not start" in machine.admin(documented("Upgrade"), succeeds=False)
+    assert machine.output(version) == "1"
+
+    machine.admin(f"cp /tmp/unit {UNIT}; {documented('Upgrade')}")
+    assert machine.output(version) == "2"
+    assert machine.samples("web")
     machine.wait_for_samples()
 
 

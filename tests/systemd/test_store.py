@@ -43,7 +43,6 @@ def test_a_renamed_target_keeps_its_history_and_model(machine, influxd, wait_for
     def published(target):
         return influxd.query(f"SELECT rtt_ms FROM delay WHERE target = '{target}'")
 
-    machine.output("apt-get install -y sqlite3")
     configure(f'"{HOST}"')
     machine.output("systemctl reload delaycast")
     old_points = wait_for(lambda: published(HOST), 120, 0.5)

@@ -5,18 +5,20 @@ import numpy as np
 from delaycast.forecast.day_ahead.baselines import type_median, weekday_median
 from delaycast.forecast.day_ahead.days import LEADS, Days, earlier
 from delaycast.learn.network import Network
-from delaycast.learn.recipes import PAPER_NETWORKS, train, train_paper
+from delaycast.learn.recipes import PAPERS, train
 from delaycast.records import Floats
+from delaycast.series import TRAFFIC
 
-_NETWORK = Network(5)
+_NETWORK = Network(TRAFFIC.tuning.network_inputs)
 _LOG_FLOOR = 0.2
 _DECAY = 1.0
 """Far above the usual weight decay: the 24 hours of a day are far from 24 independent samples."""
 
+_PAPER = PAPERS[TRAFFIC.tuning.optimiser]
 _PAPER_DAYS = 15
 
 
-def network_forecast(days: Days, method: str, rng: np.random.Generator) -> Floats:
+def network_forecast(days: Days, rng: np.random.Generator, method: str = TRAFFIC.tuning.optimiser) -> Floats:
     """The network forecasts how far, in logs, an hour will depart from its median on recent days of the same type."""
     typical = type_median(days)
     seen = days.rehearsed
@@ -48,5 +50,5 @@ def paper_forecast(days: Days, rng: np.random.Generator) -> Floats:
     seen[: -1 - (_PAPER_DAYS - 5)] = False
     if not seen.any():
         return earlier(days.rates)
-    weights = train_paper("traffic", inputs[seen], scaled[seen], rng)
-    return np.asarray(np.maximum(low + span * PAPER_NETWORKS["traffic"].predict(weights, inputs), 0))
+    weights = _PAPER.train(inputs[seen], scaled[seen], rng)
+    return np.asarray(np.maximum(low + span * _PAPER.network.predict(weights, inputs), 0))

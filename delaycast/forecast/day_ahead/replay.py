@@ -5,11 +5,13 @@ from datetime import UTC, tzinfo
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from delaycast.forecast.day_ahead.clock import local_hours
 from delaycast.forecast.day_ahead.days import HISTORY
 from delaycast.forecast.day_ahead.forecaster import forecast_hours, is_rate
-from delaycast.records import FORECAST, HOUR, Floats, Ints, Model, Records, blank
+from delaycast.records import HOUR, PREDICTION, Floats, Ints, Prediction, blank
+from delaycast.series import Model
 
 _AROUND = np.arange(-26, 27) * HOUR
 """Reaches both ends of a day from any hour in it, however the clocks change."""
@@ -22,8 +24,8 @@ def backtest_days(
     model: Model = "auto",
     seed: int = 0,
     progress: Callable[[int], object] | None = None,
-) -> tuple[Ints, Floats, Records]:
-    """The hours that have samples, their means, and each one's FORECAST as made at the midnight before it in `zone`.
+) -> tuple[Ints, Floats, NDArray[Prediction]]:
+    """The hours that have samples, their means, and each one's PREDICTION as made at the midnight before it in `zone`.
 
     The first day's forecasts are NaN, as is the mean of an hour whose samples are all unknown.
     `progress` is told how many samples each day held.
@@ -34,7 +36,7 @@ def backtest_days(
     counts = np.bincount(hour_of, known, len(hours))
     actual = np.bincount(hour_of, np.where(known, values, 0), len(hours)) / np.where(counts, counts, np.nan)
     past_hours, past_values = hours[counts > 0], actual[counts > 0]
-    forecasts = blank(len(hours), FORECAST)
+    forecasts = blank(len(hours), PREDICTION)
     dates = local_hours(hours, zone) // 24
     for first, end in pairwise([*np.unique(dates, return_index=True)[1], len(hours)]):
         around = hours[first] + _AROUND

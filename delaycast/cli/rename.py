@@ -1,0 +1,36 @@
+"""`delaycast rename`: give a target's history another name."""
+
+from typing import Annotated
+
+import typer
+
+from delaycast.cli import terminal
+from delaycast.cli.stores import ConfigOption, StateDirOption, Stores, complete_target, find_to_change
+from delaycast.errors import UsageError
+
+EXAMPLES = ["delaycast rename 192.0.2.1 web", "sudo delaycast rename core core-east --state-dir /var/lib/delaycast"]
+
+
+def rename(
+    old: Annotated[str, typer.Argument(help="A target, or an SNMP device.", autocompletion=complete_target)],
+    new: Annotated[str, typer.Argument(help="Its new name.")],
+    config: ConfigOption = None,
+    state_dir: StateDirOption = None,
+) -> None:
+    """Move a target's history and models to a new name.
+
+    Then give it that name in the config, and reload. It is safe while the daemon runs.
+    """
+    from delaycast.config.values import check_name
+    from delaycast.store import targets
+
+    db, found = find_to_change(Stores(config, state_dir), old)
+    with db:
+        try:
+            names = {series.target: check_name(check_name(new) + series.target.removeprefix(old)) for series in found}
+        except ValueError as error:
+            raise UsageError(f"the new name: {error}") from None
+        targets.rename(db, names)
+    for before, after in names.items():
+        terminal.say(f"Renamed {before} to {after} in {db.folder}")
+    terminal.say(f"If the config still names {old}, change that and reload, or {old} will begin a new history.")

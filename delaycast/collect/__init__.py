@@ -1,1 +1,0 @@
-"""Measurements: ICMP echo, name resolution, and local and SNMP counters."""

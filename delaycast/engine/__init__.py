@@ -1,0 +1,1 @@
+"""Puts measurements in order, freezes and scores forecasts, and keeps one fleet for each metric."""

@@ -1,1 +1,0 @@
-"""InfluxDB and HTTP, both fed from the store."""

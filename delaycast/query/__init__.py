@@ -1,0 +1,1 @@
+"""Every question that the commands and HTTP ask, answered once."""

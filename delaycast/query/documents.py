@@ -1,0 +1,104 @@
+"""What is said about a series as JSON, alike on the command line and over HTTP."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from delaycast.errors import UsageError
+from delaycast.query.snapshot import UNMEASURED, Snapshot
+from delaycast.records import HORIZONS, SECOND, Band, interpolate
+from delaycast.series import Series
+from delaycast.units import format_duration, format_time, format_times, parse_duration, unix_microseconds
+
+
+def number(value: Any) -> float | None:
+    """A stored float without the noise that widening it adds, or None for NaN."""
+    return float(f"{value:.7g}") if math.isfinite(value) else None
+
+
+def horizon_steps(horizon: str | None, interval: float) -> int:
+    try:
+        seconds = interval if horizon is None else parse_duration(horizon)
+    except ValueError as error:
+        raise UsageError(f"horizon: {error}") from None
+    steps = math.ceil(seconds / interval - 1e-9)
+    if not 0 < steps <= HORIZONS[-1]:
+        longest, every = format_duration(HORIZONS[-1] * interval), format_duration(interval)
+        raise UsageError(
+            f"the horizon must be above 0 and at most {HORIZONS[-1]} samples: {longest}, at one every {every}"
+        )
+    return steps
+
+
+def bands(times: Any, records: NDArray[Band]) -> list[dict[str, Any]]:
+    columns = (map(number, records[name].tolist()) for name in ("forecast", "lower", "upper"))
+    return [
+        {"time": time, "forecast": forecast, "lower": lower, "upper": upper}
+        for time, forecast, lower, upper in zip(format_times(times), *columns, strict=True)
+    ]
+
+
+def _forecast(series: Series, latest: Any, steps: int, state: str, source: str, model: str) -> dict[str, Any]:
+    """From one Latest record. A host that is down gets no forecasts."""
+    ahead = np.arange(1, steps + 1)
+    times = latest["time"] + np.round(ahead * series.interval * SECOND).astype(np.int64)
+    summary, following = latest["summary"], latest["next"]
+    usable = state not in ("down", *UNMEASURED) and math.isfinite(following["forecast"])
+    losses = {"loss_chance": number(following["loss_chance"]), "jitter": number(following["jitter"])}
+    link = {"direction": series.direction, "speed": number(series.speed)}
+    return {
+        "target": series.target,
+        "source": source,
+        "model": model,
+        "unit": series.metric.unit,
+        "interval_seconds": series.interval,
+        "state": state,
+        "warming_up": bool(summary["warming"]),
+        "samples": int(summary["samples"]),
+        "last": {"time": format_time(int(latest["time"])), "actual": number(latest["actual"])}
+        if latest["time"]
+        else None,
+        "forecasts": bands(times, interpolate(latest["outlook"], ahead)) if usable else [],
+        **(losses if series.metric.counts_losses else {}),
+        **(link if series.direction else {}),
+        "error": {
+            "scored": int(summary["scored"]),
+            **{name: number(summary[name]) for name in ("mae", "naive_mae", "coverage")},
+        },
+        "network": {
+            "forecast": number(following["network"]) if usable else None,
+            "share": number(summary["network_share"]),
+            "trainings": int(summary["trainings"]),
+            "age_samples": int(summary["model_age"]),
+        },
+    }
+
+
+def forecasts(found: Snapshot, horizon: str | None, source: str) -> list[dict[str, Any]]:
+    """The document of `predict --json`, for each series."""
+    return [
+        _forecast(series, latest, horizon_steps(horizon, series.interval), state, source, found.notes.model)
+        for series, latest, state in zip(found.series, found.latest, found.states(unix_microseconds()), strict=True)
+    ]
+
+
+def targets(found: Snapshot, states: list[str]) -> list[dict[str, Any]]:
+    """The entries of `status --json`."""
+    latest = found.latest
+    floats = {"actual": latest["actual"], **{name: latest["next"][name] for name in ("forecast", "lower", "upper")}}
+    floats |= {name: latest["summary"][name] for name in ("loss", "mae", "naive_mae", "coverage")}
+    times = zip(format_times(latest["time"]), latest["time"], strict=True)
+    columns: dict[str, Any] = {
+        "state": states,
+        "problem": [problem.text or None for problem in found.problems()],
+        "time": [text if stamp else None for text, stamp in times],
+        **{name: list(map(number, column.tolist())) for name, column in floats.items()},
+        **{name: latest["summary"][name].tolist() for name in ("samples", "trainings", "model_age")},
+    }
+    return [
+        {"target": one.target, "kind": one.metric.name, "direction": one.direction or None, "labels": one.labels}
+        | {"unit": one.metric.unit, **dict(zip(columns, row, strict=True))}
+        for one, row in zip(found.series, zip(*columns.values(), strict=True), strict=True)
+    ]

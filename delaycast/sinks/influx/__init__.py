@@ -1,0 +1,1 @@
+"""InfluxDB, in line protocol."""

@@ -1,0 +1,1 @@
+"""Traffic, from the byte counters of this machine and of SNMP devices."""

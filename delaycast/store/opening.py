@@ -1,0 +1,39 @@
+"""Opening a store of any released format."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+from delaycast.store.database import FILE_NAME, VERSION, Cause, Database, StoreError
+from delaycast.store.folder import Lock, daemon_running, upgrade_pending, writable
+
+
+def open_store(folder: Path, *, write: bool = False, patience: float = 10.0, as_daemon: bool = False) -> Database:
+    """An older format is migrated first or, where that must not be done, refused with what to do."""
+    try:
+        return Database(folder, write=write, patience=patience)
+    except StoreError as error:
+        if error.cause is not Cause.OLDER:
+            raise
+    from delaycast.store import format1
+
+    def refusal(why: str) -> StoreError:
+        return StoreError(folder / FILE_NAME, Cause.OLDER, f"{Cause.OLDER.value}, and {why}")
+
+    if not writable(folder):
+        raise refusal(
+            f"this user may not migrate it; restart its daemon, or run: sudo delaycast status --state-dir {folder}"
+        )
+    if upgrade_pending(folder):
+        raise StoreError(folder / FILE_NAME, Cause.UPGRADING)
+    with ExitStack() as stack:
+        # These keep out an older daemon and an older import, and make two commands that would migrate take turns.
+        stack.enter_context(Lock(folder, "import", wait=not as_daemon))
+        db = stack.enter_context(Database(folder, write=True, patience=patience, oldest=1))
+        if db.value("PRAGMA user_version") < VERSION:
+            if not as_daemon:
+                if daemon_running(folder):
+                    raise refusal("a daemon is still running on it; restart that with this version, which migrates it")
+                stack.enter_context(Lock(folder, "daemon"))
+            with db.transaction(write=True):
+                format1.migrate(db)
+    return Database(folder, write=write, patience=patience)

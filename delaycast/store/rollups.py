@@ -1,0 +1,127 @@
+"""Roll-ups: what is kept of a period once its samples have gone. Any two of one series add up exactly."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from delaycast.records import HOUR, OUTAGE, SECOND, Bools, Floats, Ints, Sample, Stamped, joined, layout, run_starts
+from delaycast.store import histograms
+from delaycast.store.histograms import Histograms
+
+
+class Totals(Stamped):  # type: ignore[misc]
+    """One series over the `period` seconds from `time`."""
+
+    period: np.uint32
+    sent: np.float64
+    lost: np.float64
+    outages: np.float64
+    """Each counts where its fifth loss falls. NaN if it is unknown, as in format 1, and then so is the histogram."""
+    total: np.float64
+    """The sum of the values, and below it their exact extremes."""
+    minimum: np.float64
+    maximum: np.float64
+    scored: np.float64
+    """Values that had a forecast: how many, how many of them fell in its interval, and their absolute errors' sums."""
+    covered: np.float64
+    error: np.float64
+    naive_error: np.float64
+
+
+TOTALS = layout(Totals)
+_SUMS = ("sent", "lost", "outages", "total", "scored", "covered", "error", "naive_error")
+_NO_HISTOGRAMS = Histograms(*np.zeros((3, 0), np.int64))
+
+
+class Rollups(NamedTuple):
+    """In order of series and time, with a histogram for each.
+
+    Where a metric's percentiles are of means, its periods are at first as short as those, and have no histogram.
+    """
+
+    totals: NDArray[Totals]
+    histograms: Histograms = _NO_HISTOGRAMS
+
+    def where(self, chosen: Bools) -> "Rollups":
+        owners, bins, counts = self.histograms
+        kept = chosen[owners]
+        return Rollups(self.totals[chosen], Histograms((chosen.cumsum() - 1)[owners[kept]], bins[kept], counts[kept]))
+
+    def means(self) -> Floats:
+        values = self.totals["sent"] - self.totals["lost"]
+        return np.asarray(self.totals["total"] / np.where(values, values, np.nan))
+
+    def quantiles(self, share: float) -> Floats:
+        """NaN where there was no value, and where it is unknown."""
+        found = histograms.quantiles(self.histograms, len(self.totals), share)
+        found = found.clip(self.totals["minimum"], self.totals["maximum"])
+        return np.where(np.isnan(self.totals["outages"]), np.nan, found)
+
+
+def loss_runs(samples: NDArray[Sample], before: Ints | int) -> Ints:
+    """How many losses in a row each sample ends. `before` is, for each, the run that its series had come to."""
+    places, lost, starts = np.arange(len(samples)), np.isnan(samples["actual"]), run_starts(samples["series"])
+    first = starts.repeat(np.diff(starts, append=len(samples)))
+    answered = np.maximum.accumulate(np.where(lost, -1, places))
+    return np.where(answered < first, places - first + 1 + before, places - answered)
+
+
+def summarise(samples: NDArray[Sample], runs: Ints, percentile_seconds: Ints | int) -> Rollups:
+    """The roll-ups of samples that are sorted by series and time, with their `loss_runs` and their metrics' setting."""
+    periods = np.broadcast_to(np.where(percentile_seconds, percentile_seconds, HOUR // SECOND), len(samples))
+    times = samples["time"] - samples["time"] % (periods * SECOND)
+    starts = run_starts(_keys(samples["series"], times))
+    actual, predicted = samples["actual"].astype(float), samples["predicted"]
+    known = ~np.isnan(actual)
+    error, naive_error = np.abs(actual - predicted["forecast"]), np.abs(actual - predicted["naive"])
+    scored = ~np.isnan(error + naive_error)
+    covered = scored & (predicted["lower"] <= actual) & (actual <= predicted["upper"])
+    sums = np.ones(len(actual)), ~known, runs == OUTAGE, np.where(known, actual, 0), scored, covered
+    totals = np.empty(len(starts), TOTALS)
+    totals["time"], totals["series"], totals["period"] = times[starts], samples["series"][starts], periods[starts]
+    for name, column in zip(_SUMS, (*sums, np.where(scored, error, 0), np.where(scored, naive_error, 0)), strict=True):
+        totals[name] = np.add.reduceat(column, starts, dtype=float)
+    totals["minimum"], totals["maximum"] = np.fmin.reduceat(actual, starts), np.fmax.reduceat(actual, starts)
+    owners, binned = np.arange(len(starts)).repeat(totals["sent"].astype(int)), known & (percentile_seconds == 0)
+    return Rollups(totals, histograms.of_values(owners[binned], actual[binned]))
+
+
+def merge(parts: Sequence[Rollups], period: int | None = None) -> Rollups:
+    """One roll-up for each series and time or, given one in microseconds, for each series and such period."""
+    parts = [_with_means_binned(part) if period else part for part in parts if len(part.totals)]
+    totals = joined((part.totals for part in parts), TOTALS)
+    if period:
+        totals["time"] -= totals["time"] % period
+        totals["period"] = period // SECOND
+    offsets = np.cumsum([0, *(len(part.totals) for part in parts)])
+    shifted = [
+        part.histograms._replace(owners=part.histograms.owners + at) for part, at in zip(parts, offsets, strict=False)
+    ]
+    owners, bins, counts = map(np.concatenate, zip(_NO_HISTOGRAMS, *shifted, strict=True))
+    keys = _keys(totals["series"], totals["time"])
+    if (np.diff(keys) > 0).all():
+        return Rollups(totals, Histograms(owners, bins, counts))
+
+    order = np.argsort(keys, kind="stable")
+    starts = run_starts(keys[order])
+    merged = totals.take(order[starts])
+    for name, combine in {**dict.fromkeys(_SUMS, np.add), "minimum": np.fmin, "maximum": np.fmax}.items():
+        merged[name] = combine.reduceat(totals[name][order], starts)
+    places = keys[order[starts]].searchsorted(keys)
+    return Rollups(merged, histograms.collect(places[owners], bins, counts))
+
+
+def _with_means_binned(rollups: Rollups) -> Rollups:
+    means = rollups.means()
+    short = np.flatnonzero((rollups.totals["period"] < HOUR // SECOND) & ~np.isnan(means))
+    if not short.size:
+        return rollups
+    both = zip(rollups.histograms, histograms.of_values(short, means[short]), strict=True)
+    return Rollups(rollups.totals, histograms.collect(*map(np.concatenate, both)))
+
+
+def _keys(series: Ints, times: Ints) -> Ints:
+    """Numbers that sort as series and then time do. Periods begin on whole minutes."""
+    return (series.astype(np.int64) << 34) + times // (60 * SECOND)
