@@ -25,7 +25,7 @@ tools: $(BIN)/pip
 
 bench: .venv/.speed-peers
 	$(BIN)/python -m tests.fetch_tools bench
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks $(if $(SERIES),--series $(SERIES))
 
 # The target is pip, not python: a venv that failed for want of ensurepip already has a python.
 $(BIN)/pip:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-from benchmarks import commands, daemon, probing, weeks
+from benchmarks import api, commands, daemon, history, probing, weeks
 from benchmarks.measure import hardware
 from tests.rig.netns import Namespace
 from tests.rig.tools import REPOSITORY, Unavailable
@@ -22,10 +22,15 @@ def fits(folder, scale):
 
 BENCHMARKS = {
     "probing": probing.cpu,
+    "whole": probing.whole_daemon,
     "rtt": probing.rtt_under_load,
     "small": daemon.small,
     "mixed": daemon.mixed,
     "large": daemon.large,
+    "largest": daemon.largest,
+    "api": api.run,
+    "disk": history.disk,
+    "history": history.reading,
     "fits": fits,
     "backtest": commands.backtest,
     "stores": commands.stores,
@@ -37,7 +42,9 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Needs root, and a quiet machine.")
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(BENCHMARKS)} (all)")
     parser.add_argument("--quick", action="store_true", help="runs and stores a tenth as long")
+    parser.add_argument("--series", type=Path, metavar="FOLDER", help="CSV files of time and rtt_ms, for `disk`")
     arguments = parser.parse_args()
+    history.SERIES_FOLDER += filter(None, [arguments.series])
     if unknown := set(arguments.names) - BENCHMARKS.keys():
         parser.error(f"no benchmark is called {', '.join(unknown)}")
     compileall.compile_dir(REPOSITORY / "delaycast", quiet=1)  # as an installation would have

@@ -1,21 +1,24 @@
-"""The whole daemon at 20 hosts, at mixed intervals and at 10,000 hosts."""
+"""The whole daemon at 20 hosts, at mixed intervals, and at 10,000 and 50,000 hosts."""
 
+import re
 import sys
 import time
 
 import numpy as np
 
-from benchmarks import fixtures
+from benchmarks import fixtures, released
 from benchmarks.measure import usage, wall_seconds
 from benchmarks.tables import print_table
-from delaycast.store import catalog, retention
+from delaycast.series import DELAY
+from delaycast.store import catalog
 from delaycast.store.database import Database
 from delaycast.store.history import History
 from tests.daemon.checks import LISTEN, get, metric
-from tests.rig.daemon import Daemon, influx_table
+from tests.rig.daemon import PROGRAM, Daemon, influx_table
 from tests.rig.influxd import Influxd
 from tests.rig.netns import ip
 from tests.rig.veth import Veth
+from tests.store.damage import connect
 
 _SETTLE_SECONDS = 15
 
@@ -60,7 +63,7 @@ def small(folder, scale):
         daemon.start()
         # By then the first day-ahead forecast has started the trainer.
         time.sleep(25)
-        used = usage(daemon.process.pid, 200 * scale)
+        used = usage(daemon.process.pid, 60 * scale)
         print_table(("20 hosts and an interface", ""), [*_usage_rows(used), *predict_rows(daemon, hosts[0])])
 
 
@@ -76,7 +79,7 @@ def mixed(folder, scale):
         fixtures.warm(daemon)
         daemon.start()
         time.sleep(_SETTLE_SECONDS)
-        used = usage(daemon.process.pid, 100 * scale)
+        used = usage(daemon.process.pid, 45 * scale)
     title = f"{len(hosts):,} hosts at 100 ms to 60 s, {rate:,.0f} probes a second"
     print_table((title, ""), [*_usage_rows(used), ("CPU a sample", f"{used.cores / rate * 1e6:.1f} us")])
 
@@ -90,7 +93,7 @@ def large(folder, scale):
         hosts = [host for tens in zip(*[iter(alive)] * 9, dead, strict=True) for host in tens]
         daemon.configure(ping={"hosts": hosts}, influxdb=influx_table(influxd), http={"listen": LISTEN})
         rows = [("start-up, with a new store", timed(daemon.start))]
-        rows += _usage_rows(usage(daemon.process.pid, 900 * scale))
+        rows += _usage_rows(usage(daemon.process.pid, 180 * scale))
         names = ("late_ticks_total", "local_drops_total", "export_backlog_records", "training_age_samples")
         rows += [(name.replace("_", " "), f"{metric('delaycast_' + name):,.0f}") for name in names]
         rows += predict_rows(daemon, alive[-1])
@@ -102,22 +105,43 @@ def large(folder, scale):
     print_table(("10,000 hosts, a tenth dead, to influxd", ""), rows)
 
 
+def largest(folder, scale):
+    """From a cold start. It runs through several compactions."""
+    (hosts := folder / "hosts").write_text("\n".join(fixtures.loopback(50_000)))
+    columns = {}
+    for name, program in {"delaycast": PROGRAM, released.NAME: released.program()}.items():
+        with Daemon(folder / str(len(columns)), program) as daemon:
+            daemon.configure(ping={"hosts_file": hosts}, http={"listen": LISTEN})
+            columns[name] = figures = {"start-up": timed(daemon.start)}
+            began = time.monotonic()
+            figures |= _usage_rows(usage(daemon.process.pid, max(120 * scale, 30)))
+            due, counters = 50_000 * (time.monotonic() - began), get("/metrics")[1]
+            missed = sum(
+                map(
+                    float,
+                    re.findall(r"^delaycast_(?:late_ticks|local_drops|store_dropped)_total.* (.*)", counters, re.M),
+                )
+            )
+            figures |= {"probes missed": f"{missed:,.0f} ({missed / due:.2%})", "stop": timed(daemon.stop)}
+            with connect(daemon.state) as db:
+                figures["models saved"] = f"{db.execute('SELECT count(*) FROM models').fetchone()[0]:,}"
+    print_table(("50,000 hosts at 1 s", *columns), ((row, *(own[row] for own in columns.values())) for row in figures))
+
+
 def _audit(daemon, dead, delivered):
     """From the stored samples themselves, not from the daemon's counters."""
     samples = wrong = missed = 0
     with Database(daemon.state) as db:
-        history = History(db, "delay")
+        history = History(db, DELAY)
         for series in catalog.everything(db):
             own = history.samples(series.id)
             samples += len(own)
             wrong += int((np.isnan(own["actual"]) != (series.target in dead)).sum())
             missed += round((own["time"][-1] - own["time"][0]) / 1e6) + 1 - len(own)
-        compacted = db.value("SELECT total(count + lost) FROM hourly")
-        size = db.value("SELECT total(bytes) FROM batches") / max(compacted, 1)
-        whole = retention.file_bytes(db)
+        whole = db.file_bytes
     return [
         ("samples stored", f"{samples:,}, of which {delivered:,} are in InfluxDB"),
         ("false losses", str(wrong)),
         ("missed ticks", str(missed)),
-        ("disk", f"{size:.1f} bytes a compacted sample; {whole / 1e6:,.0f} MB in all"),
+        ("disk", f"{whole / 1e6:,.0f} MB"),
     ]

@@ -5,12 +5,13 @@ import time
 import numpy as np
 
 from delaycast.config import load
-from delaycast.daemon.pings import wish_for
 from delaycast.forecast.backtest import backtest
 from delaycast.forecast.fleet import Fleet
-from delaycast.records import FORECAST, SAMPLE, SECOND, blank
-from delaycast.store import catalog, chunks, journal
-from delaycast.store.catalog import SavedModel
+from delaycast.forecast.state import SAVED
+from delaycast.records import CHECKPOINT, LATEST, SAMPLE, SECOND, Models, blank, joined
+from delaycast.series import DELAY
+from delaycast.sources.icmp.source import watch_for
+from delaycast.store import catalog, chunks, journal, models, rollup_tables, status
 from delaycast.store.database import Database
 
 _RETRAINING_CYCLE = 2500
@@ -33,30 +34,32 @@ def delays(count, seed=0, level=20.0):
 def _registered(daemon):
     daemon.state.mkdir(exist_ok=True)
     db = Database(daemon.state, write=True)
-    return db, catalog.register(db, [wish_for(host).series for host in load(daemon.config).hosts])
+    return db, catalog.register(db, [watch_for(host).series for host in load(daemon.config).hosts])
 
 
 def warm(daemon):
     """Give each configured host a full window and its own place in the retraining cycle, as after hours of running."""
     values = delays(5 * _RETRAINING_CYCLE, level=0.003)
-    fleet, stages = Fleet("delay"), []
+    fleet, stages = Fleet(DELAY), []
     fleet.replay(fleet.add(1)[0], values[:-_RETRAINING_CYCLE])
     for part in np.array_split(values[-_RETRAINING_CYCLE:], _STAGES):
         fleet.replay(0, part)
-        stages += fleet.save(np.array([0]))
+        stages.append(fleet.save(np.array([0])))
     db, series = _registered(daemon)
     now, step = time.time_ns() // 10**6 * 1000, max(_STAGES // len(series), 1)
+    checkpoints = np.array([(now, one.id, 0.003, one.interval) for one in series], CHECKPOINT)
+    states, latest = joined(stages, SAVED).take(checkpoints["series"] * step % _STAGES), blank(len(series), LATEST)
+    latest["series"], latest["time"] = checkpoints["series"], now
     with db:
-        catalog.save_models(
-            db, [SavedModel(one.id, now, 0.003, one.interval, stages[one.id * step % _STAGES]) for one in series]
-        )
+        models.save(db, Models(fleet.signature, checkpoints, states))
+        status.save(db, status.Status(status.Notes(), latest))
 
 
 def _blocks(series, seconds, length):
     """The last so many seconds of samples and real forecasts, grouped by series, `length` seconds at a time."""
     values = delays(50_000)
     pool = blank(len(values), SAMPLE)
-    pool["actual"], pool[list(FORECAST.names)] = values, backtest(values)
+    pool["actual"], pool["predicted"] = values, backtest(values)
     rng, end = np.random.default_rng(0), int(time.time()) - 5
     for start in range(end - seconds, end - length + 1, length):
         samples = pool.take((rng.integers(0, len(pool) - length, (len(series), 1)) + np.arange(length)).ravel())
@@ -68,15 +71,17 @@ def _blocks(series, seconds, length):
 
 
 def fill(daemon, seconds):
-    """Give the configured hosts that much history, batched as compaction would have. Returns the count of samples."""
+    """Give up to 255 configured hosts that much history, batched as compaction would have. Returns the count."""
     db, series = _registered(daemon)
     count = 0
     with db:
         for samples in _blocks(series, seconds, 900):
-            batch = chunks.begin_batch(db, int(samples["time"].max()), journal_id=1)
-            chunks.add_part(db, batch, samples)
-            with db.transaction(write=True) as sql:
-                chunks.publish(sql, [batch], chunks.roll_up(samples))
+            with db.transaction(write=True):
+                batch = chunks.begin_batch(db, now := int(samples["time"].max()), 0, journal_id=1)
+                chunks.add(db, batch, chunks.rounded(samples))
+                chunks.publish(db, batch)
+                rollup_tables.add_samples(db, samples, np.zeros(len(samples), int))
+                rollup_tables.close_hours(db, now, 0)
             count += len(samples)
     return count
 

@@ -2,20 +2,13 @@
 
 import sys
 import threading
-import time
 
 from benchmarks.fixtures import loopback
-from delaycast.collect.clock import Clock
-from delaycast.collect.prober import Prober
 from delaycast.config import load
-from delaycast.records import FORECAST, blank
+from delaycast.runtime.clock import Clock
+from delaycast.sources.icmp.prober import Prober
 
 if __name__ == "__main__":
-    hosts = load(None, loopback(int(sys.argv[1]))).hosts
-    prober, nothing = Prober(Clock()), blank(len(hosts), FORECAST)
-    prober.watch({row: (host, host.address) for row, host in enumerate(hosts)})
-    threading.Thread(target=prober.pace, daemon=True).start()
-    while True:
-        time.sleep(max(prober.harvest_due - time.monotonic(), 0))
-        prober.harvest(nothing.take)
-        prober.book()
+    prober = Prober(Clock(), lambda _: None)
+    threading.Thread(target=prober.run).start()
+    prober.watch({key: (host, host.address) for key, host in enumerate(load(None, loopback(int(sys.argv[1]))).hosts)})

@@ -3,14 +3,19 @@
 import re
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import psutil
 
-from benchmarks import fixtures
+from benchmarks import fixtures, released
 from benchmarks.measure import usage
 from benchmarks.tables import print_table
-from tests.rig.daemon import Daemon
+from tests.rig.daemon import PROGRAM, Daemon
+from tests.rig.netns import Namespace
 from tests.rig.processes import end, spawn, spawn_module
 from tests.rig.tools import tool
 
@@ -26,9 +31,9 @@ def _replies():
     return int(values[names.index("InEchoReps")])
 
 
-def _cost(process, seconds):
+def _cost(process, seconds, settle=5):
     """Microseconds of CPU for each reply, and replies a second."""
-    time.sleep(8)
+    time.sleep(settle)
     start, before = time.monotonic(), _replies()
     cores = usage(process.pid, seconds).cores
     rate = (_replies() - before) / (time.monotonic() - start)
@@ -37,28 +42,74 @@ def _cost(process, seconds):
 
 
 def cpu(folder, scale):
-    hosts, seconds = fixtures.loopback(HOSTS), max(30 * scale, 10)
-    fping = (tool("fping"), "--loop", "--quiet", "--period=1000", "--size=32")
+    """Each prober on its own."""
+    hosts, seconds = fixtures.loopback(HOSTS), max(20 * scale, 10)
     smokeping = (tool("smokeping_prober"), "--no-privileged", "--ping.size=32", "--web.listen-address=127.0.0.1:9374")
     costs = {
-        "fping, sends spread": _cost(spawn(*fping, "--interval=0.4", *hosts, **_QUIET), seconds),
-        "fping, sends in a burst": _cost(spawn(*fping, "--interval=0", *hosts, **_QUIET), seconds),
+        "fping, sends spread": _cost(_fping(0.4), seconds),
+        "fping, sends in a burst": _cost(_fping(0), seconds),
         "smokeping_prober": _cost(spawn(*smokeping, *hosts, **_QUIET), seconds),
         "delaycast, prober alone": _cost(spawn_module("benchmarks.prober_alone", HOSTS), seconds),
     }
-    with Daemon(folder) as daemon:
-        daemon.configure(ping={"hosts": hosts}, traffic={})
-        fixtures.warm(daemon)
-        # Long enough to take in a compaction.
-        costs["delaycast, whole daemon"] = _cost(daemon.start().process, 400 * scale)
-    peers = [cost for cost, _ in list(costs.values())[:3]]
     print_table(
-        ("program", "CPU a probe", "probes a second", "/ fping, spread", "/ fping, burst", "/ smokeping_prober"),
-        (
-            (name, f"{cost:.1f} us", f"{rate:,.0f}", *(f"{cost / peer:.2f}" for peer in peers))
-            for name, (cost, rate) in costs.items()
-        ),
+        ("program", "CPU a probe", "probes a second"),
+        ((name, f"{cost:.1f} us", f"{rate:,.0f}") for name, (cost, rate) in costs.items()),
     )
+
+
+def _fping(gap_ms):
+    options = "--loop", "--quiet", "--period=1000", "--size=32", f"--interval={gap_ms}"
+    return spawn(tool("fping"), *options, *fixtures.loopback(HOSTS), **_QUIET)
+
+
+def whole_daemon(folder, scale):
+    """All at once, each in a namespace of its own, so that all meet the same machine."""
+    seconds = 930 * scale  # long enough for 20 hosts' first compaction and checkpoint
+
+    def daemon_cost(daemon):
+        daemon.start()
+        return _cost(daemon.process, seconds, settle=0)
+
+    def written(daemon):
+        process = psutil.Process(daemon.start().process.pid)
+        before = process.io_counters().write_bytes
+        time.sleep(seconds)
+        return (process.io_counters().write_bytes - before) / seconds * 86400
+
+    def alone(measure, *arguments):
+        with Namespace() as namespace:
+            namespace.allow_datagram_icmp()
+            return measure(*arguments)
+
+    jobs = {"fping": (lambda: _cost(_fping(0.4), seconds),)}
+    versions = {
+        "delaycast": (PROGRAM, fixtures.warm),
+        released.NAME: (released.program(), partial(released.fixture, "warm")),
+    }
+    with ExitStack() as stack:
+        for name, (program, warm) in versions.items():
+            for case, hosts, measure in (
+                ("steady", HOSTS, daemon_cost),
+                ("cold", HOSTS, daemon_cost),
+                ("small", 20, written),
+            ):
+                daemon = stack.enter_context(Daemon(folder / str(len(jobs)), program))
+                daemon.configure(ping={"hosts": fixtures.loopback(hosts)}, traffic={"interfaces": ["lo"]})
+                if case != "cold":
+                    warm(daemon)
+                jobs[name, case] = measure, daemon
+        with ThreadPoolExecutor(len(jobs)) as pool:
+            results = dict(zip(jobs, pool.map(lambda job: alone(*job), jobs.values()), strict=True))
+    peer, rate = results["fping"]
+    rows = [
+        (
+            f"CPU a sample, {case}",
+            *(f"{cost:.1f} us, {cost / peer:.2f}x" for cost, _ in (results[name, case] for name in versions)),
+        )
+        for case in ("steady", "cold")
+    ]
+    rows.append(("written a day, 20 hosts", *(f"{results[name, 'small'] / 1e9:.2f} GB" for name in versions)))
+    print_table((f"{HOSTS:,} hosts, beside fping's {peer:.1f} us at {rate:,.0f} a second", *versions), rows)
 
 
 def rtt_under_load(folder, scale):
@@ -70,7 +121,7 @@ def rtt_under_load(folder, scale):
         fping = spawn(
             tool("fping"), "--loop", "--period=1000", "--interval=4", "--size=32", *hosts, stdout=file, stderr=file
         )
-        time.sleep(max(120 * scale, 45))
+        time.sleep(45)
         for process in (fping, *hogs):
             end(process)
         daemon.stop()

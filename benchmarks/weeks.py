@@ -1,7 +1,7 @@
-"""Memory and the store over simulated weeks: the daemon's own parts, on a clock that runs as fast as they can."""
+"""Memory and the store over simulated weeks: the daemon's own parts, on clocks that run as fast as they can."""
 
 import time
-from functools import partial
+from collections import defaultdict
 
 import numpy as np
 import psutil
@@ -9,54 +9,51 @@ import psutil
 from benchmarks import fixtures
 from benchmarks.tables import print_table
 from delaycast.config import load
-from delaycast.daemon.delivery import Delivery
-from delaycast.daemon.log import Faults, log
-from delaycast.daemon.pings import wish_for
-from delaycast.daemon.recorder import Recorder
-from delaycast.daemon.roster import Roster
-from delaycast.daemon.tracker import Tracker
-from delaycast.daemon.upkeep import Upkeep
-from delaycast.forecast.fleet import fit
-from delaycast.records import FORECAST, SAMPLE, SECOND, blank
-from delaycast.store import retention
+from delaycast.engine.tracker import Tracker
+from delaycast.forecast.training import fit
+from delaycast.records import MEASUREMENT, SECOND, joined
+from delaycast.runtime.log import log
+from delaycast.series import DELAY
+from delaycast.sources.icmp.source import watch_for
+from delaycast.store import catalog, compaction, history, journal, retention, rollup_tables
 from delaycast.store.database import Database
-from delaycast.store.latest import Notes
 
 _INTERVAL = 30
 _TICKS_A_WEEK = 7 * 86400 // _INTERVAL
 
 
-class SimulatedClock:
-    def __init__(self):
-        self.stamp = int(time.time()) * SECOND
-
-    def now(self):
-        return self.stamp
-
-    def steps(self):
-        return 0
-
-
 def run(folder, scale):
     log.disabled = True
-    config, clock = load(None, fixtures.loopback(20), f"{_INTERVAL}s"), SimulatedClock()
-    db, recorder = Database(folder, write=True), Recorder(folder, clock)
-    tracker, roster = Tracker("delay", "auto", recorder.add), Roster(db, lambda: None)
-    rows = np.array(roster.watch(tracker, roster.register([wish_for(host) for host in config.hosts])))
-    upkeep = Upkeep(folder, [tracker], Delivery(folder, Faults()), clock)
-    train, figures = partial(fit, "delay", "auto"), []
+    config, db, waiting = (
+        load(None, fixtures.loopback(20), f"{_INTERVAL}s"),
+        Database(folder, write=True),
+        defaultdict(list),
+    )
+    watches = [watch_for(host) for host in config.hosts]
+    ids = [series.id for series in catalog.register(db, [watch.series for watch in watches])]
+    tracker = Tracker(DELAY, "auto", lambda topic, records: waiting[topic].append(records))
+    tracker.watch(dict(zip(ids, watches, strict=True)))
+    start, age, figures = int(time.time()) * SECOND, 0, []
     for week in range(1, 3 if scale < 1 else 6):
-        values = np.column_stack([fixtures.delays(_TICKS_A_WEEK, seed=100 * week + row) for row in rows])
-        for tick, actual in enumerate(values):
-            clock.stamp += _INTERVAL * SECOND
-            samples = blank(len(rows), SAMPLE)
-            samples["series"], samples["time"], samples["actual"] = rows, clock.stamp, actual
-            samples[list(FORECAST.names)] = tracker.fleet.next(rows)
-            tracker.settle(samples)
-            if tick % 10 == 0:
-                tracker.retrain(len(rows), lambda job: (train(job), 0), clock.now)
-                recorder.commit(tracker.latest, Notes())
-                upkeep.run(config.store)
-        sizes = retention.raw_bytes(db), retention.file_bytes(db), psutil.Process().memory_info().rss
+        for actual in np.column_stack([fixtures.delays(_TICKS_A_WEEK, seed=100 * week + key) for key in ids]):
+            age += _INTERVAL
+            now, tick = start + age * SECOND, np.zeros(len(ids), MEASUREMENT)
+            tick["series"], tick["time"], tick["actual"], tick["order"] = ids, now, actual, age * 1000
+            tracker.take(tick)
+            if age % 900 == 0:
+                if due := tracker.training_job(len(ids)):
+                    tracker.adopt(*due[:2], fit(DELAY, "auto", due[2]), now, 0)
+                _store(db, waiting, now, age, config.store)
+        sizes = retention.limited_bytes(db), db.file_bytes, psutil.Process().memory_info().rss
         figures.append((str(week), *(f"{size / 1e6:.1f} MB" for size in sizes)))
     print_table((f"week, 20 hosts at {_INTERVAL} s", "samples", "whole store", "resident memory"), figures)
+
+
+def _store(db, waiting, now, age, limits):
+    for events in waiting["event"]:
+        history.keep_events(db, events, age)
+    journal.append(db, now, [(topic, joined(parts, parts[0].dtype)) for topic, parts in waiting.items() if parts])
+    waiting.clear()
+    compaction.compact(db, now, age)
+    rollup_tables.close_hours(db, now, age)
+    sum(retention.enforce(db, age, limits.retention, limits.max_size, ()))
