@@ -59,6 +59,7 @@ def export(
     metric = min(series.metric for series in found)
     history, columns = History(db, metric), _ROLLUP_COLUMNS if rollups else ("actual", "lost", *_FORECASTS)
     print(",".join(["time,target", *["direction"] * bool(metric.directions), *columns]))
+    damaged = False
     for series in (series for series in found if series.metric is metric):
         name = ",".join(filter(None, (cell(series.target), series.direction)))
         if rollups:
@@ -67,9 +68,12 @@ def export(
         for samples in () if rollups else history.stream(series.id, start):
             for first in range(0, len(samples), _SLICE):
                 sys.stdout.write(_sample_rows(name, samples[first : first + _SLICE]))
-        while history.unreadable:
-            begin, end = map(format_time, history.unreadable.pop(0))
-            terminal.note(f"delaycast: skipped {series.title} from {begin} to {end}, where the store is damaged")
+        for begin, end in sorted(set(history.unreadable)):
+            span, damaged = f"from {format_time(begin)} to {format_time(end)}", True
+            terminal.note(f"delaycast: skipped whatever {series.title} had {span}, where the store is damaged")
+        history.unreadable.clear()
+    if damaged:
+        raise typer.Exit(1)
 
 
 def _moment(since: str | None) -> int:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from delaycast.cli import terminal
-from delaycast.cli.stores import ConfigOption, StateDirOption, Stores, complete_target, find_to_change
+from delaycast.cli.stores import ConfigOption, OnlyKindOption, StateDirOption, Stores, complete_target, find_to_change
 from delaycast.errors import DelaycastError, UsageError
 from delaycast.text import printable
 
@@ -17,6 +17,7 @@ _MOST_NAMED = 10
 def forget(
     target: Annotated[str, typer.Argument(help="A target, or an SNMP device.", autocompletion=complete_target)],
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    kind: OnlyKindOption = None,
     config: ConfigOption = None,
     state_dir: StateDirOption = None,
 ) -> None:
@@ -28,10 +29,12 @@ def forget(
     from delaycast.store import targets
     from delaycast.store.folder import Lock, daemon_running
 
-    db, found = find_to_change(Stores(config, state_dir), target)
+    db, found = find_to_change(Stores(config, state_dir), target, kind)
     names = sorted({series.target for series in found})
     listed = ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
     with db:
+        if len({series.metric.name for series in found}) > 1:
+            raise UsageError(f"{target} names both a host and interfaces; give --kind delay or --kind traffic")
         if daemon_running(db.folder) and snapshot.read(db, found).series:
             raise DelaycastError(
                 f"the daemon is watching {target}; take it out of the config and reload, then try again"

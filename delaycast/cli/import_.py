@@ -66,7 +66,7 @@ def import_(
         outcome = seed(folder, target, read, settings)
     terminal.say(f"Imported {outcome.added:,} samples as {target} into {folder}", bold=True)
     if outcome.skipped:
-        terminal.say(f"Skipped {outcome.skipped:,} that fall where the store already has samples.")
+        terminal.say(f"Skipped {outcome.skipped:,} that fall where the store already has samples, or roll-ups of them.")
     if outcome.added:
         terminal.say(
             "Its model has learnt them." if outcome.model else "Its next-sample model keeps what it had learnt."

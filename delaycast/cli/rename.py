@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from delaycast.cli import terminal
-from delaycast.cli.stores import ConfigOption, StateDirOption, Stores, complete_target, find_to_change
+from delaycast.cli.stores import ConfigOption, OnlyKindOption, StateDirOption, Stores, complete_target, find_to_change
 from delaycast.errors import UsageError
 
 EXAMPLES = ["delaycast rename 192.0.2.1 web", "sudo delaycast rename core core-east --state-dir /var/lib/delaycast"]
@@ -14,6 +14,7 @@ EXAMPLES = ["delaycast rename 192.0.2.1 web", "sudo delaycast rename core core-e
 def rename(
     old: Annotated[str, typer.Argument(help="A target, or an SNMP device.", autocompletion=complete_target)],
     new: Annotated[str, typer.Argument(help="Its new name.")],
+    kind: OnlyKindOption = None,
     config: ConfigOption = None,
     state_dir: StateDirOption = None,
 ) -> None:
@@ -24,13 +25,13 @@ def rename(
     from delaycast.config.values import check_name
     from delaycast.store import targets
 
-    db, found = find_to_change(Stores(config, state_dir), old)
+    db, found = find_to_change(Stores(config, state_dir), old, kind)
     with db:
         try:
             names = {series.target: check_name(check_name(new) + series.target.removeprefix(old)) for series in found}
         except ValueError as error:
             raise UsageError(f"the new name: {error}") from None
-        targets.rename(db, names)
+        targets.rename(db, found, names)
     for before, after in names.items():
         terminal.say(f"Renamed {before} to {after} in {db.folder}")
-    terminal.say(f"If the config still names {old}, change that and reload, or {old} will begin a new history.")
+    terminal.say(f"Change the config too: if it still names {old} at the next reload, that begins a new history.")

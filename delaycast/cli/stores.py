@@ -10,7 +10,7 @@ import typer
 
 from delaycast import paths
 from delaycast.errors import DelaycastError, UsageError
-from delaycast.series import METRICS, Metric, Series
+from delaycast.series import METRICS, Kind, Metric, Series
 
 if TYPE_CHECKING:
     from delaycast.config import Config
@@ -24,6 +24,9 @@ StateDirOption = Annotated[
     Path | None, typer.Option("--state-dir", metavar="DIR", help="The store's folder (~/.local/state/delaycast).")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+OnlyKindOption = Annotated[
+    Kind | None, typer.Option(help="Only that kind of series, where a host shares its name with a device.")
+]
 HorizonOption = Annotated[
     str | None,
     typer.Option(metavar="DURATION", help="Forecast every sample this far ahead, up to 600 samples (the next one)."),
@@ -64,6 +67,9 @@ class Stores:
 
         for db in self:
             if found := [series for series in catalog.find(db, target) if metric in (None, series.metric)]:
+                names = sorted({series.target for series in found})
+                if len(names) > 1 and names[0].lower() == target.lower():
+                    raise UsageError(f"{target} could be {' or '.join(names)}; give the name in its own letter case")
                 yield db, [series for series in found if series.target == found[0].target]
 
     def names(self, metric: Metric | None) -> list[str]:
@@ -106,14 +112,15 @@ def own_folder(state_dir: Path | None, config: "Config") -> Path:
     return (state_dir or config.state_dir or paths.user_state()).absolute()
 
 
-def find_to_change(stores: Stores, target: str) -> tuple["Database", list[Series]]:
-    """The first store with this target, or with a device of this name, opened for writing; and those series."""
+def find_to_change(stores: Stores, target: str, kind: Kind | None) -> tuple["Database", list[Series]]:
+    """The first store with a target or a device of this name, opened for writing; and those series."""
     from delaycast.store import catalog
     from delaycast.store.folder import writable
     from delaycast.store.opening import open_store
 
     for db in stores:
-        if found := catalog.named(db, target) or catalog.of_device(db, target):
+        named = catalog.named(db, target) + catalog.of_device(db, target)
+        if found := [series for series in named if kind in (None, series.metric.name)]:
             if not writable(db.folder):
                 raise DelaycastError(
                     f"this user may not change the store in {db.folder}; use sudo, with --state-dir {db.folder}"

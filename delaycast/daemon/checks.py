@@ -15,6 +15,7 @@ from delaycast.config import Config, Http
 from delaycast.errors import DelaycastError
 from delaycast.sinks.interface import Destination
 from delaycast.sources import source_types
+from delaycast.store import salvage
 from delaycast.store.database import VERSION, Database
 from delaycast.store.folder import daemon_running, has_store
 from delaycast.units import format_size
@@ -56,6 +57,7 @@ def _folder(folder: Path) -> str:
         raise DelaycastError(f"{nearest} is not a folder that this user can write to; change that, or use --state-dir")
     if has_store(folder):
         with Database(folder, oldest=1) as db:
+            salvage.verify(db, whole=True)
             notes += ["; its store will be migrated from an older format"] * (db.value("PRAGMA user_version") < VERSION)
     if (free := shutil.disk_usage(nearest).free) < _LEAST_FREE_BYTES:
         raise DelaycastError(f"{folder} has only {format_size(free)} free; make room, or use --state-dir")

@@ -19,7 +19,7 @@ _SMALL_WAL_BYTES = 500_000
 
 
 class Connection:
-    """Only the storing thread uses it, except for `reading`, `end` and `generation`."""
+    """Only the storing thread uses it, except for `reading`, `scrub`, `end` and `generation`."""
 
     def __init__(self, folder: Path, faults: Faults) -> None:
         """Takes the folder's lock."""
@@ -65,6 +65,8 @@ class Connection:
 
     def _connect(self) -> Database:
         salvage.finish(self.folder)
+        if salvage.was_emptied(self.folder):
+            raise StoreError(self.folder / FILE_NAME, Cause.DAMAGED)
         try:
             db = open_store(self.folder, write=True, patience=_PATIENCE, as_daemon=True)
         except StoreError as error:
@@ -74,8 +76,7 @@ class Connection:
                 db = open_store(self.folder, write=True, patience=_PATIENCE, as_daemon=True)
         try:
             if not self._inode:
-                if not salvage.is_sound(db):
-                    raise StoreError(db.path, Cause.DAMAGED)
+                salvage.verify(db, whole=False)
                 self.age, self.end = age.AgeClock(age.saved(db)), journal.end(db)
                 self.mark = str(db.get("mark"))
                 self._inode, self.generation = inode(db.path), self.generation + 1
@@ -127,12 +128,18 @@ class Connection:
     @contextmanager
     def reading(self) -> Iterator[Database]:
         """A connection of the calling thread's own."""
+        read = self._inode
         try:
             with Database(self.folder, patience=_PATIENCE) as db:
                 yield db
         except StoreError as error:
-            self._damaged |= error.cause is Cause.DAMAGED and self._inode is not None
+            self._damaged |= error.cause is Cause.DAMAGED and read is not None and read == self._inode
             raise
+
+    def scrub(self) -> None:
+        """Read every page, since storing alone may never meet the damage that readers do. The writer then salvages."""
+        with suppress(StoreError), self.reading() as db:
+            salvage.verify(db, whole=True)
 
     def close(self) -> None:
         self._disconnect()

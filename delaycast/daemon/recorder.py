@@ -1,6 +1,7 @@
 """Moving the backlog into the store, with the store's ids in place of the daemon's keys."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,10 @@ from delaycast.daemon.connection import Connection
 from delaycast.records import HOUR, SECOND, Ahead, Ints, grown, run_starts
 from delaycast.runtime.clock import Clock
 from delaycast.runtime.log import log
-from delaycast.series import Series
+from delaycast.series import Series, Watch
 from delaycast.store import catalog, history, journal, models, spill
-from delaycast.store.database import Database
+from delaycast.store.database import Database, StoreError
+from delaycast.store.spill import Spill
 
 _COMMIT_BYTES = 8_000_000
 _ENTRY_RECORDS = 10_000
@@ -41,6 +43,14 @@ class Recorder:
 
     def watched_ids(self) -> set[int]:
         return set(self._ids[list(self.series)].tolist())
+
+    def renamed(self, watches: Mapping[int, Watch]) -> set[int]:
+        """The keys whose history now has another name in the store. Any thread may call this."""
+        ids = dict(zip(watches, self.ids(np.fromiter(watches, np.int64)).tolist(), strict=True))
+        with suppress(StoreError), self._connection.reading() as db:
+            names = catalog.targets(db, ids.values())
+            return {key for key, watch in watches.items() if names.get(ids[key]) not in (None, watch.series.target)}
+        return set()
 
     @property
     def all_registered(self) -> bool:
@@ -107,27 +117,27 @@ class Recorder:
 
     def spill(self) -> Path:
         """Write all that is waiting to a file, for the next daemon to store."""
-        taken = self._take()
+        taken, connection = self._take(), self._connection
+        series = {key: one._replace(id=int(self._ids[key])) for key, one in self.series.items()}
         try:
-            with self._connection.reserve.released(partly=True):
-                return spill.write(self._connection.folder, self.series, taken.topics)
+            with connection.reserve.released(partly=True):
+                return spill.write(connection.folder, Spill(series, taken.topics, connection.mark, connection.end))
         except BaseException:
             self._backlog.give_back(taken)
             raise
 
     def take_in(self, path: Path) -> None:
         """Store what an earlier daemon spilt, exactly once."""
-        series, topics = spill.read(path)
+        spilt = spill.read(path)
         with self._connection.writing() as db:
             if db.get("spill") != path.name:
                 with db.transaction(write=True):
-                    stored = catalog.stored_as(db, series)
-                    found = catalog.register(
-                        db, [own or new._replace(id=0) for own, new in zip(stored, series, strict=True)]
-                    )
-                    ids = np.zeros(max((one.id for one in series), default=0) + 1, np.int64)
-                    ids[[one.id for one in series]] = [one.id for one in found]
-                    end = self._write(db, topics, ids)
+                    ids = spilt.register(db)
+                    topics = {
+                        topic: records.compress((ids[records["series"]] > 0) | (records["series"] == 0))
+                        for topic, records in spilt.topics.items()
+                    }
+                    end = self._write(db, {topic: own for topic, own in topics.items() if len(own)}, ids)
                     db.put("spill", path.name)
                 self._connection.end = end
         path.unlink()

@@ -32,7 +32,7 @@ class Restorer:
 
     def __init__(self, connection: Connection, engine: Engine) -> None:
         self._connection, self._engine = connection, engine
-        self._left_in_file = status.read_file(connection.folder)
+        self._left_in_file = status.take_over_file(connection.folder)
         self._earlier: NDArray[Latest] | None = None
         self._lock = threading.Lock()
         self._unread: dict[int, Series] = {}

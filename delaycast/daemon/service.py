@@ -44,10 +44,12 @@ if TYPE_CHECKING:
 
 _HEALTH_EVERY = 10.0
 _STANDING_EVERY = 60.0
+_SCRUB_EVERY = 86_400.0
 _STALLED_SECONDS = 10.0
 _STUCK_SECONDS = 600.0
 _LAST_DELIVERY_SECONDS = 3.0
 _HUNG_AT_STOP_SECONDS = 8.0
+_START_TURN_SECONDS = 5.0
 
 
 class Daemon:
@@ -75,21 +77,28 @@ class Daemon:
         self._writer: Worker | None = None
         self._http: Server | None = None
         self._applying, self._stopping = threading.Lock(), False
+        self._turn_over, self._measuring = threading.Event(), False
 
     def start(self) -> None:
         """The port comes first: a start that fails there leaves the store as it was."""
         self._listen(self.config)
-        # If the store cannot be used yet, storing reports that, and samples wait for it.
-        with suppress(DelaycastError, OSError), self._connection.writing() as db:
-            self.clock.resume(journal.last_stamp(db))
+        self._writer = Worker("the writer", self._store, self.faults)
+        self._take_a_turn()
         self.apply(self.config)
         self._engine.call(self._engine.publish).result()
-        self._storing.run()
-        self._writer = Worker("the writer", self._store, self.faults)
+        self._measuring = True
+        self._take_a_turn()
         self._schedule.add("restoring models", self._restorer.retry, training.EVERY)
+        self._schedule.add("checking the store", self._connection.scrub, _SCRUB_EVERY, first=_HEALTH_EVERY / 2)
         self._schedule.add("retraining", self._training.run, training.EVERY)
         self._schedule.add("health", lambda: self._backlog.add("health", self.health()), _HEALTH_EVERY, first=2.0)
         self._schedule.add("standing events", self._repeat_events, _STANDING_EVERY, first=_HEALTH_EVERY)
+
+    def _take_a_turn(self) -> None:
+        """Have the writer run once. A long job, such as a salvage, goes on while the daemon measures."""
+        self._turn_over.clear()
+        self._store_soon()
+        self._turn_over.wait(_START_TURN_SECONDS)
 
     def apply(self, config: Config) -> None:
         """Change what differs. What can fail is tried first, so a failure leaves all as it was."""
@@ -102,7 +111,9 @@ class Daemon:
             self._deliveries.apply(destinations := sinks.configured(config))
             for tracker in self._engine.trackers.values():
                 tracker.publishing = bool(destinations)
+            renamed = self._recorder.renamed(self._roster.watches.copy())
             for source in self._sources:
+                source.release(renamed)
                 source.apply(config)
 
     def _listen(self, config: Config) -> None:
@@ -133,8 +144,13 @@ class Daemon:
             self._writer.poke()
 
     def _store(self) -> None:
-        if not self._stopping and self._storing.run():
+        if not self._measuring:
+            # If the store cannot be used yet, storing will report that, and samples wait for it.
+            with suppress(DelaycastError, OSError), self._connection.writing() as db:
+                self.clock.resume(journal.last_stamp(db))
+        elif not self._stopping and self._storing.run():
             self._store_soon()
+        self._turn_over.set()
 
     def _forecast_by_day(self) -> dict[int, Series]:
         if "storing" in self.stalled():
@@ -209,11 +225,11 @@ class Daemon:
         idle = self._engine.stop(_HUNG_AT_STOP_SECONDS)
         if self._writer:
             self._writer.stop()
-            if self._writer.join(time.monotonic() + _HUNG_AT_STOP_SECONDS):
-                self._wind_up(save_models=idle)
-            else:
-                log.error("the disk has hung, so %d samples are lost", self._backlog.samples)
+            if not self._writer.join(time.monotonic() + _HUNG_AT_STOP_SECONDS):
+                self._storing.spill("the writer is still busy")
                 return
+        if self._measuring:
+            self._wind_up(save_models=idle)
         if self._http:
             self._http.close()
         self._connection.close()

@@ -132,14 +132,17 @@ class Storing:
                         raise
             return True
         except (DelaycastError, OSError) as error:
-            if count := self._backlog.samples:
-                try:
-                    log.error("%s; %d samples wait in %s for the next start", error, count, self._recorder.spill())
-                except OSError as failure:
-                    log.error("%s; %d samples are lost, as no file can hold them either: %s", error, count, failure)
+            self.spill(str(error))
             return False
         finally:
             self._show_status()
+
+    def spill(self, why: str) -> None:
+        if count := self._backlog.samples:
+            try:
+                log.error("%s; %d samples wait in %s for the next start", why, count, self._recorder.spill())
+            except OSError as failure:
+                log.error("%s; %d samples are lost, as no file can hold them either: %s", why, count, failure)
 
     def save_everything(self) -> None:
         """However long the models take, systemd is asked to wait while they progress."""

@@ -102,7 +102,7 @@ def read(db: Database, among: Iterable[Series]) -> Snapshot:
 
 def of_folder(folder: Path, pattern: str | None) -> tuple[Snapshot, list[Series]]:
     """The watched series that match, and those that are only imported. A running daemon's faults need no store."""
-    current, stored, imported = status.read_file(folder) if daemon_running(folder) else None, [], []
+    current, stored, imported = status.read_file(folder, running=True) if daemon_running(folder) else None, [], []
     try:
         if has_store(folder):
             with open_store(folder, patience=1 if current else 10) as db:

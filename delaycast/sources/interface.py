@@ -1,7 +1,7 @@
 """What a source is given, and what it must do. It knows nothing of forecasts or of the store."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from numpy.typing import NDArray
@@ -58,6 +58,9 @@ class Source(Protocol):
 
     def apply(self, config: Config) -> None:
         """Measure what this config asks for, from now on. What is unchanged misses nothing."""
+
+    def release(self, keys: Collection[int]) -> None:
+        """Stop watching whichever of these are its own. The next `apply` takes on afresh those still wanted."""
 
     def report(self) -> Report:
         """Any thread may call this."""

@@ -36,15 +36,25 @@ def by_ids(db: Database, ids: Iterable[int]) -> list[Series]:
     return _select(db, f"WHERE id {IN_LIST}", json.dumps(list(ids)))
 
 
+def targets(db: Database, ids: Iterable[int]) -> dict[int, str]:
+    return dict(db.rows(f"SELECT id, target FROM series WHERE id {IN_LIST}", json.dumps(list(ids))))
+
+
 def named(db: Database, target: str) -> list[Series]:
     return _select(db, "WHERE target = ? ORDER BY kind, direction", target)
 
 
 def find(db: Database, target: str) -> list[Series]:
     """The series of that name or, failing that, of that name in another letter case or with that address."""
-    return named(db, target) or _select(
-        db, "WHERE target = ?1 COLLATE NOCASE OR json_extract(details, '$.address') = ?1 COLLATE NOCASE", target
+    return (
+        named(db, target)
+        or named_alike(db, target)
+        or _select(db, "WHERE json_extract(details, '$.address') = ? COLLATE NOCASE", target)
     )
+
+
+def named_alike(db: Database, target: str) -> list[Series]:
+    return _select(db, "WHERE target = ?1 COLLATE NOCASE AND target != ?1", target)
 
 
 def of_device(db: Database, device: str) -> list[Series]:

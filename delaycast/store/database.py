@@ -24,7 +24,7 @@ class Cause(enum.Enum):
     READ_ONLY = "it is read-only to this user; check the folder's owner, its mode and its mount"
     CLOSED = "it cannot be opened: the folder is read-only or closed to this user, or the disk is full"
     LOCKED = "another program holds its write lock"
-    DAMAGED = "it is damaged; a daemon that is started on it salvages what it can"
+    DAMAGED = "it is damaged; start or restart its daemon, which salvages what it can"
     NEWER = "a newer version of delaycast wrote it; upgrade"
     OLDER = "an older version of delaycast wrote it"
     UPGRADING = "it is migrated as soon as the installer has finished"

@@ -1,5 +1,6 @@
 """Opening a store of any released format."""
 
+import os
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -19,6 +20,8 @@ def open_store(folder: Path, *, write: bool = False, patience: float = 10.0, as_
     def refusal(why: str) -> StoreError:
         return StoreError(folder / FILE_NAME, Cause.OLDER, f"{Cause.OLDER.value}, and {why}")
 
+    if os.statvfs(folder).f_flag & os.ST_RDONLY:
+        raise refusal("it cannot be migrated on a read-only mount; copy its folder to a writable one")
     if not writable(folder):
         raise refusal(
             f"this user may not migrate it; restart its daemon, or run: sudo delaycast status --state-dir {folder}"
@@ -32,7 +35,8 @@ def open_store(folder: Path, *, write: bool = False, patience: float = 10.0, as_
         if db.value("PRAGMA user_version") < VERSION:
             if not as_daemon:
                 if daemon_running(folder):
-                    raise refusal("a daemon is still running on it; restart that with this version, which migrates it")
+                    fix = "restart that with this version, which migrates it or logs why it cannot, such as a full disk"
+                    raise refusal(f"a daemon is still running on it; {fix}")
                 stack.enter_context(Lock(folder, "daemon"))
             with db.transaction(write=True):
                 format1.migrate(db)

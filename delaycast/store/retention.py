@@ -14,6 +14,7 @@ _ROWS_AT_ONCE = 10_000
 _SPARE_PAGES = 32_768
 _ROW_BYTES = {"events": 70, "day_ahead": 1100}
 """Tables that grow with time, and about what a row takes with its index."""
+_STAMPS = {"events": "time", "day_ahead": "issued"}
 _LEAST_SECONDS = {"events": 0.0, "day_ahead": 2 * _DAY}
 _MODEL_SECONDS = 30 * _DAY
 _LIFETIMES_KEPT = 400
@@ -35,13 +36,12 @@ def limited_bytes(db: Database) -> int:
     return int(size)
 
 
-def _drop_rows(db: Database, table: str, before: float) -> Iterator[int]:
-    """Rows were stored in the order of their rowids."""
-    oldest = f"SELECT rowid AS id, stored FROM {table} ORDER BY rowid LIMIT ?"
-    while db.rows(f"SELECT 1 FROM ({oldest}) WHERE stored < ?", 1, before):
-        db.rows(
-            f"DELETE FROM {table} WHERE rowid IN (SELECT id FROM ({oldest}) WHERE stored < ?)", _ROWS_AT_ONCE, before
-        )
+def _drop_rows(db: Database, table: str, before: float, created: int | None = None) -> Iterator[int]:
+    """Rows were stored in the order of their rowids. Format 1's all count as stored at 0, so `created` sorts those."""
+    oldest = f"SELECT rowid AS id, stored, {_STAMPS[table]} AS stamp FROM {table} ORDER BY rowid LIMIT ?"
+    old = f"SELECT id FROM ({oldest}) WHERE stored < ? OR (stored = 0 AND stamp < ?)"
+    while db.rows(old, 1, before, created):
+        db.rows(f"DELETE FROM {table} WHERE rowid IN ({old})", _ROWS_AT_ONCE, before, created)
         yield 0
 
 
@@ -65,8 +65,11 @@ def enforce(db: Database, age: float, max_age: float, max_bytes: int, destinatio
     yield from _trim_journal(db)
     for table, least in _LEAST_SECONDS.items():
         yield from _drop_rows(db, table, age - max(max_age, least))
-    while oldest := db.rows("SELECT id, stored, coalesce(journal_id, 0) FROM batches WHERE ready ORDER BY id LIMIT 1"):
-        batch, stored, position = oldest[0]
+    columns = "id, stored, created, coalesce(journal_id, 0)"
+    while oldest := db.rows(f"SELECT {columns} FROM batches WHERE ready ORDER BY id LIMIT 1"):
+        batch, stored, created, position = oldest[0]
+        for table in _ROW_BYTES if limited_bytes(db) > max_bytes else ():
+            yield from _drop_rows(db, table, stored, created)
         if stored >= age - max_age and limited_bytes(db) <= max_bytes:
             break
         with db.transaction(write=True):
@@ -76,8 +79,6 @@ def enforce(db: Database, age: float, max_age: float, max_bytes: int, destinatio
             chunks.drop_batch(db, batch)
         yield int(undelivered)
         yield from _trim_journal(db)
-        for table in _ROW_BYTES if limited_bytes(db) > max_bytes else ():
-            yield from _drop_rows(db, table, stored)
     while rollup_tables.expire_hours(db, age):
         yield 0
 

@@ -10,6 +10,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from delaycast.store import status
 from delaycast.store.database import APPLICATION_ID, FILE_NAME, Cause, Database, StoreError, explained
 
 _COPY_NAME = "salvaged.db"
@@ -65,14 +66,25 @@ def finish(folder: Path) -> None:
         (folder / _COPY_NAME).rename(folder / FILE_NAME)
 
 
-def is_sound(db: Database) -> bool:
-    """Whether the small tables are, which have the indexes. Damage to a large one is met when it is read."""
-    return all(db.value(f"PRAGMA quick_check({table})") == "ok" for table in _SMALL_TABLES)
+def verify(db: Database, *, whole: bool) -> None:
+    """Raises if a page is damaged. Unless `whole`, only the small tables are read, which have the indexes."""
+    checks = ["quick_check(1)"] if whole else [f"quick_check({table})" for table in _SMALL_TABLES]
+    if any(db.value(f"PRAGMA {check}") != "ok" for check in checks):
+        raise StoreError(db.path, Cause.DAMAGED)
+
+
+def was_emptied(folder: Path) -> bool:
+    """Whether a store that has held records has been cut to nothing, which SQLite would take for a new one."""
+    path = folder / FILE_NAME
+    left = status.read_file(folder, running=False) if path.exists() and not path.stat().st_size else None
+    return bool(left and left.journal_end)
 
 
 def _copy(path: Path, copy: Path) -> list[str]:
     incomplete = set()
     with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as old, closing(sqlite3.connect(copy)) as new:
+        # Without this, SQLite reads nothing of a file that is shorter than its header says.
+        old.execute("PRAGMA writable_schema = ON")
         new.executescript(_PRAGMAS)
         parts = old.execute(
             "SELECT type, name, sql FROM sqlite_master WHERE sql NOT NULL ORDER BY name = 'sqlite_sequence'"

@@ -78,8 +78,16 @@ def write_file(folder: Path, status: Status) -> None:
             raise OSError(f"the disk is too full for {folder / _FILE_NAME}")
 
 
-def read_file(folder: Path) -> Status | None:
-    running = daemon_running(folder)
+def take_over_file(folder: Path) -> Status | None:
+    """What the last daemon left. Its faults are taken out, so that they do not pass for the new one's."""
+    if left := read_file(folder, running=False):
+        with suppress(OSError):
+            write_file(folder, left._replace(notes=left.notes._replace(faults=(), problems=())))
+    return left
+
+
+def read_file(folder: Path, *, running: bool) -> Status | None:
+    """`running` is whether a daemon is."""
     for _ in range(20 if running else 1):
         try:
             data = memoryview((folder / _FILE_NAME).read_bytes())
@@ -112,5 +120,5 @@ def saved(db: Database) -> Status:
 
 
 def current(db: Database) -> Status:
-    status = read_file(db.folder)
-    return status if status and (daemon_running(db.folder) or status.is_of(db)) else saved(db)
+    status = read_file(db.folder, running=(running := daemon_running(db.folder)))
+    return status if status and (running or status.is_of(db)) else saved(db)

@@ -1,23 +1,26 @@
 """Renaming targets, and forgetting them."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from delaycast.errors import DelaycastError
 from delaycast.series import Series
 from delaycast.store import catalog, chunks, rollup_tables
-from delaycast.store.database import IN_LIST, Database
+from delaycast.store.database import IN_LIST, Database, StoreError
+from delaycast.store.folder import Reserve
 
 
-def rename(db: Database, names: Mapping[str, str]) -> None:
-    """Give each old target its new name, or change nothing."""
+def rename(db: Database, found: Sequence[Series], names: Mapping[str, str]) -> None:
+    """Give each series the new name of its target, or change nothing."""
+    renamed = [series._replace(target=names[series.target]) for series in found]
     with db.transaction(write=True):
-        for old, new in names.items():
-            if catalog.named(db, new):
-                fix = f"choose another name or, to give up its history, run `delaycast forget {new}`"
-                raise DelaycastError(f"the store already has a target {new}; {fix}")
-            db.rows("UPDATE series SET target = ? WHERE target = ?", new, old)
+        for new in renamed:
+            if any(series.metric is new.metric for series in catalog.named(db, new.target)):
+                fix = f"choose another name or, to give up its history, run `delaycast forget {new.target}`"
+                raise DelaycastError(f"the store already has a target {new.target}; {fix}")
+        for new in renamed:
+            db.rows("UPDATE series SET target = ? WHERE id = ?", new.target, new.id)
         catalog.note_change(db)
 
 
@@ -32,12 +35,24 @@ def remove(db: Database, ids: Sequence[int]) -> None:
 
 
 def forget(db: Database, forgotten: Sequence[Series]) -> None:
-    """Remove series, and then their samples, in short transactions."""
+    """Remove series, and then their samples, in short transactions. On a full disk each borrows the reserve."""
+
+    def step(work: Callable[..., None], *arguments: object) -> None:
+        try:
+            work(db, *arguments)
+        except StoreError as error:
+            if not error.for_lack_of_space:
+                raise
+            with Reserve(db.folder).released():
+                db.empty_wal()
+                work(db, *arguments)
+                db.empty_wal()
+
     for series in forgotten:
-        remove(db, [series.id])
+        step(remove, [series.id])
         db.give_way()
     for batch in chunks.batches(db):
         for series in forgotten:
             with suppress(chunks.UnreadableError):
-                chunks.remove_series(db, batch, series.id)
+                step(chunks.remove_series, batch, series.id)
         db.give_way()

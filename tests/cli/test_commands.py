@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import time
 
 import numpy as np
@@ -52,6 +53,12 @@ def hourly_traffic(path, days=16, end=None):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_has_examples(tool, command):
     assert f"delaycast {command}" in tool.run(command, "--help").stdout.partition("Examples:")[2]
+
+
+def test_a_32_bit_python_is_refused_plainly():
+    code = "import sys; from delaycast.__main__ import main; sys.maxsize = 2**31 - 1; main()"
+    done = subprocess.run([sys.executable, "-c", code, "check"], capture_output=True, text=True)
+    assert (done.returncode, "needs a 64-bit one" in done.stderr) == (1, True)
 
 
 def test_version_and_usage_errors(tool):

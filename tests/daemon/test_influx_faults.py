@@ -1,6 +1,8 @@
 """The running daemon against an InfluxDB that fails in each way it can."""
 
+import socket
 import time
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -80,6 +82,16 @@ def test_rejected_lines_are_counted_and_the_rest_arrives(daemon, influxd, wait_f
         assert daemon.stop() == 0
     assert delivered(influxd) == stored(daemon)
     assert daemon.log.count("not that one") == 1
+
+
+@pytest.mark.parametrize("head", [b"500 Oops\r\nContent-Length: 9999\r\n\r\n", b"200 OK\r\n\r\n", b"204 OK\r\nX: "])
+def test_an_answer_that_trickles_in_times_out(daemon, wait_for, head):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        start(daemon, {"url": f"http://127.0.0.1:{server.getsockname()[1]}", "timeout": "1s"})
+        with server.accept()[0] as client, suppress(ConnectionError):
+            client.sendall(b"HTTP/1.1 " + head)
+            wait_for(lambda: client.send(b"x") and "no whole answer" in daemon.log, 30, every=0.2)
+        wait_for(lambda: "no whole answer within 1 s" in daemon.log)
 
 
 def test_a_mistyped_url_loses_nothing_once_it_is_put_right(daemon, influxd, wait_for):

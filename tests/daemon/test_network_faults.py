@@ -116,6 +116,7 @@ def test_replies_that_our_own_buffer_dropped_are_unknown_and_not_lost(daemon, re
     wait_for(lambda: all(request.delay_ms is not None for request in responder.requests(victim)), 60)
     daemon.process.send_signal(signal.SIGCONT)
     wait_for(lambda: metric("delaycast_local_drops_total") > 0, 60, every=0.5)
+    wait_for(lambda: "overflow the receive buffer" in faults(daemon))
     gather(daemon, victim, 220)
     assert {row["lost"] for row in daemon.export()} == {"0"}
 

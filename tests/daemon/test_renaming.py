@@ -2,7 +2,9 @@
 
 import os
 
-from tests.daemon.checks import HOST, count, gather
+import pytest
+
+from tests.daemon.checks import HOST, briefly, count, gather
 from tests.rig.daemon import influx_table
 from tests.store.damage import connect
 
@@ -23,6 +25,76 @@ def test_a_renamed_target_keeps_its_history_and_model_without_a_stop(daemon, inf
     assert {row["target"] for row in daemon.export()} == {"wéb"}
     assert all(row["forecast"] for row in daemon.export()[len(history) :])
     assert count(daemon, "wéb") > learnt
+
+
+def test_a_name_that_rename_has_freed_begins_its_own_history_at_the_reload(daemon, responder):
+    near, far = responder.address(1), responder.address(2)
+    responder.set(near, [10])
+    responder.set(far, [200])
+
+    def configure(**addresses):
+        hosts = [{"name": name, "address": address} for name, address in addresses.items()]
+        daemon.configure(ping={"interval": "100ms", "hosts": hosts}, traffic={"interfaces": ["lo"], "interval": "1s"})
+
+    def are_far(name):
+        return {float(row["actual"]) > 190 for row in daemon.export(name)}
+
+    configure(gw=near)
+    daemon.start()
+    gather(daemon, "gw", 30)
+    daemon.output("rename", "gw", "old")
+    daemon.output("rename", "lo", "old-lo")
+    configure(gw=far, old=near)
+    daemon.reload()
+    gather(daemon, "old", 40)
+    assert (are_far("gw"), are_far("old")) == ({True}, {False})
+    assert daemon.export("old-lo")[-1]["time"] < daemon.export("lo")[0]["time"]
+
+    for names in (("gw", "spare"), ("old", "gw"), ("spare", "old")):
+        daemon.output("rename", *names)
+    configure(gw=near, old=far)
+    daemon.reload()
+    gather(daemon, "old", 30)
+    assert (are_far("gw"), are_far("old")) == ({False}, {True})
+
+
+def test_samples_that_wait_in_a_file_follow_a_rename_and_a_forget(daemon):
+    run = "127.0.0.2", "127.0.0.3", "--interval", "100ms", "--duration", "2s"
+    daemon.start(*run).process.wait(60)
+    before = len(daemon.export("127.0.0.2"))
+    with connect(daemon.state) as db:
+        db.execute("BEGIN IMMEDIATE")
+        daemon.start(*run).process.wait(60)
+    daemon.output("rename", "127.0.0.2", "web")
+    daemon.output("forget", "127.0.0.3", "--yes")
+    briefly(daemon)
+    assert {row["target"] for row in daemon.export()} == {HOST, "web"}
+    assert len(daemon.export("web")) > before + 10
+
+
+def test_a_host_and_a_device_of_one_name_are_renamed_together_and_forgotten_apart(daemon):
+    (rates := daemon.folder / "rates.csv").write_text("time,in (bit/s)\n1700000000,5\n1700000060,6\n")
+    (delays := daemon.folder / "delays.csv").write_text("time,rtt_ms\n1700000000,5\n1700000060,6\n")
+    daemon.output("import", rates, "--target", "core/a", "--direction", "in")
+    for target in ("core", "Edge"):
+        daemon.output("import", delays, "--target", target)
+    daemon.output("rename", "core", "edge")
+    assert "could be Edge or edge" in daemon.command("export", "EDGE").stderr
+    assert "--kind" in daemon.command("forget", "edge", "--yes").stderr
+    daemon.output("forget", "edge", "--kind", "delay", "--yes")
+    assert {row["target"] for row in daemon.export() + daemon.export("--kind", "traffic")} == {"Edge", "edge/a"}
+
+
+def test_forget_works_on_a_full_disk(daemon, mounts):
+    daemon.state.mkdir()
+    mounts.mount("-t", "tmpfs", "-o", "size=12m", "tmpfs", daemon.state)
+    (log := daemon.folder / "log.csv").write_text("rtt_ms\n" + "".join(f"{n % 977}\n" for n in range(100_000)))
+    daemon.output("import", log, "--target", "old")
+    briefly(daemon)
+    with pytest.raises(OSError, match="No space"):
+        (mounts.inside(daemon.state) / "filler").write_bytes(bytes(12 << 20))
+    daemon.output("forget", "old", "--yes")
+    assert {row["target"] for row in daemon.export()} == {HOST}
 
 
 def test_rename_takes_a_whole_device_and_changes_nothing_if_a_name_is_taken_or_bad(daemon):

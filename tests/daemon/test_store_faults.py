@@ -163,6 +163,25 @@ def test_a_store_with_a_bad_index_page_is_repaired_and_loses_nothing(daemon, ind
     assert count(daemon, HOST) > learnt
 
 
+def test_damage_that_storing_never_meets_fails_the_check_and_is_salvaged(daemon, wait_for):
+    briefly(daemon)
+    before = daemon.export()
+    spoil_page(daemon.state, page_of(daemon.state, "rollups"))
+    assert "it is damaged" in daemon.command("check").stdout
+    daemon.start()
+    wait_for(lambda: "salvaged" in faults(daemon), 60, 0.5)
+    assert daemon.export()[: len(before)] == before
+    assert daemon.export("--rollups", "daily")
+
+
+def test_a_store_that_was_cut_to_nothing_is_a_fault(daemon, wait_for):
+    briefly(daemon)
+    (daemon.state / "delaycast.db").write_bytes(b"")
+    daemon.start()
+    wait_for(lambda: "restore a backup" in faults(daemon), 60, 0.5)
+    gather(daemon, HOST, 2)
+
+
 def test_export_names_a_damaged_stretch_and_gives_all_the_rest(daemon):
     (log := daemon.folder / "log.csv").write_text("rtt_ms\n" + "1.5\n2.5\n" * 40_000)
     for name in "ab":
@@ -172,7 +191,8 @@ def test_export_names_a_damaged_stretch_and_gives_all_the_rest(daemon):
         db.execute("UPDATE chunks SET data = ? WHERE id = ?", (chunk[:-1] + bytes([chunk[-1] ^ 1]), key))
     done = daemon.command("export")
     assert (done.stdout.count(",a,"), done.stdout.count(",b,")) == (30_000, 80_000)
-    assert done.stderr.startswith("delaycast: skipped a from 20")
+    assert done.stderr.startswith("delaycast: skipped whatever a had from 20")
+    assert done.returncode == 1
     assert done.stderr.count("\n") == 1
 
 

@@ -90,6 +90,16 @@ def test_samples_stay_exact_and_roll_ups_whole_as_the_old_parts_are_compacted_an
     assert daemon.output("export", "--rollups", "daily") == daily
 
 
+def test_rows_that_format_1_let_pile_up_go_before_any_of_its_samples_do(daemon):
+    with connect(daemon.state) as db:
+        db.execute("DELETE FROM day_ahead")
+        db.executemany("INSERT INTO day_ahead VALUES (3, ?, x'')", ((hour,) for hour in range(2000)))
+    with open_store(daemon.state, write=True) as db:
+        enforce(db, max_bytes=1_000_000)
+        assert db.value("SELECT count(*) FROM day_ahead") == 0
+    assert exported(daemon) == content(f"{BUSY}.csv").decode()
+
+
 def test_the_daemon_delivers_what_waited_and_ends_the_condition_that_was_open(daemon, influxd, wait_for):
     def points(text):
         """Each line, whatever the order of its tags and fields."""
@@ -174,7 +184,7 @@ def test_no_command_migrates_under_an_older_daemon_or_without_permission(daemon)
     with Mounts() as mounts:
         mounts.mount("--bind", "-o", "ro", daemon.state, daemon.state)
         daemon.prefix = mounts.prefix
-        assert "sudo delaycast status --state-dir" in daemon.command("export").stderr
+        assert "read-only mount; copy its folder" in daemon.command("export").stderr
     assert version(daemon.state) == 1
 
 

@@ -1,3 +1,4 @@
+import os
 import sqlite3
 from contextlib import closing
 
@@ -68,6 +69,18 @@ def test_a_few_bad_pages_anywhere_cost_only_what_is_in_or_under_them(filled, see
         assert sum(map(len, read.values())) > 0.75 * sum(map(len, samples.values()))
         assert sum(past.rollups(number).totals["sent"].sum() for number in samples) > 0.75 * 20 * 720
         assert journal.end(db) >= journal.compacted(db)
+
+
+@pytest.mark.parametrize("lacking", [100, 4096, 10_000])
+def test_a_file_that_is_cut_short_costs_only_its_end(filled, lacking):
+    folder, samples = filled
+    os.truncate(path := folder / "delaycast.db", path.stat().st_size - lacking)
+    assert salvage.salvage(folder).incomplete is not None
+    assert_sound(folder)
+    with Database(folder, write=True) as db:
+        chunks.adopt_orphans(db, 0)
+        past = History(db, DELAY)
+        assert sum(len(past.samples(number)) for number in samples) > 0.75 * sum(map(len, samples.values()))
 
 
 def test_a_salvage_that_died_between_its_last_two_steps_is_finished(filled):

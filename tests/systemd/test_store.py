@@ -52,8 +52,9 @@ def test_a_renamed_target_keeps_its_history_and_model(machine, influxd, wait_for
     configure(f'{{ name = "web", address = "{HOST}" }}')
     machine.admin(documented("Rename a target"))
     assert machine.wait_for_samples("web")[: len(history)] == history
-    assert machine.ask("predict web")["samples"] > learnt
     assert wait_for(lambda: published("web"), 120, 0.5)[0]["time"] > old_points[-1]["time"]
+    answer = machine.ask("predict web")
+    assert (answer["source"], answer["samples"] > learnt) == ("daemon", True)
     assert published(HOST)[: len(old_points)] == old_points
 
     configure('{ name = "web", address = "127.0.0.3" }')

@@ -10,11 +10,12 @@ from urllib3.exceptions import HTTPError, InvalidHeader
 from urllib3.util import Retry
 
 from delaycast.config import Influx
+from delaycast.sinks.influx.deadline import Deadline
 from delaycast.sinks.influx.lines import tags
 from delaycast.sinks.interface import UndeliveredError
 
 SLOW_RETRY = 15.0
-_LONGEST_RETRY = 3600.0
+_LONGEST_RETRY = 300.0
 _BAD_LINES, _TOO_LARGE, _PARTIAL = 400, 413, 422
 
 
@@ -26,6 +27,8 @@ class Client:
         # A line that any InfluxDB accepts, and that nobody's data can be in conflict with.
         self._heartbeat = f"delaycast_heartbeat{tags({'probe': probe})} up=1i\n"
         self._client = InfluxDBClient(url=settings.url, ssl_ca_cert=settings.ca_file and str(settings.ca_file))
+        pool = self._client.api_client.rest_client.pool_manager.connection_from_url(settings.url)
+        self._deadline = Deadline(pool, settings.timeout)
         secret = settings.token or settings.password
         self._secrets = [secret.get_secret_value()] if secret else []
         self._headers = {"Content-Type": "text/plain; charset=utf-8"}
@@ -72,29 +75,31 @@ class Client:
         """0 if all was accepted, else the status and reason of a refusal that is about these lines."""
         url = self._settings.url
         try:
-            answer = self._client.api_client.call_api(
-                self._path,
-                "POST",
-                query_params=list(self._query.items()),
-                header_params=dict(self._headers),
-                body=body,
-                _return_http_data_only=True,
-                _preload_content=False,
-                _request_timeout=round(self._settings.timeout * 1000),
-            )
-            if answer.data:
-                raise UndeliveredError(f"{url} answers, but not as InfluxDB does; check the URL", SLOW_RETRY)
+            with self._deadline.enforced():
+                answer = self._client.api_client.call_api(
+                    self._path,
+                    "POST",
+                    query_params=list(self._query.items()),
+                    header_params=dict(self._headers),
+                    body=body,
+                    _return_http_data_only=True,
+                    _preload_content=False,
+                    _request_timeout=round(self._settings.timeout * 1000),
+                )
+                if answer.data:
+                    raise UndeliveredError(f"{url} answers, but not as InfluxDB does; check the URL", SLOW_RETRY)
         except ApiException as error:
             return self._refusal(error)
         except (HTTPError, OSError) as error:
-            cause = error.__cause__ or error.__context__ or error
+            cause = error if isinstance(error, OSError) else error.__cause__ or error.__context__ or error
             why = getattr(cause, "strerror", None) or type(error).__name__
             raise UndeliveredError(f"cannot reach InfluxDB at {url}: {why}; check that it is running there") from None
         return 0, ""
 
     def _refusal(self, error: ApiException) -> tuple[int, str]:
         settings, status = self._settings, error.status
-        said = error.body.decode(errors="replace") if isinstance(error.body, bytes) else str(error.body or error.reason)
+        said = error.body or error.reason
+        said = said.decode(errors="replace") if isinstance(said, bytes) else str(said)
         for secret in self._secrets:
             said = said.replace(secret, "***")
         said = " ".join(said.split())
@@ -110,7 +115,8 @@ class Client:
         wait = None
         with suppress(InvalidHeader):
             wait = min(Retry().parse_retry_after((error.headers or {}).get("Retry-After", "")), _LONGEST_RETRY)
-        raise UndeliveredError(f"InfluxDB at {settings.url} cannot take writes ({why})", wait)
+        asked = f"; as it asks, the next try waits {wait:.0f} s" if wait else ""
+        raise UndeliveredError(f"InfluxDB at {settings.url} cannot take writes ({why}){asked}", wait)
 
     def close(self) -> None:
         self._client.close()

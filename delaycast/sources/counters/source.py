@@ -4,7 +4,7 @@ import math
 import socket
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -112,6 +112,10 @@ class _Device:
             self._context.outlet.unwatch([key for interface in gone if interface for key in interface.keys])
             self._seen = {name: self._seen[name] for name in self._interfaces}
 
+    def has_any(self, keys: Collection[int]) -> bool:
+        with self._lock:
+            return any(key in keys for interface in self._interfaces.values() for key in interface.keys)
+
     def retire(self, *, release: bool) -> None:
         with self._lock:
             self._retired = True
@@ -128,8 +132,7 @@ class CounterSource:
         wanted: dict[str, Traffic] = {} if config.traffic.interfaces == () else {"local interfaces": config.traffic}
         wanted |= {f"SNMP device {device.name}": device for device in config.snmp}
         for name in self._devices.keys() - wanted.keys():
-            schedule.remove(name)
-            self._devices.pop(name).retire(release=True)
+            self._drop(name)
         for place, (name, settings) in enumerate(wanted.items()):
             first = min(settings.interval, _FIRST_POLLS_WITHIN + len(wanted) / 20) * place / len(wanted)
             if not (device := self._devices.get(name)):
@@ -140,6 +143,14 @@ class CounterSource:
                 device.reconfigure(settings)
                 if retimed:
                     schedule.retime(name, settings.interval, first)
+
+    def release(self, keys: Collection[int]) -> None:
+        for name in [name for name, device in self._devices.items() if device.has_any(keys)]:
+            self._drop(name)
+
+    def _drop(self, name: str) -> None:
+        self._context.schedule.remove(name)
+        self._devices.pop(name).retire(release=True)
 
     def report(self) -> Report:
         return Report()

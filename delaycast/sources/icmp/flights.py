@@ -1,5 +1,6 @@
 """Probes in flight, and the matching of what comes back to them."""
 
+import math
 import secrets
 import socket
 from collections.abc import Iterable
@@ -7,7 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.records import Bools, Ints, Outcome, joined, layout, locate
+from delaycast.records import SECOND, Bools, Ints, Outcome, joined, layout, locate
 from delaycast.sources.icmp.channel import Channel
 from delaycast.sources.icmp.mmsg import Inbox, address_numbers, unpack_address
 from delaycast.sources.icmp.sockets import ECHO, ECHO_REPLY, TOKEN_OFFSET
@@ -52,6 +53,7 @@ class Flights:
         """In the order of their serial numbers."""
         self.other_addresses: dict[int, str] = {}
         """For a key, the address that last answered in its host's place."""
+        self.overflowed_at = -math.inf
         self._replies = Inbox(_INBOX_PACKETS, _INBOX_BYTES)
         self._departures = Inbox(_INBOX_PACKETS, _INBOX_BYTES, socket.MSG_ERRQUEUE)
         self._offsets: dict[Inbox, list[int]] = {self._replies: [], self._departures: []}
@@ -92,6 +94,7 @@ class Flights:
         # A clock step too small to notice can still give an RTT below zero, or longer than the probe has existed.
         outcomes[answered & ((rtt < 0) | (rtt > age + _CLOCK_SLACK))] = Outcome.UNKNOWN
         if overflowed:
+            self.overflowed_at = now / SECOND
             # Any unanswered probe's reply may be among those that the kernel dropped.
             outcomes[pending & ~answered & np.isin(rows["tag"], overflowed)] = Outcome.UNKNOWN
         rows["actual"] = np.where(outcomes == Outcome.UNSTATED, rtt / 1000, np.nan)

@@ -28,6 +28,7 @@ from delaycast.sources.shedding import Shedding
 _DRAIN_BYTES = 500_000
 _CATCH_UP_SPEED = 4
 _RENEW_EVERY = 20
+_OVERFLOW_STANDS_SECONDS = 30.0
 _LAST_REPLIES_SECONDS = 0.1
 
 
@@ -129,11 +130,14 @@ class Prober:
                 late += (stop - start) * too_late
                 plan.sent.append((0, 0))
                 continue
-            plan.sent.append((now, wall_ns()))
+            wall = wall_ns()
             if not channel.socket:
+                plan.sent.append((now, wall))
                 plan.refused += [(row, errno.ENODEV) for row in range(start, stop)]
                 continue
             plan.refused += plan.outbox.send(channel.socket.descriptor, start, stop)
+            # The time-out counts from after the send, so that a stall just before it cannot make a loss.
+            plan.sent.append((_now(), wall))
             channel.undrained += (stop - start) * self._hosts.buffered_bytes
             if channel.undrained > min(channel.socket.buffer_bytes // 8, _DRAIN_BYTES):
                 self._flights.drain(channel)
@@ -192,6 +196,12 @@ class Prober:
             self._hand_over(np.zeros(0, FLIGHT))
         self._stopped = True
         self._channels.close()
+
+    @property
+    def fault(self) -> str:
+        overflowing = time.monotonic() - self._flights.overflowed_at < _OVERFLOW_STANDS_SECONDS
+        advice = "replies overflow the receive buffer, so probes are unknown; `delaycast check` gives the fix"
+        return self.shedding.fault or advice * overflowing
 
     def runs(self) -> tuple[set[int], set[int]]:
         """The keys of the hosts that are in an outage, and of those that have answered a few probes in a row."""

@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 
 from numpy.typing import NDArray
@@ -59,12 +59,15 @@ class IcmpSource:
             self._probing.poke()
             self._tending = schedule.add("addresses", self._tend, _TEND_EVERY)
         targets = {host.target for host in config.hosts}
-        if gone := [key for key, host in self._hosts.items() if host.target not in targets]:
-            self._take({key: host for key, host in self._hosts.items() if host.target in targets})
-            outlet.unwatch(gone)
+        self.release({key for key, host in self._hosts.items() if host.target not in targets})
         self._resolve_every = config.ping.resolve_interval
         self._take(dict(zip(outlet.watch([watch_for(host) for host in config.hosts]), config.hosts, strict=True)))
         self._tend_soon()
+
+    def release(self, keys: Collection[int]) -> None:
+        if gone := [key for key in self._hosts if key in keys]:
+            self._take({key: host for key, host in self._hosts.items() if key not in keys})
+            self._context.outlet.unwatch(gone)
 
     def _take(self, hosts: dict[int, Host]) -> None:
         with self._lock:
@@ -86,7 +89,7 @@ class IcmpSource:
             if changed:
                 self._aim()
             self._problems = self._find_problems()
-        self._context.faults.set("overload", self._prober.shedding.fault)
+        self._context.faults.set("overload", self._prober.fault)
         if changed:
             time.sleep(0.2)  # thousands of names resolve in a stream, and each should not cost a new table of hosts
 
