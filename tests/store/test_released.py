@@ -21,6 +21,7 @@ from tests.rig.daemon import Daemon, influx_table
 from tests.rig.mounts import Mounts
 from tests.rig.processes import spawn
 from tests.rig.proxy import Proxy
+from tests.rig.tools import tool
 from tests.store.damage import connect
 from tests.store.frozen import content, exported, thaw
 from tests.store.samples import compact, enforce
@@ -185,6 +186,9 @@ def test_no_command_migrates_under_an_older_daemon_or_without_permission(daemon)
         mounts.mount("--bind", "-o", "ro", daemon.state, daemon.state)
         daemon.prefix = mounts.prefix
         assert "read-only mount; copy its folder" in daemon.command("export").stderr
+    daemon.state.chmod(0o555)
+    daemon.prefix = (tool("setpriv"), "--bounding-set=-dac_override")
+    assert "sudo delaycast status --state-dir" in daemon.command("export").stderr
     assert version(daemon.state) == 1
 
 
