@@ -225,6 +225,11 @@ def joined(parts: Iterable[NDArray[R]], dtype: np.dtype[R]) -> NDArray[R]:
     return np.frombuffer(whole, dtype)
 
 
+def copied(records: NDArray[R]) -> NDArray[R]:
+    """Like `copy`, but as bytes."""
+    return records.view(np.uint8).copy().view(records.dtype)
+
+
 def grown(array: NDArray[Any], rows: int) -> NDArray[Any]:
     """The array with at least so many rows, the new ones zero."""
     if rows <= len(array):

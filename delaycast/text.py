@@ -1,6 +1,7 @@
 """Users' bytes as text, and users' text made safe to show."""
 
 import math
+from collections.abc import Callable, Sequence
 
 from delaycast.errors import UsageError
 
@@ -26,3 +27,12 @@ def printable(text: str) -> str:
     a\x1b[2Jb
     """
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def first_few(names: Sequence[str], most: int = 10, show: Callable[[str], str] = str) -> str:
+    """
+    >>> first_few(["a", "b", "c"], 2)
+    'a, b and 1 more'
+    """
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(show, names[:most])) + more

@@ -28,7 +28,6 @@ _FORECASTS = ("forecast", "lower", "upper", "network")
 _PERCENTILES = (50, 95, 99)
 _ROLLUP_COLUMNS = ("sent", "lost", "outages", "min", "mean", *(f"p{share}" for share in _PERCENTILES), "max")
 _SLICE = 20_000
-_BEGINNING = -(2**61)
 
 
 def export(
@@ -77,10 +76,12 @@ def export(
 
 
 def _moment(since: str | None) -> int:
+    from delaycast.store.history import EARLIEST
+
     if since is None:
-        return _BEGINNING
+        return EARLIEST
     try:
-        return max(round((time.time() - parse_duration(since)) * SECOND), _BEGINNING)
+        return max(round((time.time() - parse_duration(since)) * SECOND), EARLIEST)
     except ValueError as error:
         try:
             moment = datetime.fromisoformat(since)

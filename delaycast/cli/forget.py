@@ -8,10 +8,9 @@ import typer
 from delaycast.cli import terminal
 from delaycast.cli.stores import ConfigOption, OnlyKindOption, StateDirOption, Stores, complete_target, find_to_change
 from delaycast.errors import DelaycastError, UsageError
-from delaycast.text import printable
+from delaycast.text import first_few, printable
 
 EXAMPLES = ["delaycast forget web", "sudo delaycast forget old-switch --yes --state-dir /var/lib/delaycast"]
-_MOST_NAMED = 10
 
 
 def forget(
@@ -30,8 +29,7 @@ def forget(
     from delaycast.store.folder import Lock, daemon_running
 
     db, found = find_to_change(Stores(config, state_dir), target, kind)
-    names = sorted({series.target for series in found})
-    listed = ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+    listed = first_few(sorted({series.target for series in found}))
     with db:
         if len({series.metric.name for series in found}) > 1:
             raise UsageError(f"{target} names both a host and interfaces; give --kind delay or --kind traffic")

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from delaycast.daemon.backlog import Backlog, Taken
 from delaycast.daemon.connection import Connection
-from delaycast.records import HOUR, SECOND, Ahead, Ints, grown, run_starts
+from delaycast.records import HOUR, SECOND, Ahead, Ints, copied, grown, run_starts
 from delaycast.runtime.clock import Clock
 from delaycast.runtime.log import log
 from delaycast.series import Series, Watch
@@ -24,7 +24,7 @@ _ENTRY_RECORDS = 10_000
 
 
 def _renumbered(records: NDArray[Any], ids: Ints) -> NDArray[Any]:
-    records = records.view(np.uint8).copy().view(records.dtype)
+    records = copied(records)
     records["series"] = ids[records["series"]]
     return records
 

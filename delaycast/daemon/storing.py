@@ -15,7 +15,7 @@ from delaycast.daemon.upkeep import Upkeep
 from delaycast.engine.engine import Engine
 from delaycast.errors import DelaycastError
 from delaycast.query.snapshot import Snapshot
-from delaycast.records import Ints
+from delaycast.records import Ints, copied
 from delaycast.runtime.faults import Faults
 from delaycast.runtime.log import log
 from delaycast.store import models, spill, status
@@ -104,7 +104,7 @@ class Storing:
             ids = self._recorder.ids(keys)
             return np.where(ids, ids, keys.astype(np.int64) + FIRST_UNSTORED_ID)
 
-        latest = snapshot.latest.view(np.uint8).copy().view(snapshot.latest.dtype)
+        latest = copied(snapshot.latest)
         latest["series"] = ids = numbers(latest["series"])
         unstored = (snapshot.series[at]._replace(id=int(ids[at])) for at in np.flatnonzero(ids >= FIRST_UNSTORED_ID))
         problems = (one._replace(series=numbers(np.array(one.series)).tolist()) for one in snapshot.notes.problems)

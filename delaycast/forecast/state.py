@@ -3,12 +3,12 @@
 # numpy's stubs call a base of np.void final.
 # mypy: disable-error-code="misc"
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from delaycast.records import HORIZONS, Floats, Ints, Prediction, layout
+from delaycast.records import HORIZONS, Floats, Ints, Prediction, R, layout
 
 WINDOW = 2048
 """Slots in a series' ring. Training sees no further back."""
@@ -43,8 +43,6 @@ TERMS = len(EXPERTS) + LAGS + 2 * LONG_LAGS
 FEATURES = 7
 FURTHER = len(HORIZONS) - 1
 """How many horizons lie beyond the next sample."""
-
-R = TypeVar("R", bound=np.void)
 
 
 class Parameters(np.void):

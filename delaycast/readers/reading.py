@@ -9,6 +9,7 @@ from delaycast.errors import DelaycastError, UsageError
 from delaycast.readers.cells import Cells
 from delaycast.readers.recording import ReadOptions
 from delaycast.records import Bools
+from delaycast.text import first_few
 
 MAX_LINES = 20_000_000
 _LISTED = 24
@@ -19,8 +20,7 @@ def quote(text: str) -> str:
 
 
 def listing(names: Sequence[str], most: int = _LISTED) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(quote, names[:most])) + more
+    return first_few(names, most, quote)
 
 
 def counted(number: int | np.integer, noun: str) -> str:

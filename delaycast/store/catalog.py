@@ -48,13 +48,9 @@ def find(db: Database, target: str) -> list[Series]:
     """The series of that name or, failing that, of that name in another letter case or with that address."""
     return (
         named(db, target)
-        or named_alike(db, target)
+        or _select(db, "WHERE target = ? COLLATE NOCASE", target)
         or _select(db, "WHERE json_extract(details, '$.address') = ? COLLATE NOCASE", target)
     )
-
-
-def named_alike(db: Database, target: str) -> list[Series]:
-    return _select(db, "WHERE target = ?1 COLLATE NOCASE AND target != ?1", target)
 
 
 def of_device(db: Database, device: str) -> list[Series]:

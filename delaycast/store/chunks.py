@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.records import SAMPLE, Sample, blank
+from delaycast.records import SAMPLE, Sample, blank, copied
 from delaycast.store import format1, packing
 from delaycast.store.database import Cause, Database, StoreError
 
@@ -35,7 +35,7 @@ class UnreadableError(Exception):
 
 def rounded(samples: NDArray[Sample]) -> NDArray[Sample]:
     """A copy with forecasts rounded to 0.1%, by keeping nine bits of each fraction. That halves their size."""
-    samples = samples.view(np.uint8).copy().view(SAMPLE)
+    samples = copied(samples)
     for name in FORECASTS:
         bits = samples["predicted"][name].view(np.uint32)
         bits[:] = (bits + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS << _DROPPED_BITS

@@ -49,6 +49,11 @@ def end(db: Database) -> int:
     return int(db.value("SELECT max(id) FROM journal") or compacted(db))
 
 
+def reaches(db: Database, mark: str, position: int) -> bool:
+    """Whether this is the store with that mark, and no backup of it from before its journal got that far."""
+    return mark == db.get("mark") and position <= end(db)
+
+
 def last_stamp(db: Database) -> int:
     """When a daemon last wrote, by its clock."""
     journalled = db.value("SELECT time FROM journal ORDER BY id DESC LIMIT 1")

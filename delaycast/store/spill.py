@@ -28,7 +28,7 @@ class Spill(NamedTuple):
 
     def register(self, db: Database) -> Ints:
         """For each key, its series' id, whatever its name is now. 0 if it has since been forgotten."""
-        same_store = self.mark == db.get("mark") and self.journal_end <= journal.end(db)
+        same_store = journal.reaches(db, self.mark, self.journal_end)
         known = {key: one.id for key, one in self.series.items() if one.id and same_store}
         kept = catalog.targets(db, known.values())
         others = {key: one._replace(id=0) for key, one in self.series.items() if key not in known}

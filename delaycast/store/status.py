@@ -53,7 +53,7 @@ class Status(NamedTuple):
     journal_end: int = 0
 
     def is_of(self, db: Database) -> bool:
-        return self.mark == db.get("mark") and self.journal_end <= journal.end(db)
+        return journal.reaches(db, self.mark, self.journal_end)
 
 
 def _notes(fields: dict[str, Any]) -> Notes:

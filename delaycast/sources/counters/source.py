@@ -17,13 +17,12 @@ from delaycast.series import TRAFFIC, Series, Watch
 from delaycast.sources.counters.local import LocalCounters
 from delaycast.sources.counters.rates import Rate
 from delaycast.sources.interface import Context, Report
-from delaycast.text import printable
+from delaycast.text import first_few, printable
 
 MAX_INTERFACES = 5_000
 """For each device."""
 _FORGET_SECONDS = 3600.0
 _FIRST_POLLS_WITHIN = 2.0
-_MOST_NAMED = 10
 
 
 def _counters(settings: Traffic) -> Callable[[], list[Rate]]:
@@ -172,5 +171,4 @@ def _check(settings: Traffic) -> str:
     if not names and settings.interfaces:
         present = ", ".join(name for _, name in socket.if_nameindex())
         raise DelaycastError(f"none matches traffic.interfaces; this machine has {present}")
-    more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
-    return ", ".join(names[:_MOST_NAMED]) + more if names else "no physical interface is up"
+    return first_few(names) if names else "no physical interface is up"
