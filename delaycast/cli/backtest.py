@@ -30,9 +30,9 @@ _PICTURES = ("", ".png", ".svg", ".pdf", ".jpg", ".jpeg")
 _SLICE = 20_000
 
 
+@inputs.with_flags
 def backtest(
     file: inputs.FileArgument,
-    kind: inputs.KindOption = None,
     day_ahead: Annotated[
         bool, typer.Option("--day-ahead", help="Forecast each day's 24 hours of traffic from its midnight.")
     ] = False,
@@ -44,36 +44,27 @@ def backtest(
         Path | None, typer.Option(metavar="PNG", help="Draw the forecasts and their errors; also SVG or PDF.")
     ] = None,
     as_json: JsonOption = False,
-    interval: inputs.IntervalOption = None,
-    column: inputs.ColumnOption = None,
-    host: inputs.HostOption = None,
-    direction: inputs.DirectionOption = None,
-    unit: inputs.UnitOption = None,
-    counter: inputs.CounterOption = None,
-    date_order: inputs.DateOrderOption = None,
-    decimal: inputs.DecimalOption = None,
-    timezone: inputs.TimezoneOption = None,
+    *,
+    flags: inputs.Flags,
 ) -> None:
     """Score the forecasters on a ping log or a CSV file.
 
     Each sample is forecast from the ones before it, as the daemon would have done. Nothing is stored or pinged.
     """
     piped = out == Path("-")
-    if day_ahead and kind == "delay":
+    if day_ahead and flags.kind == "delay":
         raise UsageError("--day-ahead forecasts traffic, not delay")
     if piped and as_json:
         raise UsageError("--out - and --json both want standard output; give --out a file")
     _check_outputs(file, None if piped else out, plot)
-    choices = {"column": column, "host": host, "date_order": date_order, "decimal": decimal, "timezone": timezone}
-    kind = "traffic" if day_ahead else kind
-    series = inputs.load(file, kind=kind, direction=direction, unit=unit, counter=counter, interval=interval, **choices)
+    series = inputs.load(file, flags._replace(kind="traffic") if day_ahead else flags)
     if not as_json:
         for line in inputs.describe(series, file):
             (terminal.note if piped else terminal.say)(line)
 
     from delaycast.cli.comparison import Replay, compare, print_scores
 
-    days = (inputs.parse_zone(timezone) or UTC) if day_ahead else None
+    days = (inputs.parse_zone(flags.timezone) or UTC) if day_ahead else None
     replay = Replay.run(model, series.metric, days, series.times, series.values)
     if piped:
         _write_rows(replay, sys.stdout)

@@ -19,21 +19,14 @@ EXAMPLES = [
 ]
 
 
+@inputs.with_flags
 def import_(
     file: inputs.FileArgument,
     target: Annotated[str, typer.Option(metavar="NAME", help="The host or interface, as the daemon names it.")],
-    kind: inputs.KindOption = None,
-    direction: inputs.DirectionOption = None,
-    unit: inputs.UnitOption = None,
-    counter: inputs.CounterOption = None,
-    interval: inputs.IntervalOption = None,
-    column: inputs.ColumnOption = None,
-    host: inputs.HostOption = None,
-    date_order: inputs.DateOrderOption = None,
-    decimal: inputs.DecimalOption = None,
-    timezone: inputs.TimezoneOption = None,
     config: ConfigOption = None,
     state_dir: StateDirOption = None,
+    *,
+    flags: inputs.Flags,
 ) -> None:
     """Seed a target's history and models from a file.
 
@@ -53,12 +46,11 @@ def import_(
     folder = own_folder(state_dir, settings)
     if folder == paths.SERVICE_STATE and folder.exists() and not os.access(folder, os.W_OK):
         raise DelaycastError(f"only root and the service may write to its store; run\n  {_for_service()}")
-    choices = {"column": column, "host": host, "date_order": date_order, "decimal": decimal, "timezone": timezone}
-    read = inputs.load(file, kind=kind, direction=direction, unit=unit, counter=counter, interval=interval, **choices)
+    read = inputs.load(file, flags)
     lacking = {"--unit (bit/s, Mbit/s, kB/s...)": not read.unit_known, "--direction (in or out)": not read.direction}
     if read.metric.directions and any(lacking.values()):
-        flags = " and ".join(flag for flag, lacks in lacking.items() if lacks)
-        raise UsageError(f"{inputs.source_name(file)} does not say all that importing traffic needs; give {flags}")
+        needed = " and ".join(flag for flag, lacks in lacking.items() if lacks)
+        raise UsageError(f"{inputs.source_name(file)} does not say all that importing traffic needs; give {needed}")
     for line in inputs.describe(read, file):
         terminal.say(line)
 

@@ -1,10 +1,13 @@
 """The file options and the report of what was read, which `backtest` and `import` share."""
 
 import sys
+from collections.abc import Callable
 from datetime import UTC, datetime, tzinfo
+from functools import wraps
+from inspect import Signature, signature
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, Literal
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, Literal, NamedTuple
 
 import typer
 
@@ -20,36 +23,46 @@ if TYPE_CHECKING:
 _CHUNK = 1 << 22
 
 FileArgument = Annotated[str, typer.Argument(metavar="FILE", help="A ping log or a CSV file; - for standard input.")]
-KindOption = Annotated[Kind | None, typer.Option("--kind", help="What the values are, if the file does not say.")]
-IntervalOption = Annotated[
-    str | None,
-    typer.Option("--interval", metavar="DURATION", help="The spacing of samples that have no time stamps (1s)."),
-]
-ColumnOption = Annotated[
-    str | None, typer.Option("--column", metavar="NAME", help="The column of values, by name or by number from 1.")
-]
-HostOption = Annotated[
-    str | None, typer.Option("--host", metavar="NAME", help="The host or interface, if the file has several.")
-]
-DirectionOption = Annotated[Literal["in", "out"] | None, typer.Option("--direction", help="The direction of traffic.")]
-UnitOption = Annotated[
-    str | None,
-    typer.Option("--unit", metavar="UNIT", help="The unit of bare numbers: us, ms, s, bit/s, Mbit/s, kB/s, bytes..."),
-]
-CounterOption = Annotated[
-    bool | None,
-    typer.Option("--counter/--no-counter", help="Whether the values are a cumulative counter.", show_default=False),
-]
-DateOrderOption = Annotated[
-    Literal["dmy", "mdy", "ymd"] | None, typer.Option("--date-order", help="How to read a date like 01/02/2026.")
-]
-DecimalOption = Annotated[
-    Literal["point", "comma"] | None, typer.Option("--decimal", help="The decimal mark, for a number like 1,234.")
-]
-TimezoneOption = Annotated[
-    str | None,
-    typer.Option("--timezone", metavar="ZONE", help="The zone of stamps that name none: Europe/Paris, local (UTC)."),
-]
+
+
+def _option(help: str, metavar: str | None = None) -> Any:
+    return typer.Option(metavar=metavar, help=help, show_default=False)
+
+
+class Flags(NamedTuple):
+    """How to read FILE, as typed."""
+
+    kind: Annotated[Kind | None, _option("What the values are, if the file does not say.")] = None
+    interval: Annotated[str | None, _option("The spacing of samples that have no time stamps (1s).", "DURATION")] = None
+    column: Annotated[str | None, _option("The column of values, by name or by number from 1.", "NAME")] = None
+    host: Annotated[str | None, _option("The host or interface, if the file has several.", "NAME")] = None
+    one_series: Annotated[
+        bool, typer.Option("--one-series", help="Read all rows as one series, whatever their labels.")
+    ] = False
+    direction: Annotated[Literal["in", "out"] | None, _option("The direction of traffic.")] = None
+    unit: Annotated[
+        str | None, _option("The unit of bare numbers: us, ms, s, bit/s, Mbit/s, kB/s, bytes...", "UNIT")
+    ] = None
+    counter: Annotated[bool | None, _option("Whether the values are a cumulative counter.")] = None
+    date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, _option("How to read a date like 01/02/2026.")] = None
+    decimal: Annotated[Literal["point", "comma"] | None, _option("The decimal mark, for a number like 1,234.")] = None
+    timezone: Annotated[
+        str | None, _option("The zone of stamps that name none: Europe/Paris, local (UTC).", "ZONE")
+    ] = None
+
+
+def with_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command each field of `Flags` as an option. It gets them together, as its keyword `flags`."""
+
+    @wraps(command)
+    def gathering(**options: Any) -> None:
+        command(flags=Flags(*map(options.pop, Flags._fields)), **options)
+
+    own = [parameter for name, parameter in signature(command).parameters.items() if name != "flags"]
+    parameters = [*own, *signature(Flags).parameters.values()]
+    gathering.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    gathering.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return gathering
 
 
 def parse_zone(name: str | None) -> tzinfo | None:
@@ -93,20 +106,18 @@ def _fetch(file: str, limit: int) -> tuple[bytes, int]:
         raise DelaycastError(f"cannot read {file}: {error.strerror}") from error
 
 
-def load(file: str, *, interval: str | None = None, timezone: str | None = None, **flags: Any) -> "Recording":
-    """Read FILE. Each keyword is one of the options above, as typed."""
+def load(file: str, flags: Flags) -> "Recording":
     from delaycast import readers
 
     try:
-        seconds = None if interval is None else units.parse_duration(interval)
+        seconds = None if flags.interval is None else units.parse_duration(flags.interval)
     except ValueError as error:
         raise UsageError(f"--interval: {error}") from error
-    zone = parse_zone(timezone)
+    options: dict[str, Any] = flags._asdict()
+    options |= {"interval": seconds, "timezone": parse_zone(flags.timezone)}
     try:
         data, end = _fetch(file, readers.MAX_BYTES)
-        return readers.read(
-            data, source_name(file), readers.ReadOptions(interval=seconds, timezone=zone, end=end, **flags)
-        )
+        return readers.read(data, source_name(file), readers.ReadOptions(end=end, **options))
     except MemoryError:
         raise DelaycastError(f"there is too little memory to read {source_name(file)}; cut it down") from None
 

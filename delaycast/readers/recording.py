@@ -22,6 +22,7 @@ class ReadOptions:
     interval: float | None = None
     column: str | None = None
     host: str | None = None
+    one_series: bool = False
     direction: Direction | None = None
     unit: str | None = None
     counter: bool | None = None
