@@ -3,6 +3,8 @@
 import math
 import re
 import time
+import unicodedata
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,6 +30,13 @@ _BYTES = {"b": 1} | {
     for suffix, base in (("", 1000), ("b", 1000), ("ib", 1024))
 }
 _TERM = r"\s*(\d+(?:\.\d*)?|\.\d+)\s*([a-z]+)\s*"
+_DATA_UNIT = re.compile(
+    r"(?:(?P<prefix>kilo|mega|giga|tera|[kmgt])(?P<binary>i)?)?(?P<base>bits?|bytes?|octets?|b|o)"
+    r"(?P<rate>ps|[ _]?(?:/|per)[ _]?s(?:ec(?:ond)?)?|[ _]s(?:ec)?)?",
+    re.IGNORECASE | re.ASCII,
+)
+FASTEST_BPS = 1e13
+"""No link is faster."""
 
 
 def parse_duration(text: str) -> float:
@@ -54,6 +63,48 @@ def parse_size(text: str) -> int:
     if not match or match[2] not in _BYTES:
         raise ValueError(f"{text!r} is not a size; write it like 500MB or 5GB")
     return round(float(match[1]) * _BYTES[match[2]])
+
+
+class DataUnit(NamedTuple):
+    bits: float
+    per_second: bool
+
+
+def parse_data_unit(text: str) -> DataUnit | None:
+    """A unit of data, or of data a second. A small b is a bit and a capital B is a byte.
+
+    >>> parse_data_unit("Mb/s").bits, parse_data_unit("MB/s").bits, parse_data_unit("MBPS").bits
+    (1000000.0, 8000000.0, 1000000.0)
+    >>> parse_data_unit("KiB"), parse_data_unit("ms")
+    (DataUnit(bits=8192.0, per_second=False), None)
+    """
+    if not (match := _DATA_UNIT.fullmatch(text)):
+        return None
+    prefix, base, rate = match["prefix"], match["base"], match["rate"]
+    if base == "b" and not rate and text.islower() and prefix:
+        return None  # people type "mb" for megabytes as often as for megabits
+    bits = base.lower().startswith("bit") or base == "b" or (base == "B" and rate == "PS")
+    power = "kmgt".index(prefix[0].lower()) + 1 if prefix else 0
+    return DataUnit((1024.0 if match["binary"] else 1000.0) ** power * (1 if bits else 8), bool(rate))
+
+
+def parse_rate(text: str) -> float:
+    """Bit/s. As on a port's label, the "/s" may be left out after bits, and "10G" is 10 Gbit/s.
+
+    A bare number is refused, since one tool means bit/s by it, the next bytes and the next Mbit/s.
+
+    >>> parse_rate("100Mbit/s"), parse_rate("2.5 Gbps"), parse_rate("10G"), parse_rate("1 MB/s")
+    (100000000.0, 2500000000.0, 10000000000.0, 8000000.0)
+    """
+    spelt = unicodedata.normalize("NFKC", text[:100]).strip()
+    match = re.fullmatch(r"((?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE]\+?[0-9]+)?)\s*(\D+)", spelt)
+    name = match[2] + "bit" * (match[2].lower() in ("k", "m", "g", "t")) if match else ""
+    unit = parse_data_unit(name)
+    if not match or not unit or not (unit.per_second or "bit" in name.lower()):
+        raise ValueError(f"{text!r} is not a rate; write it like 100Mbit/s or 2.5Gbit/s")
+    if not 1 <= (rate := float(match[1]) * unit.bits) <= FASTEST_BPS:
+        raise ValueError(f"{text!r} is out of range; use 1bit/s to 10Tbit/s")
+    return round(rate, 3)
 
 
 def format_duration(seconds: float) -> str:
