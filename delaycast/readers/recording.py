@@ -1,17 +1,25 @@
 """What the user says about a file, and what comes out of it."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import tzinfo
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast import periods
+from delaycast.periods import PERIOD, SHOWS_HOURS, Period
+from delaycast.records import HOUR
 from delaycast.series import METRICS, Kind, Metric
 
 Direction: TypeAlias = Literal["in", "out"]
 Times: TypeAlias = NDArray[np.int64]
 Values: TypeAlias = NDArray[np.float64]
+
+_LONGEST_SAMPLE = 375.0
+"""Five minutes, with room for late polls."""
+_AVERAGE = re.compile(r"(?<![a-z])(mean|avg|average|median)(?![a-z])", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,16 @@ class ReadOptions:
     """When the file was last written, in Unix microseconds. It dates whatever the file leaves undated."""
 
 
+class Rounds(NamedTuple):
+    """The rounds of probes whose medians a recording's values are, one for each value."""
+
+    size: int
+    lost: Values
+    """It has fractions where the tool shared a round between two rows."""
+    replies: Values
+    """`[round, size]`, in ms and in no order, padded with NaN."""
+
+
 @dataclass(frozen=True)
 class Recording:
     times: Times
@@ -51,7 +69,38 @@ class Recording:
     """The host or column that was read, where the file names it."""
     notes: list[str] = field(default_factory=list)
     """What was assumed or left out, in plain sentences."""
+    unit_assumed: bool = False
+    """Whether neither the file nor --unit gave the unit, so that delays were taken for ms."""
+    averaged: bool = False
+    """Whether each value is known to be a mean over the `interval` that begins at its time."""
+    archives: NDArray[Period] = field(default_factory=lambda: np.zeros(0, PERIOD))
+    """Coarser history that the source holds beside `values`. Periods of different lengths may overlap."""
+    rounds: Rounds | None = None
+    reverse: "Recording | None" = None
+    """The other direction, where the source has both and --direction chose neither."""
 
     @property
     def metric(self) -> Metric:
         return METRICS[self.kind]
+
+    @property
+    def coarse(self) -> bool:
+        """Whether the values must not pass for samples. A rate is always a mean, so for traffic its length decides."""
+        long = self.interval > _LONGEST_SAMPLE
+        if not self.metric.counts_losses:
+            return long
+        return self.averaged or (long and not self.rounds and bool(_AVERAGE.search(self.name or "")))
+
+    def coarse_history(self) -> NDArray[Period]:
+        """All that it holds which is no sample."""
+        own = periods.of_means(self.times, self.interval, self.values)[: None if self.coarse else 0]
+        return periods.known(periods.distinct(self.archives, own))
+
+    def with_archives(self) -> tuple[Times, Values]:
+        """The times and values, with one more for each hour that only the archives show. It is for hourly forecasts."""
+        hours = periods.by_hour(self.archives[self.archives["seconds"] <= SHOWS_HOURS])
+        own = self.times[self.metric.counts_losses | ~np.isnan(self.values)]
+        hours = hours[~np.isin(hours["time"], own // HOUR * HOUR) & ~np.isnan(hours["value"])]
+        times = np.append(hours["time"], self.times)
+        order = np.argsort(times, kind="stable")
+        return times[order], np.append(hours["value"], self.values)[order]

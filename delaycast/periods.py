@@ -1,0 +1,84 @@
+"""Coarse history: means over minutes, hours or days, as other tools keep them. They are never samples."""
+
+# mypy: disable-error-code="misc"
+
+import numpy as np
+from numpy.typing import NDArray
+
+from delaycast.records import HOUR, SECOND, Floats, Ints, blank, joined, layout, run_starts
+
+SHOWS_HOURS = 7200
+"""Means over at most this many seconds still show the shape of a day."""
+
+
+class Period(np.void):
+    """The `seconds` from `time`. NaN is unknown."""
+
+    time: np.int64
+    seconds: np.int64
+    value: np.float64
+    """The mean rate or delay; from SmokePing, the mean of its medians."""
+    peak: np.float64
+    """The highest of the values that were averaged."""
+    loss: np.float64
+    """The share of probes that were lost."""
+
+
+PERIOD = layout(Period)
+
+
+def of_means(starts: Ints, seconds: float, means: Floats) -> NDArray[Period]:
+    periods = blank(len(starts), PERIOD)
+    periods["time"], periods["seconds"], periods["value"] = starts, max(round(seconds), 1), means
+    return periods
+
+
+def known(periods: NDArray[Period]) -> NDArray[Period]:
+    return periods.compress(~(np.isnan(periods["value"]) & np.isnan(periods["loss"])))
+
+
+def weighted_means(values: Floats, weights: Floats | Ints, starts: Ints) -> Floats:
+    """The mean of the known values in each run that begins at one of `starts`."""
+    weights = np.where(np.isnan(values), 0, weights)
+    total = np.add.reduceat(weights, starts)
+    return np.asarray(np.add.reduceat(np.nan_to_num(values) * weights, starts) / np.where(total, total, np.nan))
+
+
+def cut(periods: NDArray[Period], length: int) -> tuple[NDArray[Period], Ints]:
+    """A piece for each hour or day that each period touches, stamped with its start; and each piece's microseconds."""
+    ends = periods["time"] + periods["seconds"] * SECOND
+    counts = (ends - 1) // length - periods["time"] // length + 1
+    pieces, ends = periods.repeat(counts), ends.repeat(counts)
+    starts = (pieces["time"] // length + np.arange(len(pieces)) - (counts.cumsum() - counts).repeat(counts)) * length
+    spans = np.minimum(ends, starts + length) - np.maximum(pieces["time"], starts)
+    pieces["time"] = starts
+    return pieces, spans
+
+
+def by_hour(periods: NDArray[Period]) -> NDArray[Period]:
+    """A record for each hour that these touch, in order. Its `seconds` are those of the periods that it comes from.
+
+    Those are the shortest that cover as much of it as any do, but never longer than `SHOWS_HOURS` if there is a choice.
+    A longer period lends its figures to each of its hours, so its peak may have been in another.
+
+    >>> day, halves = of_means([0], 86400, [5]), of_means(np.arange(3) * HOUR // 2, 1800, [1, 3, 9])
+    >>> by_hour(np.concatenate([day, halves]))[["seconds", "value"]][:3].tolist()
+    [(1800, 2.0), (1800, 9.0), (86400, 5.0)]
+    """
+    pieces, spans = cut(periods, HOUR)
+    order = np.lexsort((pieces["seconds"], pieces["time"]))
+    pieces, spans = pieces[order], spans[order]
+    starts = np.union1d(run_starts(pieces["time"]), run_starts(pieces["seconds"]))
+    hours: NDArray[Period] = pieces[starts]
+    hours["value"], hours["loss"] = (weighted_means(pieces[name], spans, starts) for name in ("value", "loss"))
+    hours["peak"] = np.maximum.reduceat(pieces["peak"], starts)
+    covered = np.minimum(np.add.reduceat(spans, starts), HOUR)
+    order = np.lexsort((hours["seconds"], -covered, hours["seconds"] > SHOWS_HOURS, hours["time"]))
+    return hours.take(order[run_starts(hours["time"][order])])
+
+
+def distinct(*parts: NDArray[Period]) -> NDArray[Period]:
+    """In order of length and time. Of two with the same length and time, the earlier part's stays."""
+    periods = joined(parts, PERIOD)
+    periods = periods[np.lexsort((periods["time"], periods["seconds"]))]
+    return periods.take(np.union1d(run_starts(periods["time"]), run_starts(periods["seconds"])))

@@ -1,0 +1,1 @@
+"""History that other tools keep: RRD files, Prometheus and InfluxDB."""
