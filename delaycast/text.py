@@ -1,23 +1,20 @@
 """Users' bytes as text, and users' text made safe to show."""
 
-import math
 from collections.abc import Callable, Sequence
 
-from delaycast.errors import UsageError
+# Given its full choice, the library takes the "µs" of a Western file for another script's letters, and the unit is
+# lost. Other code pages come out with garbled words but intact numbers, which is all that a ping log needs.
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "cp1251", "cp866"]
+_NO_CONTROLS = bytes.maketrans(bytes(range(32)), b" " * 32)
 
-# Given its full choice, the library takes the "µs" of a Western file for a Korean syllable, and the unit is lost.
-# Other code pages come out with garbled words but intact numbers, which is all that a ping log needs.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "cp1251", "cp866", "latin_1"]
 
-
-def decode(data: bytes, source: str) -> str:
+def decode(data: bytes) -> str:
     """The text of a file in whichever encoding it was saved."""
-    from charset_normalizer import from_bytes
+    import chardet
 
-    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf).best()
-    if match is None:
-        raise UsageError(f"{source} is not a text file")
-    return str(match)
+    # A log has NULs where the power failed, and escapes where it had colours. Neither says what its encoding is.
+    found = chardet.detect(data.translate(_NO_CONTROLS), max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
+    return data.decode(found["encoding"] or "utf-8", "replace")
 
 
 def printable(text: str) -> str:

@@ -52,7 +52,7 @@ def read(data: bytes, source: str, options: ReadOptions) -> Recording:
     for signature, cause in _NOT_READ.items():
         if data.startswith(signature):
             raise reading.unreadable(cause)
-    content = _tidy(text.decode(data, source))
+    content = _tidy(text.decode(data))
     if not content or content.isspace():
         raise reading.unreadable("is empty")
     if re.match(r'\s*(?:\[\s*)?\{\s*"', content[:1000]):

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from delaycast.readers.cells import Cells, form_of
-from delaycast.readers.quantities import direction_in, kind_in, names_delay, unit_in, words
+from delaycast.readers.quantities import direction_in, kind_in, names_delay, words
 from delaycast.readers.reading import Reading, listing, quote
 from delaycast.readers.separators import content
 from delaycast.readers.stamps import find_stamp, match_stamp, part
@@ -99,10 +99,9 @@ def _time_rank(column: Column) -> int:
         or 2e11 < middle < 2.1e11
         or 2e13 < middle < 2.1e13
     )
-    unit = unit_in(column.name)
     if unix and named:
         return 8
-    if names_delay(column.name) or "response" in column.words or (unit and unit.kind == "traffic"):
+    if names_delay(column.name) or "response" in column.words or kind_in(column.name) == "traffic":
         return 0
     if unix and column.steady:
         return 5

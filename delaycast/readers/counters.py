@@ -23,7 +23,7 @@ def looks_cumulative(values: Floats, name: str) -> bool:
     return rises >= 4 and rises >= 9 * falls
 
 
-def to_rates(times: Times, counts: Floats, reading: Reading) -> tuple[Times, Values]:
+def to_rates(times: Times, counts: Floats, reading: Reading) -> Values:
     """The change a second up to each reading but the first. A reset gives NaN."""
     # A failed poll is often saved as 0, and the return from it would look like a burst.
     failed = (counts[1:-1] == 0) & (counts[:-2] > 0) & (counts[2:] >= counts[:-2])
@@ -48,4 +48,4 @@ def to_rates(times: Times, counts: Floats, reading: Reading) -> tuple[Times, Val
         reading.note(f"The counter has {wraps} and {resets}; the rate across a reset is unknown.")
     values = np.full(len(times), np.nan)
     values[known[1:]] = rates
-    return times[1:], values[1:]
+    return values[1:]

@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 
 from delaycast.errors import UsageError
 from delaycast.readers.cells import NOWHERE, Forms
+from delaycast.readers.measures import unit_of
 from delaycast.readers.quantities import Unit, parse_unit
 from delaycast.readers.reading import Reading, counted, listing
 from delaycast.records import Floats
@@ -106,3 +107,19 @@ def read_numbers(forms: Forms, separator: str, reading: Reading, dtype: DTypeLik
         spellings = listing(forms.cells[worded].distinct()[0], 3)
         reading.note(f"Took {counted(worded.sum(), 'cell')} with words and no number as empty: {spellings}.")
     return Numbers(values, [parse_unit(match["unit"] or "") if match else None for match in matches])
+
+
+def in_one_unit(forms: Forms, numbers: Numbers, name: str, reading: Reading) -> tuple[Floats, Unit | None]:
+    """Cells with units of their own are scaled by those, and bare ones by --unit or the column's `name`."""
+    values, units = numbers
+    if not any(units):
+        return values, unit_of(name, reading)
+    usual = max(set(filter(None, units)), key=lambda unit: forms.spread([own == unit for own in units], bool).sum())
+    alien = [bool(own and (own.kind, own.amount) != (usual.kind, usual.amount)) for own in units]
+    reading.refuse(forms.cells, forms.spread(alien, bool), "has a different kind of unit from the other cells")
+    bare = forms.spread([not own for own in units], bool) & (np.abs(values) > 0)
+    unit = unit_of(name, reading) if bare.any() or reading.options.unit else None
+    if not unit or unit.kind != usual.kind:
+        unit, mixed = usual, len(set(units) - {None}) > 1
+        reading.refuse(forms.cells, bare & mixed, "has no unit, and the other cells differ; give --unit", UsageError)
+    return values * forms.spread([(own or unit).scale for own in units], np.float64), usual._replace(scale=1.0)

@@ -1,11 +1,13 @@
 """Units, and what a column's name says about its values."""
 
+import math
 import re
 import unicodedata
 from typing import NamedTuple
 
 from delaycast.readers.recording import Direction
 from delaycast.series import Kind
+from delaycast.units import parse_data_unit
 
 
 class Unit(NamedTuple):
@@ -28,11 +30,6 @@ _DELAYS = {
     }.items()
     for name in names.split()
 }
-_TRAFFIC = re.compile(
-    r"(?:(?P<prefix>kilo|mega|giga|tera|[kmgt])(?P<binary>i)?)?(?P<base>bits?|bytes?|octets?|b|o)"
-    r"(?P<rate>ps|[ _]?(?:/|per)[ _]?s(?:ec(?:ond)?)?|[ _]s(?:ec)?)?",
-    re.IGNORECASE | re.ASCII,
-)
 _DELAY_WORDS = {"rtt", "latency", "delay", "roundtrip", "latenz", "latence", "latencia", "задержка", "延迟"}
 _WEAK_DELAY_WORDS = {"ping", "response", "lag", "icmp"}
 _TRAFFIC_WORDS = {
@@ -51,6 +48,18 @@ _DIRECTIONS: dict[Direction, set[str]] = {
     "in": {"in", "rx", "inbound", "incoming", "ingress", "input", "recv", "receive", "received", "download"},
     "out": {"out", "tx", "outbound", "outgoing", "egress", "output", "sent", "transmit", "transmitted", "upload"},
 }
+_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=\b[rt]x)(?=[kKM]?[bB]|p[ack]|err|drop)")
+_PER_SECOND = re.compile(r"(?i)[ _]?(?:/|per)[ _]?s(?:ec(?:ond)?)?(?![a-z])")
+_RATE = re.compile(r"(?i)/s(?![a-z])|(?<![a-z])(?:i?rate|derivative)(?![a-z])")
+_OTHER_PERIOD = re.compile(r"(?i)(?:/|per[ _])(?:min|h(?:ou)?r|h\b|day)|(?:increase|delta)\(|derivative\(.*, ?(?!1s)\d")
+_CONSTANT = r"[0-9]+(?:\.[0-9]+)?(?:e-?[0-9]+)?"
+# A slash after a digit is part of a port's name or of an address.
+_SCALING = re.compile(rf"(?:[*×]|(?<![0-9])/) ?-?{_CONSTANT}(?: ?[*×/] ?{_CONSTANT})*|(?<![\w./]){_CONSTANT} ?[*×]")
+_ARITHMETIC = re.compile(r"[*×^] ?[\w(]|[)\]] ?/(?!s\b)|/ ?\(")
+_USUAL_SCALES = {
+    "delay": {unit.scale for unit in _DELAYS.values()},
+    "traffic": {bits * base**power for bits in (1, 8) for base in (1000, 1024) for power in range(5)},
+}
 
 
 def words(name: str) -> list[str]:
@@ -58,8 +67,7 @@ def words(name: str) -> list[str]:
     >>> words("ifHCInOctets"), words("Avg. RTT (ms)")
     (['if', 'hc', 'in', 'octets'], ['avg', 'rtt', 'ms'])
     """
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", unicodedata.normalize("NFKC", name[:200]))
-    return re.findall(r"[^\W_]+", spaced.casefold())
+    return re.findall(r"[^\W_]+", _WORD_BREAK.sub(" ", unicodedata.normalize("NFKC", name[:200])).casefold())
 
 
 def parse_unit(text: str) -> Unit | None:
@@ -68,39 +76,62 @@ def parse_unit(text: str) -> Unit | None:
     (1000000.0, 8000000.0, 1000000.0, 0.001)
     """
     text = unicodedata.normalize("NFKC", text).strip()
-    if not (match := _TRAFFIC.fullmatch(text)):
-        return _DELAYS.get(text.lower())
-    prefix, base, rate = match["prefix"], match["base"], match["rate"]
-    if base == "b" and not rate and text.islower() and prefix:
-        return None  # people type "mb" for megabytes as often as for megabits
-    bits = base.lower().startswith("bit") or base == "b" or (base == "B" and rate == "PS")
-    power = "kmgt".index(prefix[0].lower()) + 1 if prefix else 0
-    return Unit("traffic", (1024.0 if match["binary"] else 1000.0) ** power * (1 if bits else 8), not rate)
+    if data := parse_data_unit(text):
+        return Unit("traffic", data.bits, not data.per_second)
+    return _DELAYS.get(text.lower())
 
 
-def unit_in(name: str) -> Unit | None:
-    """The unit that a column's name carries.
+def _plain(name: str) -> str:
+    """Without labels in braces, and with one spelling of "a second". sar's kB is 1,024 bytes."""
+    name = re.sub(r"\{[^{}]*\}", "", unicodedata.normalize("NFKC", name[:2000]))[:200]
+    return re.sub(r"\b([rt]x)kB/s", r"\1 KiB/s", _PER_SECOND.sub("/s", name))
 
-    >>> unit_in("rx_bytes_per_sec"), unit_in("us-east"), unit_in("Traffic in Mbit/s").scale
-    (Unit(kind='traffic', scale=8.0, amount=False), None, 1000000.0)
+
+def units_in(name: str) -> list[Unit]:
+    """The different units in a name.
+
+    >>> units_in("rx_bytes_per_sec"), units_in("us-east"), len(units_in("octets as Mbit/s"))
+    ([Unit(kind='traffic', scale=8.0, amount=False)], [], 2)
     """
-    name = unicodedata.normalize("NFKC", name[:200])
-    name = re.sub(r"\{.*\}", "", name)
-    parts = re.findall(r"[^\W_]+(?:/[^\W_]+)?", name)
-    for split in parts, words(name):
-        for at, part in enumerate(split):
-            found = (parse_unit(" ".join(split[at : at + length])) for length in (3, 2, 1))
-            unit = next(filter(None, found), None)
-            # A letter or two may be anything ("link B", "us-east") unless it stands where a unit does.
-            placed = f"({part})" in name or f"[{part}]" in name
-            last = at == len(split) - 1 and bool(_DELAY_WORDS.union(_WEAK_DELAY_WORDS, ["time"]) & set(words(name)))
-            if unit and (len(part) > 2 or part.lower() not in ("b", "o", "s", "us", "ns", "to", "go") or placed):
-                if unit.amount and re.search(r"\b(i?rate|(non_negative_)?derivative)\b", name, re.IGNORECASE):
-                    return unit._replace(amount=False)
-                return unit
-            if unit and last and unit.kind == "delay":
-                return unit
-    return None
+    name, found = _plain(name), []
+    timed = _DELAY_WORDS.union(_WEAK_DELAY_WORDS, ["time"]).intersection(words(name))
+    for parts in re.findall(r"[^\W_]+(?:/s\b)?", name), words(name.replace("/s", " ")):
+        for part in parts:
+            if unit := parse_unit(part):
+                # A letter or two may be anything ("link B", "us-east") unless it stands where a unit does.
+                placed = f"({part})" in name or f"[{part}]" in name or (timed and part is parts[-1] and not unit.amount)
+                if placed or part.lower() not in ("b", "o", "s", "us", "ns", "to", "go"):
+                    found.append(unit._replace(amount=unit.amount and not _RATE.search(name)))
+        if found:
+            break
+    return list(dict.fromkeys(found))
+
+
+def stated_unit(name: str) -> Unit | None:
+    """The unit of values with this name, which may be a query. ValueError says why it is in doubt.
+
+    >>> [stated_unit(name).scale for name in ("rate(octets[5m])*8", "1000 * rtt_seconds", "rtt_us/1000 (ms)")]
+    [1.0, 1.0, 1.0]
+    """
+    if name.istitle() and "Bps" in name.split():
+        raise ValueError("could be bits or bytes")
+    name = _plain(name)
+    label = re.search(r"\s[(\[]([^()\[\]]+)[)\]]\s*$", name)
+    if label and (unit := parse_unit(label[1])) and not unit.amount:
+        return unit
+    if not (units := units_in(name)):
+        return None
+    if len(units) > 1:
+        raise ValueError("names more than one unit")
+    unit = units[0]
+    if unit.kind == "traffic" and _OTHER_PERIOD.search(name):
+        raise ValueError("is an amount in some period other than a second")
+    steps = re.findall(rf"(/?) ?-?({_CONSTANT})", " ".join(_SCALING.findall(name)))
+    scale = unit.scale * math.prod((float(number) or math.nan) ** (1 if divides else -1) for divides, number in steps)
+    usual = [each for each in _USUAL_SCALES[unit.kind] if math.isclose(each, scale)]
+    if not usual or _ARITHMETIC.search(_SCALING.sub("", name)):
+        raise ValueError("has arithmetic that leaves its unit in doubt")
+    return unit._replace(scale=float(usual[0]))
 
 
 def names_delay(name: str) -> bool:
@@ -108,9 +139,9 @@ def names_delay(name: str) -> bool:
 
 
 def kind_in(name: str) -> Kind | None:
-    if unit := unit_in(name):
-        return unit.kind
-    if _TRAFFIC_WORDS.intersection(words(name)) or words(name) in (["in"], ["out"]):
+    if units := units_in(name):
+        return units[0].kind
+    if _TRAFFIC_WORDS.intersection(words(name)) or words(name) in (["in"], ["out"]) or _plain(name).endswith("/s"):
         return "traffic"
     return "delay" if names_delay(name) or _WEAK_DELAY_WORDS.intersection(words(name)) else None
 

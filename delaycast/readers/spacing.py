@@ -4,7 +4,7 @@ import numpy as np
 
 from delaycast.readers.reading import Reading, counted
 from delaycast.readers.recording import Times
-from delaycast.records import SECOND, Floats, Ints
+from delaycast.records import SECOND, Floats
 from delaycast.series import Kind
 from delaycast.units import format_duration, format_time
 
@@ -25,22 +25,23 @@ def invent_times(count: int, reading: Reading) -> Times:
 def usual_interval(times: Times, reading: Reading) -> float:
     """Seconds. Stamps may be coarser than the interval, so that several samples share each."""
     steps = np.diff(times)
-    moves = np.flatnonzero(steps)
-    if not len(moves):
+    if not steps.any():
         return assumed_interval(reading)
-    sharing = np.median(np.diff(moves, prepend=-1))
-    seconds = float(np.median(steps[moves]) / sharing) / SECOND
+    sharing = 1 if steps.all() else np.median(np.diff(np.flatnonzero(steps), prepend=-1))
+    seconds = float(np.median(steps[steps != 0], overwrite_input=True) / sharing) / SECOND
     # ping's seconds run a little long.
     return float(round(seconds)) if abs(round(seconds) - seconds) < seconds / 100 else max(round(seconds, 3), 0.001)
 
 
-def in_order(times: Times, values: Floats, lines: Ints, kind: Kind, reading: Reading) -> tuple[Times, Floats]:
+def in_order(times: Times, values: Floats, kind: Kind, reading: Reading) -> tuple[Times, Floats]:
     """Oldest first, without rows that were saved twice."""
-    steps = np.diff(times)
-    if (steps < 0).sum() > (steps > 0).sum():
-        times, values, lines = times[::-1], values[::-1], lines[::-1]
+    rises = times[1:] > times[:-1]
+    if rises.all():
+        return times, values
+    if (times[1:] < times[:-1]).sum() > rises.sum():
+        times, values = times[::-1], values[::-1]
     order = np.argsort(times, kind="stable")
-    times, values, lines = times[order], values[order], lines[order]
+    times, values = times[order], values[order]
     tied = np.append(False, np.diff(times) == 0)
     before = np.roll(values, 1)
     clash = tied & (values != before) & ~(np.isnan(values) & np.isnan(before))
@@ -49,10 +50,9 @@ def in_order(times: Times, values: Floats, lines: Ints, kind: Kind, reading: Rea
         reading.note(f"Kept {counted(tied.sum(), 'row')} with the same stamp as another, in the file's order.")
         return times, values
     if clash.sum() > max(2, len(times) // 50):
-        row = int(clash.argmax())
         raise reading.unreadable(
-            f"lines {lines[row - 1]} and {lines[row]} give different values for {format_time(int(times[row]))}, as do "
-            f"{counted(clash.sum() - 1, 'more pair')}; save one series at a time, with stamps that show the seconds"
+            f"has different values for {format_time(int(times[clash.argmax()]))}, and so for "
+            f"{counted(clash.sum() - 1, 'more stamp')}; save one series at a time, with stamps that show the seconds"
         )
     if tied.any():
         reading.note(f"Left out {counted(tied.sum(), 'row')} with the same stamp as another.")
@@ -61,5 +61,7 @@ def in_order(times: Times, values: Floats, lines: Ints, kind: Kind, reading: Rea
 
 def untied(times: Times) -> Times:
     """Samples that share a stamp are set a microsecond apart, so that each keeps its identity in a store."""
+    if (times[1:] > times[:-1]).all():
+        return times
     rank = np.arange(len(times))
     return np.maximum.accumulate(times - rank) + rank

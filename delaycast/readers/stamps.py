@@ -10,7 +10,7 @@ from delaycast.readers import zones
 from delaycast.readers.cells import NOWHERE, Forms, Span
 from delaycast.readers.dates import DATE, read_dates
 from delaycast.readers.numbers import read_numbers
-from delaycast.readers.quantities import unit_in, words
+from delaycast.readers.quantities import units_in, words
 from delaycast.readers.reading import Reading
 from delaycast.readers.recording import Times
 from delaycast.records import DAY, HOUR, SECOND
@@ -129,7 +129,7 @@ def _counted(forms: Forms, name: str, reading: Reading) -> Times:
     if middle < 1e8:
         marked = replace(reading.options, decimal="comma" if any("," in form for form in forms.texts) else "point")
         numbers = read_numbers(forms, "", replace(reading, options=marked)).values
-        middle, unit = float(np.median(numbers)), unit_in("time " + name)
+        middle, unit = float(np.median(numbers)), next(iter(units_in("time " + name)), None)
         step = np.median(np.abs(np.diff(numbers))) if len(numbers) > 1 else 0
         if not unit and numbers.min() > 36_000 and numbers.max() < 60_000 and (step < 0.05 or "date" in words(name)):
             reading.note("The stamps were read as a spreadsheet's day numbers.")

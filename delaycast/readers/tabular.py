@@ -4,11 +4,11 @@ import re
 
 import numpy as np
 
-from delaycast.readers import columns, labels, measures, spacing
+from delaycast.readers import columns, labels, measures
 from delaycast.readers.cells import Cells, Forms
 from delaycast.readers.columns import Column
-from delaycast.readers.numbers import read_numbers
-from delaycast.readers.quantities import direction_in, words
+from delaycast.readers.numbers import in_one_unit, read_numbers
+from delaycast.readers.quantities import words
 from delaycast.readers.reading import Reading, counted, quote
 from delaycast.readers.recording import Recording
 from delaycast.readers.separators import content
@@ -123,34 +123,20 @@ def read_tabular(text: str, reading: Reading) -> Recording:
             ]
         if not len(table.rows):
             raise reading.unreadable("has no rows of numbers")
-        stamps = spacing.invent_times(len(table.rows), reading)
+        stamps = None
     forms = table.column(value.index).forms()
     numbers = read_numbers(forms, table.separator, reading, np.longdouble if options.counter else np.float64)
     if _format(table) == _EXPORT:
         name = "bit/s" if direction else "ms"
-    measure, values = measures.identify(forms, numbers, name, direction is not None, reading)
-    if measure.kind == "delay":
-        values[_flagged_lost(table, spare)] = np.nan
-    stamps, values = spacing.in_order(stamps, values, table.rows.lines, measure.kind, reading)
-    interval = spacing.usual_interval(stamps, reading)
-    if measure.kind == "delay":
-        stamps, values = spacing.untied(stamps), measures.to_delay(values, name, measure, reading)
-    else:
-        stamps, values = measures.to_traffic(stamps, values, interval, name, measure, reading)
-        own = direction or direction_in(name) or direction_in(host or "")
-        if own and options.direction not in (None, own):
-            reading.note(f"The direction was taken as {options.direction}, though the file suggests {own}.")
-        direction = options.direction or own
-    known = measure.kind == "delay" or measure.unit is not None
-    return Recording(
+    values, unit = in_one_unit(forms, numbers, name, reading)
+    return measures.to_recording(
         stamps,
         values,
-        measure.kind,
-        interval,
-        bool(times),
-        known,
-        direction,
-        _format(table),
-        host or name or None,
-        reading.notes,
+        name,
+        unit,
+        reading,
+        format=_format(table),
+        host=host,
+        direction=direction,
+        failed=_flagged_lost(table, spare),
     )

@@ -92,7 +92,7 @@ def test_a_mirrored_direction():
 
 def test_two_series_under_the_same_stamps():
     content = "time,bps\n" + "".join(f"{START + at},1\n{START + at},2\n" for at in range(5))
-    with pytest.raises(DelaycastError, match="lines 2 and 3"):
+    with pytest.raises(DelaycastError, match="different values for 2026-01-01T00:00:00"):
         read(content)
 
 
