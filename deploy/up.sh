@@ -13,7 +13,13 @@ else
 fi
 
 ./prepare.sh "$@"
-$compose up --detach --build
+$compose build
+# Compose 1 fails to recreate a container on Docker 25 and later, so there it starts afresh. The volumes stay.
+case "$($compose version --short) $(docker version --format '{{.Server.Version}}')" in
+1.*" "1[0-9].* | 1.*" "2[0-4].*) ;;
+1.*) $compose down ;;
+esac
+$compose up --detach
 
 cat <<END
 

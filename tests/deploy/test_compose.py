@@ -143,3 +143,25 @@ def test_the_daemon_delivers_with_the_generated_login_and_passes_its_health_chec
         (row,) = wait_for(lambda: influxd.query("SELECT rtt_ms, probe, target FROM delay LIMIT 1"), 60)
         assert (row["probe"], row["target"]) == (socket.gethostname(), "127.0.0.2")
         wait_for(lambda: subprocess.run(health, capture_output=True).returncode == 0, 60)
+
+
+@pytest.mark.parametrize(
+    ("compose", "engine", "afresh"),
+    [("1.29.2", "28.1.1", True), ("1.29.2", "20.10.24+dfsg1", False), ("2.40.0", "28.1.1", False)],
+)
+def test_compose_1_is_never_asked_to_recreate_a_container_on_a_new_engine(deploy, tmp_path, compose, engine, afresh):
+    stand_ins = {
+        "docker": f'[ "$1" = version ] && echo {engine}',
+        "docker-compose": f'echo "$*" >>{tmp_path}/calls; [ "$1" != version ] || echo {compose}',
+    }
+    for name, script in stand_ins.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    subprocess.run([deploy / "up.sh"], env=os.environ | {"PATH": f"{tmp_path}:{os.defpath}"}, check=True)
+    steps = re.findall(r"^(?:build|down|up).*", (tmp_path / "calls").read_text(), re.MULTILINE)
+    assert steps == ["build", *["down"] * afresh, "up --detach"]
+
+
+def test_the_image_runs_nothing_once_its_interpreter_has_a_capability():
+    steps = re.findall(r"^(?:RUN|    &&) (\S+)", (DEPLOY / "Dockerfile").read_text(), re.MULTILINE)
+    assert steps.index("setcap") == len(steps) - 1
