@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from deploy.dashboards.influxql import absolute_errors, newest_events, over_time, select
+from deploy.dashboards.influxql import absolute_errors, newest_events, over_time, quoted, select
 from deploy.dashboards.panels import Json, colour, graph, stat, style, table
 
 
@@ -35,18 +35,18 @@ def band(
     """A forecast inside its 90% interval, with the `outcome` drawn over it."""
     columns = [f'mean("{name}_{of.suffix}") AS "{name}"' for name in ("lower", "upper", "forecast")]
     columns += [f'mean("{of.measured}") AS "measured"'] * outcome
-    query = over_time(", ".join(columns), f'"{source}"', where)
+    query = over_time(", ".join(columns), source, where)
     return graph(title, about, query, of.unit, *_BAND[not outcome :], **options)
 
 
 def next_sample(title: str, of: Quantity, where: str, **options: Any) -> Json:
     about = "Each sample beside the forecast and 90% interval that were fixed before it was taken."
-    return band(title, about, of, of.measurement, where, step="1s", **options)
+    return band(title, about, of, quoted(of.measurement), where, step="1s", **options)
 
 
 def ahead(title: str, of: Quantity, where: str, **options: Any) -> Json:
     about = "The forecast made one horizon earlier, with its 90% interval. Right of now is the future."
-    return band(title, about, of, f"{of.measurement}_forecast", where, step="1s", sparse=True, **options)
+    return band(title, about, of, quoted(f"{of.measurement}_forecast"), where, step="1s", sparse=True, **options)
 
 
 def errors(of: Quantity, where: str, *by: str) -> str:

@@ -3,7 +3,7 @@
 from deploy.dashboards import forecasts
 from deploy.dashboards.board import dashboard, events, horizon, variable
 from deploy.dashboards.forecasts import TRAFFIC
-from deploy.dashboards.influxql import chosen, over_time, select
+from deploy.dashboards.influxql import chosen, newest_day_ahead, over_time, select
 from deploy.dashboards.panels import Json, colour, graph, stat, style
 
 INTERFACE = chosen("probe", "target")
@@ -22,8 +22,8 @@ def _column(direction: str) -> list[Json]:
             f"{name}: the next 24 hours",
             "The newest forecast of each hour's mean rate, with its 90% interval.",
             TRAFFIC,
-            "day_ahead",
-            f"{where} AND \"horizon\" = 'latest'",
+            newest_day_ahead(where, "lower_bps", "upper_bps", "forecast_bps"),
+            "",
             outcome=False,
             step="1h",
             sparse=True,
@@ -33,7 +33,7 @@ def _column(direction: str) -> list[Json]:
             f"{name}: past day-ahead forecasts",
             "Each hour's mean rate, beside the mean of the forecasts made for it 1 to 24 hours before.",
             TRAFFIC,
-            "day_ahead",
+            '"day_ahead"',
             f"{where} AND \"horizon\" != 'latest'",
             step="1h",
             span="7d",
@@ -73,7 +73,7 @@ DASHBOARD = dashboard(
         stat(
             "Peak forecast",
             "The busiest of the next 24 hours, in either direction, as a share of link speed.",
-            select('max("forecast_utilisation")', '"day_ahead"', f"{INTERFACE} AND \"horizon\" = 'latest'"),
+            select('max("forecast_utilisation")', newest_day_ahead(INTERFACE, "forecast_utilisation"), ""),
             "percentunit",
             alarm=0.8,
         )

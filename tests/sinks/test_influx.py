@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 
 from delaycast.config import Influx
 from delaycast.config.values import check_name
-from delaycast.records import EVENT, SAMPLE, blank
+from delaycast.records import AHEAD, EVENT, HOUR, SAMPLE, blank
 from delaycast.series import DELAY, TRAFFIC, Series
 from delaycast.sinks.influx.client import Client
 from delaycast.sinks.influx.lines import Formatter
 from delaycast.sinks.interface import UndeliveredError
+from deploy.dashboards.influxql import newest_day_ahead
 from tests.rig.daemon import influx_table
 from tests.rig.proxy import Proxy
 
@@ -88,7 +89,7 @@ def test_a_partial_write_is_counted_and_not_repeated(proxy):
     assert len(proxy.seen) == 1
 
 
-@pytest.mark.parametrize("status", [200, 301, 400, 401, 403, 404, 405, 413, 429, 500, 502, 503])
+@pytest.mark.parametrize("status", [200, 201, 301, 400, 401, 403, 404, 405, 413, 429, 500, 502, 503])
 def test_data_is_kept_when_the_answer_is_not_about_it_and_secrets_are_not_echoed(proxy, status):
     proxy.fault = lambda _: (status, f"<html>{proxy.seen[-1].authorization} hush-hush".encode(), {})
     with pytest.raises(UndeliveredError) as failure:
@@ -102,10 +103,55 @@ def test_an_unknown_retention_policy_keeps_the_data(influxd):
         Client(Influx(**influx_table(influxd), retention_policy="nope"), "p").write(LINES)
 
 
-def test_a_token_goes_as_basic_auth_or_with_an_org_to_the_v2_endpoint(proxy):
+def test_a_token_goes_as_a_token_or_with_a_username_as_basic_auth(proxy):
     Client(Influx(url=proxy.url, token="t0k", database="a b"), "p").write(LINES)
     Client(Influx(url=f"{proxy.url}/", token="t0k", org="acme"), "p").write(LINES)
+    Client(Influx(url=proxy.url, token="t0k", username="me"), "p").write(LINES)
     assert [seen[1:3] for seen in proxy.seen] == [
-        ("/write?db=a+b", "Basic " + base64.b64encode(b"delaycast:t0k").decode()),
+        ("/write?db=a+b", "Token t0k"),
         ("/api/v2/write?org=acme&bucket=delaycast", "Token t0k"),
+        ("/write?db=delaycast", "Basic " + base64.b64encode(b"me:t0k").decode()),
     ]
+
+
+@pytest.mark.parametrize(
+    ("message", "rejected"),
+    [
+        ("partial write has occurred, errors encountered on line(s): line 2: bad, line 17: " + "bad " * 200, 2),
+        ("partial write: dropped=4", 4),
+        ("a column has another type", 1),
+    ],
+)
+def test_a_partial_write_that_is_answered_as_a_success_is_counted_and_not_repeated(proxy, message, rejected):
+    proxy.fault = lambda _: (201, f'{{"code": "invalid", "message": "{message}"}}'.encode(), {})
+    writer = Client(Influx(url=proxy.url), "p")
+    assert (writer.write(LINES), len(proxy.seen)) == (rejected, 1)
+    assert message[:20] in writer.reason
+
+
+def test_another_program_that_answers_created_costs_no_data(proxy):
+    proxy.fault = lambda _: (201, b'{"message": "created"}', {})
+    with pytest.raises(UndeliveredError, match="not as InfluxDB does"):
+        Client(Influx(url=proxy.url), "p").write(LINES)
+
+
+@pytest.mark.parametrize("status", [301, 302, 307, 308])
+def test_a_redirect_is_named_and_not_followed(proxy, status):
+    proxy.fault = lambda _: (status, b"", {"Location": f"{proxy.url}/moved/write?p=hush"})
+    with pytest.raises(UndeliveredError, match=f"redirects to {proxy.url}/moved/write,"):
+        Client(Influx(url=proxy.url, token="t0k"), "p").write(LINES)
+    assert len(proxy.seen) == 1
+
+
+def test_the_newest_day_ahead_forecast_is_found_whichever_write_of_a_point_wins(influxd):
+    series, issues = Series(TRAFFIC, "eth0", "in", 1, {}, {}, 1), []
+    for issued in range(1, 13):
+        ahead = blank(24, AHEAD)
+        ahead["time"], ahead["horizon"] = (issued + np.arange(24)) * HOUR, np.arange(1, 25) * 3600
+        ahead["forecast"] = issued
+        issues.append(lines("day_ahead", series, ahead))
+    # Backwards, so that the oldest write of each point wins, as it may on InfluxDB 3.
+    for issue in reversed(issues):
+        assert Client(Influx(**influx_table(influxd)), "p").write(issue) == 0
+    source = newest_day_ahead("target = 'eth0'", "forecast_bps").replace("$timeFilter", "time >= 12h AND time < 36h")
+    assert [row["forecast_bps"] for row in influxd.query(f"SELECT forecast_bps FROM {source}")] == [12] * 24

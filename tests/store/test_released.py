@@ -4,6 +4,7 @@ import csv
 import fcntl
 import io
 import os
+import re
 import signal
 import sys
 
@@ -103,7 +104,8 @@ def test_rows_that_format_1_let_pile_up_go_before_any_of_its_samples_do(daemon):
 
 def test_the_daemon_delivers_what_waited_and_ends_the_condition_that_was_open(daemon, influxd, wait_for):
     def points(text):
-        """Each line, whatever the order of its tags and fields."""
+        """Each line, whatever the order of its tags and fields, and without the field that 0.1.0 lacked."""
+        text = re.sub(rb",horizon_hours=\d+i", b"", text)
         return {frozenset(line.replace(" ", ",").split(",")) for line in text.decode().splitlines()}
 
     with Proxy(influxd) as proxy:

@@ -13,6 +13,7 @@ from delaycast.units import fill_rows, format_duration, format_event
 _ESCAPES = str.maketrans({",": r"\,", "=": r"\=", " ": r"\ "})
 _CONDITIONS = {"up": "down", "return": "departure", "clear": "threshold"}
 _FORMATS = {"lost": "%di", "covered": "%di", "accepted": "%di", "active": "%di", "samples": "%di"}
+_FORMATS["horizon_hours"] = "%di"
 _FORMATS |= dict.fromkeys(HEALTH.names or (), "%di") | {"cpu_seconds": "%.3f"}
 # Formatting holds the GIL, and a slice this long holds it for about a millisecond.
 _SLICE = 500
@@ -99,11 +100,12 @@ class Formatter:
     def _forecasts(self, topic: str, metric: Metric, heads: list[str], ahead: NDArray[Any]) -> Iterator[str]:
         fields, horizons = self._outcome(metric, ahead, ahead), ahead["horizon"].tolist()
         names = {seconds: f",horizon={_horizon(topic, seconds)}" for seconds in set(horizons)}
-        yield from _table(
-            topic, [head + names[own] for head, own in zip(heads, horizons, strict=True)], ahead["time"], fields
-        )
+        # No later forecast overwrites these rows, and of an hour's, the newest has the fewest hours.
+        hours = {"horizon_hours": np.rint(ahead["horizon"] / 3600)} if topic == "day_ahead" else {}
+        tagged = [head + names[own] for head, own in zip(heads, horizons, strict=True)]
+        yield from _table(topic, tagged, ahead["time"], fields | hours)
         if topic == "day_ahead":
-            # Each hour's newest forecast is also written under one tag, which makes the curve a plain query.
+            # Each hour's newest forecast is also written under one tag, for servers whose last write wins.
             curve = {name: np.where(np.isnan(ahead["actual"]), column, np.nan) for name, column in fields.items()}
             yield from _table(topic, [f"{head},horizon=latest" for head in heads], ahead["time"], curve)
 
