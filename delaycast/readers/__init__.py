@@ -4,11 +4,10 @@ import re
 
 from delaycast import text
 from delaycast.errors import DelaycastError, UsageError
-from delaycast.readers.ping import read_ping
-from delaycast.readers.ping_events import is_ping_log
+from delaycast.readers.ping import is_ping_log, read_ping
 from delaycast.readers.reading import Reading
 from delaycast.readers.recording import ReadOptions, Recording
-from delaycast.readers.tabular import read_tabular
+from delaycast.readers.table import read_table
 
 __all__ = ["MAX_BYTES", "ReadOptions", "Recording", "check_size", "read"]
 
@@ -52,13 +51,14 @@ def read(data: bytes, source: str, options: ReadOptions) -> Recording:
     for signature, cause in _NOT_READ.items():
         if data.startswith(signature):
             raise reading.unreadable(cause)
-    content = _tidy(text.decode(data))
-    if not content or content.isspace():
+    data = _tidy(text.decode(data)).encode()
+    check_size(len(data), source)
+    if not data or data.isspace():
         raise reading.unreadable("is empty")
-    if re.match(r'\s*(?:\[\s*)?\{\s*"', content[:1000]):
+    if re.match(rb'\s*(?:\[\s*)?\{\s*"', data[:1000]):
         raise reading.unreadable("is JSON; save the series as CSV")
-    reading.check_count(content.count("\n"), "lines")
-    series = read_ping(content, reading) if is_ping_log(content) else read_tabular(content, reading)
+    reading.check_count(data.count(b"\n"), "lines")
+    series = read_ping(data, reading) if is_ping_log(data) else read_table(data, reading)
     if options.interval and series.stamped and abs(series.interval / options.interval - 1) > 0.1:
         reading.note("The file has time stamps, and they count for more than --interval.")
     return series

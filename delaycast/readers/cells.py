@@ -5,7 +5,7 @@ expressions once a form, says where the digits are, and numpy reads them out of 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, TypeAlias
@@ -19,6 +19,9 @@ Span: TypeAlias = tuple[int, int]
 NOWHERE: Span = (-1, -1)
 """The span of a regular expression's group that did not match."""
 
+MARK = "\x1f"
+"""What stands between cells once a table is split."""
+
 _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _BLOCK = 1 << 16
 
@@ -27,21 +30,33 @@ def form_of(text: str) -> str:
     return text.encode().translate(_ZEROS).decode()
 
 
+def byte_span(text: str, span: Span) -> Span:
+    return len(text[: max(span[0], 0)].encode()), len(text[: max(span[1], 0)].encode())
+
+
 def positions(data: bytes, byte: bytes) -> Ints:
-    """Where `byte` occurs. It works in blocks, as a mask of the whole file would double the memory in use."""
+    """Where `byte` occurs, and last where `data` ends. It works in blocks, to spare memory."""
     codes, step = np.frombuffer(data, np.uint8), _BLOCK * 64
-    found = [np.flatnonzero(codes[at : at + step] == ord(byte)) + at for at in range(0, len(data) + 1, step)]
-    return np.concatenate(found, dtype=np.uint32, casting="unsafe")
+    blocks = (np.flatnonzero(codes[at : at + step] == ord(byte)) + at for at in range(0, len(data), step))
+    return np.concatenate([*(block.astype(np.int32) for block in blocks), np.array([len(data)], np.int32)])
 
 
 def latest(marked: Bools) -> Ints:
     """For each element, the index of the nearest marked one at or before it, or -1."""
-    return np.maximum.accumulate(np.where(marked, np.arange(len(marked)), -1))
+    return np.maximum.accumulate(np.where(marked, np.arange(len(marked), dtype=np.int32), -1))
 
 
 def upcoming(marked: Bools) -> Ints:
     """For each element, the index of the nearest marked one at or after it, or the length."""
     return len(marked) - 1 - latest(marked[::-1])[::-1]
+
+
+def compact(rows: Ints | Bools | slice) -> Ints | Bools | slice:
+    """A mask of one unbroken stretch as a slice, which copies nothing."""
+    if isinstance(rows, slice) or rows.dtype != bool or not len(rows):
+        return rows
+    first, count = int(rows.argmax()), int(np.count_nonzero(rows))
+    return slice(first, first + count) if rows[first : first + count].all() else rows
 
 
 @dataclass(frozen=True)
@@ -56,13 +71,14 @@ class Cells:
     @classmethod
     def split(cls, data: bytes) -> "Cells":
         """The lines of `data`."""
-        breaks = positions(data, b"\n").astype(np.int64)
-        return cls(data, np.append(0, breaks + 1), np.append(breaks, len(data)), np.arange(1, len(breaks) + 2))
+        ends = positions(data, b"\n")
+        return cls(data, np.append(np.int32(0), ends[:-1] + 1), ends, np.arange(1, len(ends) + 1, dtype=np.int32))
 
     def __len__(self) -> int:
         return len(self.starts)
 
     def __getitem__(self, rows: Ints | Bools | slice) -> "Cells":
+        rows = compact(rows)
         return Cells(self.data, self.starts[rows], self.ends[rows], self.lines[rows])
 
     def text(self, row: int) -> str:
@@ -108,20 +124,28 @@ class Forms:
     codes: Ints
 
     def __getitem__(self, rows: Ints | Bools | slice) -> "Forms":
-        """Some of the cells, with only the forms that they use."""
-        codes = self.codes[rows]
-        used = np.bincount(codes, minlength=len(self.texts)) > 0
-        return Forms(self.cells[rows], [self.texts[i] for i in np.flatnonzero(used)], (np.cumsum(used) - 1)[codes])
+        return Forms(self.cells[rows], self.texts, self.codes[compact(rows)])
+
+    def pruned(self) -> "Forms":
+        """With only the forms that its cells have."""
+        used = np.zeros(len(self.texts), bool)
+        used[self.codes] = True
+        if used.all():
+            return self
+        codes = (np.cumsum(used, dtype=np.int32) - 1)[self.codes]
+        return Forms(self.cells, [self.texts[i] for i in np.flatnonzero(used)], codes)
+
+    def where(self, test: Callable[[str], object]) -> Bools:
+        """The cells whose form passes a test."""
+        return self.spread([bool(test(form)) for form in self.texts], bool)
 
     def spread(self, items: Sequence[object], dtype: DTypeLike) -> NDArray[Any]:
         return np.array(items, dtype)[self.codes]
 
     def cut(self, spans: Sequence[Span]) -> Cells:
         """The part of each cell that lies in its form's span."""
-        edges = [
-            [len(text[: max(at, 0)].encode()) for at in span] for text, span in zip(self.texts, spans, strict=True)
-        ]
-        first, last = np.array(edges, np.int64).reshape(-1, 2).T
+        edges = list(map(byte_span, self.texts, spans))
+        first, last = np.array(edges, np.int32).reshape(-1, 2).T
         cells = self.cells
         return Cells(cells.data, cells.starts + first[self.codes], cells.starts + last[self.codes], cells.lines)
 

@@ -11,7 +11,7 @@ from delaycast.readers.cells import NOWHERE, Forms
 from delaycast.readers.measures import unit_of
 from delaycast.readers.quantities import Unit, parse_unit
 from delaycast.readers.reading import Reading, counted, listing
-from delaycast.records import Floats
+from delaycast.records import Bools, Floats
 
 _NUMBER = re.compile(
     r"\s*(?:time=)?(?P<sign>[-−+<]?) ?(?P<body>0{1,3}(?:[ '’]000){1,7}(?:[.,]0{1,30})?|[.,]?0[0.,]{0,60})"
@@ -21,7 +21,8 @@ _VALID = {
     ".": re.compile(r"(?:0*|0{1,3}(?:,00)*(?:[, '’]000)+)(?:\.0*)?"),
     ",": re.compile(r"(?:0*|0{1,3}(?:[. '’]000)+)(?:,0+)?"),
 }
-_EMPTY = {"", "-", "--", "–", "—", "*", "nan", "na", "n/a", "#n/a", "null", "none", "nil", "undefined"}
+_ADDRESS = re.compile(r"(?:(?:25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])(?:\.|$)){4}")
+_EMPTY = {"", "-", "--", "–", "—", "*", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "nil", "undefined"}
 
 
 class Numbers(NamedTuple):
@@ -40,6 +41,12 @@ def match_number(form: str) -> re.Match[str] | None:
 
 def is_blank(form: str) -> bool:
     return form.strip().casefold() in _EMPTY
+
+
+def addresses(forms: Forms) -> Bools:
+    """The cells like 192.168.100.118, unless others show that points stand between the thousands here."""
+    dotted = forms.where(re.compile(r"\s*0{1,3}(?:\.000){2,}\s*").fullmatch)
+    return dotted & all(map(_ADDRESS.fullmatch, forms.cells[np.flatnonzero(dotted)[:1000]].texts()))
 
 
 def _decimal_mark(forms: Forms, matches: list[re.Match[str] | None], separator: str, reading: Reading) -> str:
@@ -71,13 +78,12 @@ def _decimal_mark(forms: Forms, matches: list[re.Match[str] | None], separator: 
 def read_numbers(forms: Forms, separator: str, reading: Reading, dtype: DTypeLike = np.float64) -> Numbers:
     """Words are missing values. Anything else that is not a number is refused."""
     matches = [match_number(form) for form in forms.texts]
-    garbled = [
-        not match and "0" in form and not form.lstrip().startswith("#")
-        for form, match in zip(forms.texts, matches, strict=True)
-    ]
-    reading.refuse(
-        forms.cells, forms.spread(garbled, bool), "is not a number with a known unit; mend it or empty the cell"
-    )
+    garbled = forms.where(lambda form: "0" in form and not match_number(form) and not form.lstrip().startswith("#"))
+    reading.refuse(forms.cells, garbled, "is not a number with a known unit; mend it or empty the cell")
+    if not reading.options.decimal:
+        reading.refuse(
+            forms.cells, addresses(forms), "is an address, not a number; choose another --column", UsageError
+        )
     shares = forms.spread([bool(match and match["unit"] == "%") for match in matches], bool)
     reading.refuse(forms.cells, shares, "is a percentage, not a delay or a rate; choose another --column", UsageError)
     mark = _decimal_mark(forms, matches, separator, reading)
@@ -86,23 +92,22 @@ def read_numbers(forms: Forms, separator: str, reading: Reading, dtype: DTypeLik
     reading.refuse(forms.cells, misfits, cause, UsageError)
 
     values = forms.digits([match.span("body") if match else NOWHERE for match in matches], dtype)
-    powers = -forms.spread([len(match["body"].partition(mark)[2]) if match else 0 for match in matches], np.int64)
+    powers = -forms.spread([len(match["body"].partition(mark)[2]) if match else 0 for match in matches], np.int16)
     if any(match and match["power"] for match in matches):
-        signs = forms.spread([-1 if match and "-" in (match["power"] or "") else 1 for match in matches], np.int64)
-        powers += signs * forms.digits([match.span("power") if match else NOWHERE for match in matches])
+        signs = forms.spread([-1 if match and "-" in (match["power"] or "") else 1 for match in matches], np.int16)
+        powers += signs * forms.digits([match.span("power") if match else NOWHERE for match in matches], np.int16)
     reading.refuse(forms.cells, powers > 30, "is too large to be a measurement")
     # Dividing by an exact power of ten rounds as `float` does; multiplying by its inverse does not.
     tens = 10.0 ** np.arange(301)
-    values = values * tens[powers.clip(0)] / tens[(-powers).clip(0, 300)]
+    values *= tens[powers.clip(0)]
+    values /= tens[(-powers).clip(0, 300)]
     factors = {"-": -1.0, "−": -1.0, "<": 0.5}
     values *= forms.spread([factors.get(match["sign"], 1.0) if match else np.nan for match in matches], np.float64)
     reading.refuse(forms.cells, np.abs(values) > 1e20, "is too large to be a measurement")
 
     if any(match and match["sign"] == "<" for match in matches):
         reading.note("A value like <1 was taken as half of its bound.")
-    worded = forms.spread(
-        [not match and not is_blank(form) for form, match in zip(forms.texts, matches, strict=True)], bool
-    )
+    worded = forms.where(lambda form: not match_number(form) and not is_blank(form))
     if worded.any():
         spellings = listing(forms.cells[worded].distinct()[0], 3)
         reading.note(f"Took {counted(worded.sum(), 'cell')} with words and no number as empty: {spellings}.")

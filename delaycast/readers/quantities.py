@@ -48,6 +48,12 @@ _DIRECTIONS: dict[Direction, set[str]] = {
     "in": {"in", "rx", "inbound", "incoming", "ingress", "input", "recv", "receive", "received", "download"},
     "out": {"out", "tx", "outbound", "outgoing", "egress", "output", "sent", "transmit", "transmitted", "upload"},
 }
+FAILURE = re.compile(
+    r"(?i)(?<![\w.-])(?:timed? ?out|no (?:response|reply|answer|route|resources)|(?:un|not )reachable|refused|expired"
+    r"|exceeded|general failure|(?:transmit|connect|connection) failed|(?:hardware|connection|connect) error"
+    r"|port is closed|needs to be fragmented)(?![\w=-]|\.\w|: ?0)"
+)
+"""How programs say that a probe got no reply. A host's name, or a setting such as timeout=2, says nothing."""
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=\b[rt]x)(?=[kKM]?[bB]|p[ack]|err|drop)")
 _PER_SECOND = re.compile(r"(?i)[ _]?(?:/|per)[ _]?s(?:ec(?:ond)?)?(?![a-z])")
 _RATE = re.compile(r"(?i)/s(?![a-z])|(?<![a-z])(?:i?rate|derivative)(?![a-z])")

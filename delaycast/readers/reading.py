@@ -74,6 +74,7 @@ class Reading:
                 raise self.needs_flag(f"has no host {quote(wanted)}; --host takes one of {listing(names)}")
         if len(found) > 1:
             raise self.needs_flag(
-                f"holds {len(found):,} hosts; choose one with --host: {listing([names[i] for i in found])}"
+                f"holds {len(found):,} hosts; choose one with --host: {listing([names[i] for i in found])}. "
+                "If they are all one series, give --one-series"
             )
         return found[0]

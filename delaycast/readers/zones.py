@@ -42,7 +42,7 @@ def to_utc(local: Times, cells: Cells, reading: Reading) -> Times:
     if local[0] > local[-1]:
         return to_utc(local[::-1], cells[::-1], reading)[::-1]
     zone, steps = reading.options.timezone, np.diff(local, prepend=local[0] - 1)
-    usual = np.median(steps)
+    usual = np.median(steps[:100_000])
     if zone is None:
         set_back = (steps < -HOUR // 3) & (steps >= -HOUR) & (steps <= 2 * usual - HOUR) & (local % DAY < 4 * HOUR)
         if set_back.sum() == (steps < 0).sum():

@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from delaycast.readers.cells import Cells, form_of
+from delaycast.readers.numbers import addresses
 from delaycast.readers.quantities import direction_in, kind_in, names_delay, words
 from delaycast.readers.reading import Reading, listing, quote
-from delaycast.readers.separators import content
-from delaycast.readers.stamps import find_stamp, match_stamp, part
-from delaycast.readers.table import Table
+from delaycast.readers.stamps import content, find_stamp, match_stamp, part
+from delaycast.readers.table.layout import Table
 from delaycast.records import Floats
 
 _TIME_WORDS = set(
@@ -24,13 +24,10 @@ _BESIDE_WORDS = set(
     words(
         "seq sequence ttl hlim id index idx no nr n row table result code status success hop port size count "
         "lost loss dropped jitter stddev mdev deviation forecast lower upper naive error errors "
-        "packets pkts percent pct ifspeed unnamed"
+        "packets pkts pck percent pct ifspeed unnamed"
     )
 )
 """Columns that come with measurements but are not one."""
-
-
-_OCTETS = re.compile(r"(?:(?:25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])(?:\.|$)){4}|")
 
 
 @dataclass(eq=False)
@@ -48,16 +45,15 @@ class Column:
     @cached_property
     def holds(self) -> str:
         forms = self.cells.forms()
-        kinds = forms.spread(
-            [content(form) if "0" in form else "word" if content(form) == "text" else "blank" for form in forms.texts],
-            str,
+        kinds = forms.spread([content(form) for form in forms.texts], str)
+        kinds[addresses(forms)] = "text"
+        # Words without digits may stand for losses, so they do not outweigh numbers.
+        numbers, stamps, texts = (
+            ((kinds == kind) & forms.where(lambda form: "0" in form)).sum() for kind in ("number", "stamp", "text")
         )
-        numbers, stamps, texts, worded = ((kinds == kind).sum() for kind in ("number", "stamp", "text", "word"))
         if stamps > max(numbers, texts):
             return "stamps"
-        if "000.000.000.000" in forms.texts and all(map(_OCTETS.fullmatch, self.cells.texts())):
-            return "text"  # an address, though it could pass for a number with points between the thousands
-        return "numbers" if numbers > texts else "text" if texts or worded else "nothing"
+        return "numbers" if numbers > texts else "text" if "text" in kinds else "nothing"
 
     @cached_property
     def numbers(self) -> Floats:
@@ -74,6 +70,11 @@ class Column:
         steps = np.diff(self.numbers)
         rises, falls = (steps > 0).sum(), (steps < 0).sum()
         return bool(len(self.numbers) and min(rises, falls) <= max(rises, falls) / 5)
+
+    @property
+    def ticks(self) -> bool:
+        """Whether it is steady and keeps moving. A delay of whole ms may stand still, or step once or twice."""
+        return self.steady and len(set(self.numbers)) >= min(4, len(self.numbers))
 
 
 def survey(table: Table) -> list[Column]:
@@ -105,10 +106,10 @@ def _time_rank(column: Column) -> int:
         return 0
     if unix and column.steady:
         return 5
-    if named and column.steady:
+    if named and column.ticks:
         return 4
     # A first column that counts up beside a single other one can only be time.
-    return 2 if column.steady and column.words <= {"s", "sec", "seconds", "second"} and column.index == 0 else 0
+    return 2 if column.ticks and column.words <= {"s", "sec", "seconds", "second"} and column.index == 0 else 0
 
 
 def time_columns(columns: list[Column]) -> list[Column]:
@@ -131,7 +132,7 @@ def time_columns(columns: list[Column]) -> list[Column]:
 
 
 def find_name(names: list[str], wanted: str) -> int | None:
-    for spell in (str, str.casefold, words):
+    for spell in (str, str.casefold, words, lambda name: words(re.sub(r"[(\[].*", "", name))):
         found = [at for at, name in enumerate(names) if name and spell(name) == spell(wanted.strip())]
         if len(found) == 1:
             return found[0]
@@ -202,8 +203,9 @@ def value_column(columns: list[Column], times: list[Column], wanted: str | None,
     ]
     candidates = {column.index: column.name for column in numeric + silent}
     if any(names):
-        # A data frame saves its row numbers in a column with no name.
-        candidates = {at: name for at, name in candidates.items() if name or not columns[at].steady} or candidates
+        # A data frame saves its row numbers in a column with no name, and PowerShell in one called Ping.
+        numbering = [column.index for column in numeric if column.name in ("", "Ping") and column.ticks]
+        candidates = {at: name for at, name in candidates.items() if at not in numbering} or candidates
     if not candidates:
         raise reading.unreadable("has no column of numbers beside its stamps" if times else "has no column of numbers")
     chosen = columns[choose_name(candidates, "column", reading)]

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from delaycast.readers.cells import Cells, form_of, positions
+from delaycast.readers.cells import MARK, Cells, compact, form_of, positions
 from delaycast.readers.quantities import parse_unit
 from delaycast.readers.reading import Reading, counted, quote
-from delaycast.readers.separators import MARK, content, find_separator, split
+from delaycast.readers.stamps import content
+from delaycast.readers.table.separators import find_separator, split
 from delaycast.records import Bools, Ints
 
 _HEAD = 400
@@ -35,6 +36,7 @@ class Table:
     """For each row, the header that it stands under."""
 
     def __getitem__(self, rows: Ints | Bools | slice) -> "Table":
+        rows = compact(rows)
         first_mark, widths, layout = self.first_mark[rows], self.widths[rows], self.layout[rows]
         return replace(self, rows=self.rows[rows], first_mark=first_mark, widths=widths, layout=layout)
 
@@ -45,8 +47,9 @@ class Table:
         ends = np.where(place >= self.widths - 1, rows.ends, self.marks.take(at, mode="clip"))
         return Cells(rows.data, np.where(place < self.widths, starts, ends), ends, rows.lines)
 
-    def label(self, index: int) -> str:
-        return self.names[index] or str(index + 1)
+    def having(self, index: int) -> "Table":
+        """Without the rows whose header lacks this column."""
+        return self[(self.layouts[:, index] < _MAX_COLUMNS)[self.layout]]
 
     def row(self, index: int) -> list[str]:
         text = self.rows.data[self.rows.starts[index] : self.rows.ends[index]].decode()
@@ -76,7 +79,7 @@ def _find_data(head: list[list[str]], reading: Reading) -> tuple[int, int, int]:
     kinds = [[] if row[0].startswith("#") else _contents(row) for row in head]
     places = Counter((at, kind) for row in kinds for at, kind in enumerate(row) if kind in ("number", "stamp"))
     if not places:
-        raise reading.unreadable("has no rows of numbers and no lines of ping's output")
+        raise reading.unreadable("has no rows of numbers, and no lines that delaycast knows as ping's")
     key, kind = max(places, key=lambda place: (places[place] * (3 if place[1] == "stamp" else 1), -place[0]))
     width = Counter(len(row) for row in kinds if kind in row[key : key + 1]).most_common(1)[0][0]
     for at, row in enumerate(kinds):
@@ -141,8 +144,8 @@ def _align(table: Table, key: int) -> Table:
         ]
         for number, row in enumerate(layouts)
     ]
-    layout = np.array(chosen, np.int8)[np.cumsum(starts)]
-    return replace(table, names=names, layouts=np.array(places), layout=layout)[~starts]
+    layout = np.array(chosen, np.int8)[np.cumsum(starts, dtype=np.int32)]
+    return replace(table, names=names, layouts=np.array(places, np.int32), layout=layout)[~starts]
 
 
 def _drop_remarks(table: Table, reading: Reading) -> Table:
@@ -154,7 +157,7 @@ def _drop_remarks(table: Table, reading: Reading) -> Table:
     forms = rows[odd].forms()
     # A spreadsheet's errors, such as #N/A, are values.
     remark = re.compile(r"\s*(?:$|```|#(?![A-Z/0]+[!?A](?:\s|$)))")
-    keep[odd] = ~forms.spread([bool(remark.match(form)) for form in forms.texts], bool)
+    keep[odd] = ~forms.where(remark.match)
     if len(table.names) == 1 and (holes := int((~keep[: len(keep) - keep[::-1].argmax()]).sum())):
         reading.note(f"Skipped {counted(holes, 'empty line')}; write NaN for a sample that is missing.")
     table = table[keep]
@@ -175,8 +178,8 @@ def _check_widths(table: Table, width: int, reading: Reading) -> None:
     """A row with cells that no column has was probably split inside a number."""
     wide = table[(table.widths > width) & (table.layout == 0)]
     rows = wide.rows
-    forms = Cells(rows.data, wide.marks[wide.first_mark + width - 1].astype(np.int64), rows.ends, rows.lines).forms()
-    spilt = forms.spread([content(form.split(MARK)[1]) == "number" for form in forms.texts], bool)
+    forms = Cells(rows.data, wide.marks[wide.first_mark + width - 1], rows.ends, rows.lines).forms()
+    spilt = forms.where(lambda form: content(form.split(MARK)[1]) == "number")
     if spilt.any():
         at = int(spilt.argmax())
         raise reading.unreadable(
@@ -185,14 +188,21 @@ def _check_widths(table: Table, width: int, reading: Reading) -> None:
         )
 
 
-def read_table(text: str, reading: Reading) -> Table:
-    separator = find_separator(text, reading)
-    data = split(text, separator, reading).encode()
-    rows = Cells.split(data)
+def _hop_names(above: list[list[str]], width: int) -> list[str]:
+    """PingPlotter has no header, but a numbered list of the hops that its columns are of."""
+    hops = [row for row in above if row[0].isdecimal()]
+    if [row[0] for row in hops] != [str(hop) for hop in range(1, width)]:
+        return []
+    return ["time", *(" ".join(row[1:]).strip(" -") for row in hops)]
+
+
+def find_table(data: bytes, reading: Reading) -> Table:
+    separator = find_separator(data, reading)
+    data = split(data, separator, reading)
+    rows, marks = Cells.split(data), positions(data, MARK.encode())
     filled = rows.ends > rows.starts
-    marks = np.append(positions(data, MARK.encode()), np.uint32(len(data)))
-    first_mark = np.searchsorted(marks, rows.starts.astype(np.uint32))
-    widths = np.diff(first_mark, append=len(marks) - 1) + 1
+    first_mark = np.searchsorted(marks, rows.starts).astype(np.int32)
+    widths = np.diff(first_mark, append=np.int32(len(marks) - 1)) + 1
     if widths.max() > _MAX_COLUMNS:
         raise reading.unreadable(
             f"line {widths.argmax() + 1} has more than {_MAX_COLUMNS:,} cells; put one sample on a line"
@@ -211,9 +221,11 @@ def read_table(text: str, reading: Reading) -> Table:
     elif names:
         below = (at for at in range(header_row + 1, first) if {"number", "stamp"} & set(_contents(head[at])))
         first = next(below, first)
+    else:
+        names = _hop_names(head[:first], width)
     spare = len(names) or width
     names += [""] * (width - len(names)) * ("_time" not in names)
-    table = replace(table, names=names, layouts=np.arange(len(names))[None])[int(shown[first]) :]
+    table = replace(table, names=names, layouts=np.arange(len(names), dtype=np.int32)[None])[int(shown[first]) :]
     table = _drop_remarks(_align(table, min(key, len(names) - 1)), reading)
     if not len(table.rows):
         raise reading.unreadable("has no rows of numbers")

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from delaycast.readers.cells import Cells
-from delaycast.readers.columns import Column, choose_name, find_name
 from delaycast.readers.quantities import direction_in, words
 from delaycast.readers.reading import Reading, listing, quote
 from delaycast.readers.recording import Direction
-from delaycast.readers.table import Table
+from delaycast.readers.table.columns import Column, choose_name, find_name
+from delaycast.readers.table.layout import Table
 from delaycast.records import Ints
 
 _SERIES_WORDS = set(
@@ -20,6 +20,7 @@ _SERIES_WORDS = set(
     )
 )
 _ADDRESS_WORDS = {"ip", "address", "addr"}
+_BLOCK_TITLE = re.compile(rb"(?m)^(?:name: .*\n)?(?:tags| +Destination): (.*)$")
 _FIELD_NAMES = ("_field", "field", "variable")
 
 
@@ -90,15 +91,19 @@ def _label_columns(table: Table, columns: list[Column], stamps: Cells | None) ->
 
 def _choose_host(table: Table, labels: list[Column], reading: Reading) -> tuple[Table, str | None]:
     found = [_distinct(table.column(column.index)) for column in labels]
-    varying = [(texts, codes) for texts, codes in found if sum(map(bool, texts)) > 1]
-    fixed = [max(texts) for texts, _ in found if sum(map(bool, texts)) == 1]
+    # Where nothing answered, tools write a star for the address.
+    own = [set(texts) - {"", "*"} for texts, _ in found]
+    varying = [each for each, names in zip(found, own, strict=True) if len(names) > 1]
+    fixed = [min(names) for names in own if len(names) == 1]
     wanted = reading.options.host
-    if not varying:
+    if not varying or reading.options.one_series:
         if wanted and fixed:
             reading.choose_host([fixed])
         return table, " ".join(fixed) or None
     group = np.zeros(len(table.rows), np.int64)
     for texts, codes in varying:
+        nameless = np.equal(texts, "*")[codes]
+        reading.refuse(table.rows, nameless, "does not say which of the hosts it is about; save each host apart")
         _, first, group = np.unique(group * len(texts) + codes, return_index=True, return_inverse=True)
     series = [[texts[codes[row]] for texts, codes in varying] for row in first.tolist()]
     direction = reading.options.direction
@@ -134,27 +139,29 @@ def _choose_direction(table: Table, column: Column, reading: Reading) -> tuple[T
     return table[np.array([direction == wanted for direction in directions])[codes]], wanted
 
 
-def select_block(text: str, reading: Reading) -> tuple[str, str | None]:
-    """InfluxDB's shell prints a table for each series, under a line of its tags."""
-    if "\ntags: " not in text[:1000]:
-        return text, None
-    pieces = re.split(r"(?m)^(?:name: .*\n)?tags: (.*)$", text)
-    tags = list(dict.fromkeys(pieces[1::2]))
-    chosen = tags[reading.choose_host([[tag] for tag in tags])]
+def select_block(data: bytes, reading: Reading) -> tuple[bytes, str | None]:
+    """InfluxDB's shell and PowerShell print a table for each series, under a line that names it."""
+    if not _BLOCK_TITLE.search(data[:5000]):
+        return data, None
+    pieces = _BLOCK_TITLE.split(data)
+    titles = list(dict.fromkeys(pieces[1::2]))
+    names = [title.decode().strip() for title in titles]
+    chosen = 0 if reading.options.one_series else reading.choose_host([[name] for name in names])
+    wanted = titles if reading.options.one_series else [titles[chosen]]
     # The other blocks leave their line ends, so that messages name the right line.
-    blocks = zip(["", *pieces[1::2]], pieces[::2], strict=True)
-    return "\n".join(block if tag == chosen else "\n" * block.count("\n") for tag, block in blocks), chosen
+    blocks = zip([b"", *pieces[1::2]], pieces[::2], strict=True)
+    return b"".join(block if title in wanted else b"\n" * block.count(b"\n") for title, block in blocks), names[chosen]
 
 
-def select(table: Table, spare: list[Column], stamps: Column | None, reading: Reading) -> Selection:
-    """`spare` holds the columns that are neither stamps nor values."""
+def select(table: Table, spare: list[Column], stamps: Column | None, title: str | None, reading: Reading) -> Selection:
+    """`spare` holds the columns that are neither stamps nor values. `title` is from `select_block`."""
     field, direction = None, None
     directions = next((column for column in spare if column.words & {"direction", "dir"}), None)
     if fields := field_column(spare):
         table, field = _choose_field(table, fields, reading)
     others = [column for column in spare if column is not fields and column is not directions]
     labels = _label_columns(table, others, table.column(stamps.index) if stamps else None)
-    table, host = _choose_host(table, labels, reading)
+    table, host = (table, title) if title else _choose_host(table, labels, reading)
     if directions:
         table, direction = _choose_direction(table, directions, reading)
     return Selection(table, host, field, direction)
