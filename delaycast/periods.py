@@ -5,7 +5,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.records import HOUR, SECOND, Floats, Ints, blank, joined, layout, run_starts
+from delaycast.records import HOUR, SECOND, Bools, Floats, Ints, blank, joined, layout, run_starts
 
 SHOWS_HOURS = 7200
 """Means over at most this many seconds still show the shape of a day."""
@@ -37,14 +37,14 @@ def known(periods: NDArray[Period]) -> NDArray[Period]:
     return periods.compress(~(np.isnan(periods["value"]) & np.isnan(periods["loss"])))
 
 
-def weighted_means(values: Floats, weights: Floats | Ints, starts: Ints) -> Floats:
+def _weighted_means(values: Floats, weights: Floats | Ints, starts: Ints) -> Floats:
     """The mean of the known values in each run that begins at one of `starts`."""
     weights = np.where(np.isnan(values), 0, weights)
     total = np.add.reduceat(weights, starts)
     return np.asarray(np.add.reduceat(np.nan_to_num(values) * weights, starts) / np.where(total, total, np.nan))
 
 
-def cut(periods: NDArray[Period], length: int) -> tuple[NDArray[Period], Ints]:
+def _cut(periods: NDArray[Period], length: int) -> tuple[NDArray[Period], Ints]:
     """A piece for each hour or day that each period touches, stamped with its start; and each piece's microseconds."""
     ends = periods["time"] + periods["seconds"] * SECOND
     counts = (ends - 1) // length - periods["time"] // length + 1
@@ -55,26 +55,33 @@ def cut(periods: NDArray[Period], length: int) -> tuple[NDArray[Period], Ints]:
     return pieces, spans
 
 
-def by_hour(periods: NDArray[Period]) -> NDArray[Period]:
-    """A record for each hour that these touch, in order. Its `seconds` are those of the periods that it comes from.
+def consolidate(periods: NDArray[Period], length: int) -> tuple[NDArray[Period], Ints]:
+    """A record without a peak for each hour or day that these touch, in order; and the microseconds of it covered.
 
-    Those are the shortest that cover as much of it as any do, but never longer than `SHOWS_HOURS` if there is a choice.
-    A longer period lends its figures to each of its hours, so its peak may have been in another.
+    Each comes from periods of one length, which its `seconds` give: those that cover the most of it, and of these the
+    shortest. Periods longer than two such hours or days are the last resort.
 
     >>> day, halves = of_means([0], 86400, [5]), of_means(np.arange(3) * HOUR // 2, 1800, [1, 3, 9])
-    >>> by_hour(np.concatenate([day, halves]))[["seconds", "value"]][:3].tolist()
+    >>> consolidate(np.concatenate([day, halves]), HOUR)[0][["seconds", "value"]][:3].tolist()
     [(1800, 2.0), (1800, 9.0), (86400, 5.0)]
     """
-    pieces, spans = cut(periods, HOUR)
+    pieces, spans = _cut(periods, length)
     order = np.lexsort((pieces["seconds"], pieces["time"]))
     pieces, spans = pieces[order], spans[order]
     starts = np.union1d(run_starts(pieces["time"]), run_starts(pieces["seconds"]))
-    hours: NDArray[Period] = pieces[starts]
-    hours["value"], hours["loss"] = (weighted_means(pieces[name], spans, starts) for name in ("value", "loss"))
-    hours["peak"] = np.maximum.reduceat(pieces["peak"], starts)
-    covered = np.minimum(np.add.reduceat(spans, starts), HOUR)
-    order = np.lexsort((hours["seconds"], -covered, hours["seconds"] > SHOWS_HOURS, hours["time"]))
-    return hours.take(order[run_starts(hours["time"][order])])
+    made: NDArray[Period] = pieces[starts]
+    made["value"], made["loss"] = (_weighted_means(pieces[name], spans, starts) for name in ("value", "loss"))
+    made["peak"], covered = np.nan, np.minimum(np.add.reduceat(spans, starts), length)
+    order = np.lexsort((made["seconds"], -covered, made["seconds"] * SECOND > 2 * length, made["time"]))
+    best = order[run_starts(made["time"][order])]
+    return made.take(best), covered[best]
+
+
+def within(periods: NDArray[Period], times: Ints) -> Bools:
+    """Which touch no hours but those in which these times lie."""
+    first, last = periods["time"] // HOUR, (periods["time"] + periods["seconds"] * SECOND - 1) // HOUR
+    numbers = np.unique(times // HOUR)
+    return np.asarray(numbers.searchsorted(last, "right") - numbers.searchsorted(first) > last - first)
 
 
 def distinct(*parts: NDArray[Period]) -> NDArray[Period]:

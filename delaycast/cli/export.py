@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 from delaycast.cli import terminal
 from delaycast.cli.stores import ConfigOption, StateDirOption, Stores, complete_target
 from delaycast.errors import UsageError
+from delaycast.periods import SHOWS_HOURS
 from delaycast.records import DAY, HOUR, SECOND, Sample
 from delaycast.series import METRICS, Kind
+from delaycast.text import printable
 from delaycast.units import fill_rows, format_time, format_times, parse_duration
 
 if TYPE_CHECKING:
-    from delaycast.store.rollups import Rollups
+    from delaycast.store.history import History
 
 EXAMPLES = [
     "delaycast export web --since 1h > web.csv",
@@ -26,7 +28,17 @@ EXAMPLES = [
 ]
 _FORECASTS = ("forecast", "lower", "upper", "network")
 _PERCENTILES = (50, 95, 99)
-_ROLLUP_COLUMNS = ("sent", "lost", "outages", "min", "mean", *(f"p{share}" for share in _PERCENTILES), "max")
+_ROLLUP_COLUMNS = (
+    "sent",
+    "lost",
+    "outages",
+    "min",
+    "mean",
+    *(f"p{share}" for share in _PERCENTILES),
+    "max",
+    "loss",
+    "resolution",
+)
 _SLICE = 20_000
 
 
@@ -63,7 +75,7 @@ def export(
         name = ",".join(filter(None, (cell(series.target), series.direction)))
         if rollups:
             period = HOUR if rollups == "hourly" else DAY
-            sys.stdout.write(_rollup_rows(name, history.rollups(series.id, start - start % period, period=period)))
+            sys.stdout.write(_rollup_rows(name, history, series.id, start - start % period, period))
         for samples in () if rollups else history.stream(series.id, start):
             for first in range(0, len(samples), _SLICE):
                 sys.stdout.write(_sample_rows(name, samples[first : first + _SLICE]))
@@ -111,18 +123,23 @@ def _sample_rows(name: str, samples: NDArray[Sample]) -> str:
     return _rows(name, ",%.7g,%d" + ",%.7g" * len(_FORECASTS), samples["time"], *columns)
 
 
-def _rollup_rows(name: str, rollups: "Rollups") -> str:
-    """What format 1 did not keep is `unknown`, for which infinity stands until then."""
-    totals = rollups.totals
+def _rollup_rows(name: str, history: "History", series: int, since: int, period: int) -> str:
+    """What format 1 did not keep, and what coarse means cannot say, is `unknown`. Infinity stands for it until then."""
+    with history.held_still():
+        rollups, rows = history.rollups(series, since, period=period), history.overview(series, since, period=period)
+    if period == HOUR and (long := rows["resolution"] > SHOWS_HOURS).any():
+        terminal.note(f"delaycast: {printable(name)} also has means over more than two hours; see --rollups daily")
+        rows = rows[~long]
+    totals, coarse = rollups.totals, rows["resolution"] > 0
     kept = totals["outages"], *(rollups.quantiles(share / 100) for share in _PERCENTILES)
     outages, *percentiles = (np.where(np.isnan(totals["outages"]), np.inf, column) for column in kept)
-    columns = (
-        totals["sent"],
-        totals["lost"],
-        outages,
-        totals["minimum"],
-        rollups.means(),
-        *percentiles,
-        totals["maximum"],
+    sampled = np.full((len(percentiles) + 5, len(rows)), np.inf)
+    sampled[:2] = 0
+    columns = totals["sent"], totals["lost"], outages, totals["minimum"], totals["maximum"], *percentiles
+    sampled[:, rows["time"].searchsorted(totals["time"])] = columns
+    sent, lost, outages, minimum, maximum, *percentiles = sampled
+    maximum = np.where(np.isnan(rows["peak"]), maximum, rows["peak"])
+    figures = minimum, rows["mean"], *percentiles, maximum, rows["loss"], np.where(coarse, rows["resolution"], np.nan)
+    return _rows(
+        name, ",%.0f" * 3 + ",%.7g" * (len(figures) - 1) + ",%.0f", rows["time"], sent, lost, outages, *figures
     )
-    return _rows(name, ",%.0f" * 3 + ",%.7g" * (len(columns) - 3), totals["time"], *columns)

@@ -1,81 +1,168 @@
-"""Giving a series a history, and a model that has learnt it, whether or not a daemon is running."""
+"""Giving series a history, and a model that has learnt it, whether or not a daemon is running."""
 
 import hashlib
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast import periods
 from delaycast.config import Config
 from delaycast.engine.rebuilding import LEARNT_SAMPLES, model_of
 from delaycast.errors import DelaycastError, UsageError
+from delaycast.forecast.backtest import rebuild
+from delaycast.forecast.fleet import Fleet
+from delaycast.periods import Period
 from delaycast.readers import Recording
-from delaycast.records import SAMPLE, SECOND, Models, Sample, alike_intervals, blank
+from delaycast.records import CHECKPOINT, HOUR, SAMPLE, SECOND, Bools, Models, Sample, alike_intervals, blank
 from delaycast.series import Model, Series
-from delaycast.store import catalog, imports, status
+from delaycast.store import catalog, imports, rollups, status
+from delaycast.store.database import Database
 from delaycast.store.folder import Lock, make_folder
 from delaycast.store.history import History, in_order
-from delaycast.store.opening import open_store
-from delaycast.units import format_age, format_size, format_time, unix_microseconds
+from delaycast.store.imports import Addition, Earlier, Gaps
+from delaycast.store.opening import open_store, open_untouched
+from delaycast.store.rollups import Rollups
+from delaycast.units import format_age, format_size, format_time, format_value, unix_microseconds
 
 _BYTES_A_SAMPLE = 12  # at most, packed: an imported sample has a time and a value, and no forecast
+_BYTES_A_MEAN = 50
 _CLOCK_SLACK = 60 * SECOND
+_LIKELY_MS = 0.2, 3000.0
+"""A median below this is more likely in seconds, and one above it in microseconds."""
+_LIKELY_RATIO = 200
 
 
-class Seeded(NamedTuple):
-    added: int
+class Plan(NamedTuple):
+    """What importing one recording does, or would do."""
+
+    series: Series
+    interval: float | None
+    """The series' new one, if it has no samples and no daemon to set that."""
+    addition: Addition
     skipped: int
-    model: bool
-    retention: float
 
 
-def seed(folder: Path, target: str, read: Recording, config: Config) -> Seeded:
-    samples, now = _samples(read), unix_microseconds()
-    if (ahead := int(samples["time"][-1]) - now) > _CLOCK_SLACK:
-        raise UsageError(
-            f"the last sample is dated {format_time(now + ahead)}, which is {format_age(ahead / SECOND)} ahead of this "
-            "machine's clock; if the file has local times, give their zone with --timezone"
-        )
-    # Made-up times differ from one import to the next, so such a file is known again by its values alone.
-    digest = hashlib.sha256(samples["actual"].tobytes() + samples["time"].tobytes() * read.stamped).hexdigest()
+class Offer:
+    """A recording, parted into samples and coarse means. Making one refuses what no store should take."""
 
-    make_folder(folder)
-    with open_store(folder, write=True) as db, Lock(folder, "import", wait=True):
+    def __init__(self, read: Recording, now: int) -> None:
+        self.read = read
+        # An unknown sample is never stored.
+        self._rows = np.flatnonzero(read.metric.counts_losses | ~np.isnan(read.values))
+        rows = blank(len(self._rows), SAMPLE)
+        rows["time"], rows["actual"] = read.times[self._rows] // 1000 * 1000, read.values[self._rows]
+        self.samples: NDArray[Sample] = rows[:0] if read.coarse else rows
+        means = read.coarse_history()
+        self.means: NDArray[Period] = means[~periods.within(means, self.samples["time"])]
+        if not len(self.samples) + len(self.means):
+            raise DelaycastError("the file has no samples to import")
+        if (ahead := int(np.append(rows["time"], self.means["time"]).max()) - now) > _CLOCK_SLACK:
+            raise UsageError(
+                f"the last sample is dated {format_time(now + ahead)}, which is {format_age(ahead / SECOND)} ahead of "
+                "this machine's clock; if the file has local times, give their zone with --timezone"
+            )
+        # Made-up times differ from one import to the next, so such a file is known again by its values alone.
+        self.digest = hashlib.sha256(rows["actual"].tobytes() + rows["time"].tobytes() * read.stamped).hexdigest()
+        self.check_unit(*_LIKELY_MS, "a round trip")
+
+    def check_unit(self, least: float, most: float, subject: str) -> None:
+        known = self.read.values[self.read.values > 0]
+        if self.read.unit_assumed and len(known) and not least <= (median := float(np.median(known))) <= most:
+            raise UsageError(
+                f"no unit is given, and as ms the values have a median of {median:,.4g} ms, which is unlikely for "
+                f"{subject}; say what they are in with --unit {'s' if median < least else 'us'}, or --unit ms"
+            )
+
+    def rolled_up(self, chosen: Bools) -> Rollups:
+        samples, rounds = self.samples[chosen], self.read.rounds
+        if not len(samples):
+            return rollups.merge([])
+        if rounds:
+            rows = self._rows[chosen]
+            return rollups.summarise_rounds(samples, rounds.size, rounds.lost[rows], rounds.replies[rows])
+        parts = rollups.summarise(samples, rollups.loss_runs(samples, 0), self.read.metric.percentile_seconds)
+        return rollups.merge([parts], HOUR)
+
+
+def seed(
+    folder: Path,
+    target: str,
+    recordings: Sequence[Recording],
+    config: Config,
+    *,
+    replace: bool = False,
+    speed: float | None = None,
+    dry_run: bool = False,
+) -> tuple[list[Plan], float]:
+    """Import all of these, or none. Returns what was done with each, and the store's retention."""
+    now = unix_microseconds()
+    offers = [Offer(read, now) for read in recordings]
+    with ExitStack() as stack:
+        if not dry_run:
+            make_folder(folder)
+        db = stack.enter_context(open_untouched(folder) if dry_run else open_store(folder, write=True))
+        if not dry_run:
+            stack.enter_context(Lock(folder, "import", wait=True))
         notes = status.current(db).notes
         if not notes.retention:
             notes = notes._replace(model=config.forecast.model, **config.store.model_dump())
-        if (size := len(samples) * _BYTES_A_SAMPLE) > notes.max_size / 2:
+        size = sum(len(offer.samples) * _BYTES_A_SAMPLE + len(offer.means) * _BYTES_A_MEAN for offer in offers)
+        if size > notes.max_size / 2:
             raise DelaycastError(
                 f"these samples may take {format_size(size)}, and retention would soon drop them from a store "
                 f"limited to {format_size(notes.max_size)}; raise store.max_size, or import less"
             )
-        wanted = Series(
-            read.metric, target, (read.direction or "") * bool(read.metric.directions), read.interval, {}, {}
-        )
-        series = catalog.stored_as(db, [wanted])[0] or catalog.register(db, [wanted])[0]
-        history = History(db, series.metric)
-        repeated = not read.stamped and imports.already_taken(db, series.id, digest)
-        new = samples[:0] if repeated else imports.new_samples(history, series, samples, read.interval)
-        model = None
-        if len(new):
-            model = _model(history, series, new, read.interval, notes.model)
-            imports.add(db, series, new, model, digest, now, notes.retention)
-    return Seeded(len(new), len(samples) - len(new), model is not None, notes.retention)
+        plans = [_plan(db, target, offer, notes.model, replace) for offer in offers]
+        if not dry_run:
+            _carry_out(db, plans, speed, now, notes.retention)
+    return plans, notes.retention
 
 
-def _samples(read: Recording) -> NDArray[Sample]:
-    """An unknown sample is never stored."""
-    measured = np.flatnonzero(read.metric.counts_losses | ~np.isnan(read.values))
-    if not len(measured):
-        raise DelaycastError("the file has no samples to import")
-    samples = blank(len(measured), SAMPLE)
-    samples["time"], samples["actual"] = read.times[measured] // 1000 * 1000, read.values[measured]
-    return samples
+def _plan(db: Database, target: str, offer: Offer, model: Model, replace: bool) -> Plan:
+    """It only reads the store. A series that is new has the id 0, under which nothing is stored."""
+    read = offer.read
+    series = Series(read.metric, target, (read.direction or "") * bool(read.metric.directions), read.interval, {}, {})
+    series = catalog.stored_as(db, [series])[0] or series
+    if read.unit_assumed:
+        measured = History(db, series.metric, imports=False).last_samples(series, 100)["actual"]
+        if (measured > 0).any():
+            usual = float(np.median(measured[measured > 0]))
+            subject = f"{target}, which has been measured at {format_value(series.metric, usual)}"
+            offer.check_unit(usual / _LIKELY_RATIO, usual * _LIKELY_RATIO, subject)
+    replaced = (Earlier(db, series.id) or None) if replace else None
+    history = History(db, series.metric, imports=not replaced)
+    unset = not len(history.last_samples(series, 1)) and series.id not in status.current(db).latest["series"]
+
+    gaps = Gaps(history, series.id, replaced)
+    fresh = read.stamped or replace or not imports.already_taken(db, series.id, offer.digest)
+    chosen = gaps.fit_samples(offer.samples["time"], read.interval) & fresh
+    samples, means = offer.samples[chosen], offer.means[gaps.fit_means(offer.means) & fresh]
+    learnt = _model(history, series, samples, read.interval, model) if len(samples) else None
+    if replaced and not learnt:
+        learnt = _model_of_stored(history, series, model)
+    addition = Addition(samples, offer.rolled_up(chosen), means, learnt, offer.digest, replaced)
+    skipped = len(offer.samples) + len(offer.means) - len(samples) - len(means)
+    return Plan(series, read.interval if unset else None, addition, skipped)
+
+
+def _carry_out(db: Database, plans: Sequence[Plan], speed: float | None, now: int, retention: float) -> None:
+    """The samples go in unseen, and one last transaction shows them and makes every other change."""
+    ids = [plan.series.id or catalog.register(db, [plan.series])[0].id for plan in plans]
+    staged = [imports.stage(db, number, plan.addition.samples, now) for number, plan in zip(ids, plans, strict=True)]
+    hidden = []
+    with db.transaction(write=True):
+        for number, plan, batches in zip(ids, plans, staged, strict=True):
+            hidden += imports.publish(db, number, plan.addition, batches, now, retention)
+            catalog.amend(db, number, plan.interval, speed)
+    imports.sweep(db, hidden)
 
 
 def _model(history: History, series: Series, new: NDArray[Sample], interval: float, name: Model) -> Models | None:
-    """A model of the newest samples, stored and new together. None if the series' own is the better guide."""
+    """A model of the newest samples, stored and new together. None if the stored ones alone are the better guide."""
     on_grid = not series.metric.counts_losses
     if on_grid and not alike_intervals(series.interval, interval) and len(history.last_samples(series, 1)):
         return None
@@ -86,3 +173,11 @@ def _model(history: History, series: Series, new: NDArray[Sample], interval: flo
         if (later := later + int((stored["time"] > new["time"][-1]).sum())) >= LEARNT_SAMPLES:
             return None
     return model_of(series if later else series._replace(interval=interval), in_order(parts)[-LEARNT_SAMPLES:], name)
+
+
+def _model_of_stored(history: History, series: Series, name: Model) -> Models:
+    """With no samples it is a blank one, which still takes the place of the one that a running daemon holds."""
+    if len(samples := history.last_samples(series, LEARNT_SAMPLES)):
+        return model_of(series, samples, name)
+    checkpoints = np.array([(0, series.id, np.nan, series.interval)], CHECKPOINT)
+    return Models(Fleet(series.metric, name).signature, checkpoints, rebuild(series.metric, name, []))

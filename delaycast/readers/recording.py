@@ -98,7 +98,7 @@ class Recording:
 
     def with_archives(self) -> tuple[Times, Values]:
         """The times and values, with one more for each hour that only the archives show. It is for hourly forecasts."""
-        hours = periods.by_hour(self.archives[self.archives["seconds"] <= SHOWS_HOURS])
+        hours = periods.consolidate(self.archives[self.archives["seconds"] <= SHOWS_HOURS], HOUR)[0]
         own = self.times[self.metric.counts_losses | ~np.isnan(self.values)]
         hours = hours[~np.isin(hours["time"], own // HOUR * HOUR) & ~np.isnan(hours["value"])]
         times = np.append(hours["time"], self.times)

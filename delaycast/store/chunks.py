@@ -57,10 +57,25 @@ def _cut(samples: NDArray[Sample]) -> Iterator[NDArray[Sample]]:
     return (samples[start:stop] for start, stop in pairwise([*cuts.tolist(), len(samples)]))
 
 
-def begin_batch(db: Database, now: int, age: float, journal_id: int | None = None, journal_bytes: int = 0) -> int:
+def begin_batch(
+    db: Database,
+    now: int,
+    age: float,
+    journal_id: int | None = None,
+    journal_bytes: int = 0,
+    imported: int | None = None,
+) -> int:
     """Nobody sees the batch until it is published."""
-    columns = "created, stored, journal_id, journal_bytes, columns"
-    db.rows(f"INSERT INTO batches ({columns}) VALUES (?, ?, ?, ?, ?)", now, age, journal_id, journal_bytes, _COLUMNS)
+    columns = "created, stored, journal_id, journal_bytes, columns, imported"
+    db.rows(
+        f"INSERT INTO batches ({columns}) VALUES (?, ?, ?, ?, ?, ?)",
+        now,
+        age,
+        journal_id,
+        journal_bytes,
+        _COLUMNS,
+        imported,
+    )
     return int(db.value("SELECT last_insert_rowid()"))
 
 
@@ -124,7 +139,7 @@ def remove_series(db: Database, batch: Batch, series: int) -> None:
 
 
 def adopt_orphans(db: Database, age: float) -> None:
-    """Make batches for the chunks whose own were lost to damage."""
+    """Make batches for the chunks whose own were lost to damage. They count as measured, which is the safer guess."""
     for batch, size in db.rows(
         "SELECT id >> 32, sum(length(data)) FROM chunks WHERE id >> 32 NOT IN (SELECT id FROM batches) GROUP BY 1"
     ):
@@ -133,7 +148,7 @@ def adopt_orphans(db: Database, age: float) -> None:
             with suppress(UnreadableError):
                 times = np.concatenate([read(db, Batch(0, 0, batch, columns), last)["time"] for last in lasts]).tolist()
                 row = batch, max(times), min(times), max(times), size, age, columns
-                db.rows("INSERT OR IGNORE INTO batches VALUES (?, ?, ?, ?, NULL, 0, ?, 1, ?, ?)", *row)
+                db.rows("INSERT OR IGNORE INTO batches VALUES (?, ?, ?, ?, NULL, 0, ?, 1, ?, ?, NULL)", *row)
 
 
 def drop_batch(db: Database, batch: int) -> None:

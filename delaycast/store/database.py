@@ -154,6 +154,10 @@ class Database:
         with explained(self.path):
             self._db.executescript(f"PRAGMA incremental_vacuum({pages})")
 
+    def copy_to(self, folder: Path) -> None:
+        with explained(folder / FILE_NAME), closing(sqlite3.connect(folder / FILE_NAME)) as copy:
+            self._db.backup(copy)
+
     def empty_wal(self) -> bool:
         """False if a reader is in the way."""
         return not self.value("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -25,16 +25,19 @@ ALTER TABLE journal ADD COLUMN layout TEXT
 ALTER TABLE journal ADD COLUMN deflated INTEGER NOT NULL DEFAULT 0
 ALTER TABLE batches ADD COLUMN stored REAL NOT NULL DEFAULT 0
 ALTER TABLE batches ADD COLUMN columns TEXT
+ALTER TABLE batches ADD COLUMN imported INTEGER
+ALTER TABLE imports ADD COLUMN format INTEGER NOT NULL DEFAULT 1
 ALTER TABLE events ADD COLUMN stored REAL NOT NULL DEFAULT 0
 ALTER TABLE day_ahead ADD COLUMN layout TEXT NOT NULL DEFAULT 'day_ahead'
 ALTER TABLE day_ahead ADD COLUMN stored REAL NOT NULL DEFAULT 0
 DROP INDEX IF EXISTS models_by_time
 """
-_NEW_TABLES = ("TABLE layouts", "TABLE open_rollups", "TABLE rollups", "INDEX rollups_by_expiry")
+_NEW_TABLES = ("TABLE layouts", "TABLE open_rollups", "TABLE rollups", "INDEX rollups_by_expiry", "TABLE coarse")
 _LONGEST_BATCH_SECONDS = 1000
 _HOURLY_DAYS, _GRACE_SECONDS = 400, 7 * 86400
 _HOURLY = (
-    "hour * 3600000000, series, 3600, count + lost, lost, NULL, total, low, high, scored, covered, error, naive_error"
+    "hour * 3600000000, series, 3600, count + lost, lost, NULL, total, low, high, scored, covered, error,"
+    " naive_error, 0"
 )
 
 
@@ -51,6 +54,8 @@ def migrate(db: Database) -> None:
         *(one for one in schema() if any(f"{new} " in one for new in _NEW_TABLES)),
     ]:
         db.rows(statement)
+    own_chunk = "SELECT id & 0xFFFFFFFF FROM chunks WHERE id >= batches.id << 32 AND id < (batches.id + 1) << 32"
+    db.rows(f"UPDATE batches SET imported = ({own_chunk}) WHERE journal_id IS NULL")
     # AUTOINCREMENT costs a page each commit, and SQLite can drop it in no other way than this, which it documents.
     version = db.value("PRAGMA schema_version")
     db.rows("PRAGMA writable_schema = ON")

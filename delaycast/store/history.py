@@ -1,21 +1,26 @@
 """Reading a series' past: samples, roll-ups, events and day-ahead forecasts."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.records import AHEAD, EVENT, HOUR, SAMPLE, Ahead, EventRecord, Floats, Ints, Sample, joined
+from delaycast.periods import PERIOD, SHOWS_HOURS, Period
+from delaycast.records import AHEAD, EVENT, HOUR, SAMPLE, SECOND, Ahead, EventRecord, Floats, Ints, Sample, joined
 from delaycast.series import Metric, Series
-from delaycast.store import chunks, journal, layouts, rollup_tables
+from delaycast.store import chunks, coarse, journal, layouts, overview, rollup_tables
 from delaycast.store.chunks import Batch, UnreadableError
 from delaycast.store.database import Database
+from delaycast.store.overview import Overview
 from delaycast.store.rollups import Rollups
+from delaycast.units import unix_microseconds
 
 EARLIEST, LATEST = -(2**61), 2**61
 _WORTH_KEEPING = 4
+_WEEK_HOURS = 168
+_IN_THE_MAKING = 10 * SECOND
 
 
 def in_order(parts: list[NDArray[Sample]]) -> NDArray[Sample]:
@@ -26,8 +31,9 @@ def in_order(parts: list[NDArray[Sample]]) -> NDArray[Sample]:
 class History:
     """One metric's samples as they stood at one moment. Chunks are fetched later, one by one, so as to pin no WAL."""
 
-    def __init__(self, db: Database, metric: Metric) -> None:
-        self._db, self._metric = db, metric
+    def __init__(self, db: Database, metric: Metric, *, imports: bool = True) -> None:
+        """Without `imports` it has only what was measured, and format 1's roll-ups, which are of both."""
+        self._db, self._metric, self._imports = db, metric, imports
         self.unreadable: list[tuple[int, int]] = []
         """The first and last times of each damaged stretch that has been skipped."""
         self._held: dict[int, NDArray[Sample]] = {}
@@ -36,7 +42,7 @@ class History:
     def _read_journal(self) -> None:
         with self._db.transaction():
             self._compacted = journal.compacted(self._db)
-            self._batches = chunks.batches(self._db, "ORDER BY first")
+            self._batches = chunks.batches(self._db, "AND (? OR imported IS NULL) ORDER BY first", self._imports)
             self._exact, parts = 0, bytearray()
             for entry in journal.samples(self._db, [self._metric.name]):
                 parts += entry.records.view(np.uint8).data
@@ -106,13 +112,46 @@ class History:
                 # Part of the tail that we hold is now in the roll-ups too, and would count twice.
                 self._read_journal()
             newest = in_order([self._tail.take(self._places(series))])
-            return rollup_tables.read(self._db, series, since, until, period, newest, self._metric.percentile_seconds)
+            return rollup_tables.read(
+                self._db, series, since, until, period, newest, self._metric.percentile_seconds, self._imports
+            )
+
+    def held_still(self) -> AbstractContextManager[object]:
+        """Within it, roll-ups and coarse means are all read from one view of the store."""
+        return self._db.transaction()
+
+    def coarse(self, series: int, since: int = EARLIEST, until: int = LATEST) -> NDArray[Period]:
+        """The imported means that overlap that range, as they were given."""
+        return coarse.read(self._db, series, since, until) if self._imports else np.zeros(0, PERIOD)
+
+    def overview(
+        self, series: int, since: int = EARLIEST, until: int = LATEST, period: int = HOUR
+    ) -> NDArray[Overview]:
+        """Each hour or day that begins in that range and has had samples or has coarse means."""
+        first, end = since + -since % period, until - until % period + period
+        with self._db.transaction():
+            sampled, means = self.rollups(series, since, until, period), self.coarse(series, first, end)
+            if not len(means):
+                return overview.of_samples(sampled)
+            if period == HOUR:
+                found = overview.hours(self._metric, sampled, means)
+            else:
+                found = overview.days(self._metric, sampled, self.rollups(series, first, end - 1), means)
+        return found.compress((first <= found["time"]) & (found["time"] < end))
+
+    def hours(self, series: int, until: int, count: int) -> NDArray[Overview]:
+        """The last so many hours, up to the one that holds `until`, for an hourly forecast.
+
+        Slices of a daily mean would flatten the daily profile, so they are left out once there is a week of real hours.
+        """
+        found = self.overview(series, until - (count + 1) * HOUR + 1, until)
+        shown = found["resolution"] <= SHOWS_HOURS
+        return found.compress(shown) if shown.sum() >= _WEEK_HOURS else found
 
     def hourly_means(self, series: int, until: int, hours: int) -> tuple[Ints, Floats]:
         """The starts and means of the known hours among the last so many, up to the one that holds `until`."""
-        rollups = self.rollups(series, until - (hours + 1) * HOUR + 1, until)
-        means = rollups.means()
-        return rollups.totals["time"][~np.isnan(means)], means[~np.isnan(means)]
+        found = self.hours(series, until, hours)
+        return found["time"][~np.isnan(found["mean"])], found["mean"][~np.isnan(found["mean"])]
 
 
 def last_measured(db: Database, series: Series, count: int) -> NDArray[Sample]:
@@ -145,8 +184,11 @@ def last_events(db: Database, series: int, count: int) -> NDArray[EventRecord]:
 
 
 def keep_day_ahead(db: Database, issued: int, ahead: NDArray[Ahead], age: float) -> None:
-    row = int(ahead["series"][0]), issued, ahead.tobytes(), layouts.register(db, AHEAD), age
-    db.rows("INSERT OR REPLACE INTO day_ahead VALUES (?, ?, ?, ?, ?)", *row)
+    """One that comes just after an import may have been made before it. It is dropped, so that another is made."""
+    series, now = int(ahead["series"][0]), unix_microseconds()
+    if not db.rows("SELECT 1 FROM imports WHERE series = ? AND abs(created - ?) < ?", series, now, _IN_THE_MAKING):
+        row = series, issued, ahead.tobytes(), layouts.register(db, AHEAD), age
+        db.rows("INSERT OR REPLACE INTO day_ahead VALUES (?, ?, ?, ?, ?)", *row)
 
 
 def day_ahead(db: Database, series: int, since: int, until: int) -> list[tuple[int, NDArray[Ahead]]]:

@@ -1,13 +1,21 @@
-"""Adding samples from a user's file to a series' history."""
+"""Adding a user's history to a series, and taking it out again. What is imported is always marked as such."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.records import DAY, HOUR, SECOND, Models, Sample
-from delaycast.series import Series
-from delaycast.store import age, chunks, models, rollup_tables, rollups
-from delaycast.store.database import Database
+from delaycast import periods
+from delaycast.periods import Period
+from delaycast.records import DAY, HOUR, SECOND, Bools, Ints, Models, Sample, locate
+from delaycast.store import age, chunks, coarse, models, rollup_tables
+from delaycast.store.database import VERSION, Database, StoreError
+from delaycast.store.format1_imports import OldImports
 from delaycast.store.history import History
+from delaycast.store.rollups import TOTALS, Rollups
+from delaycast.units import unix_microseconds
 
 _BATCH_RECORDS = 50_000
 _NEAR = 0.75
@@ -17,57 +25,139 @@ def already_taken(db: Database, series: int, digest: str) -> bool:
     return bool(db.rows("SELECT 1 FROM imports WHERE series = ? AND digest = ?", series, digest))
 
 
-def new_samples(history: History, series: Series, samples: NDArray[Sample], interval: float) -> NDArray[Sample]:
-    """Those samples, `interval` apart, that fall where the store has none.
+class Earlier:
+    """All that has been imported into a series so far. Making this changes nothing."""
 
-    An hour or a day whose roll-up holds samples that have expired is closed whole: there is no telling where they were.
-    """
-    times = samples["time"]
-    first, last = int(times[0]) // HOUR, int(times[-1]) // HOUR
-    pieces = history.stream(series.id, (first - 1) * HOUR, (last + 2) * HOUR)
-    stored = np.concatenate([[-(2**62)], *(piece["time"].copy() for piece in pieces), [2**62]])
-    after = np.searchsorted(stored, times)
-    distance = np.minimum(stored[after] - times, times - stored[after - 1])
-    # The finer spacing decides, or a log of seconds would be hollowed out around each stored hourly sample.
-    spacing = float(np.median(np.diff(stored[1:-1]))) if len(stored) > 3 else np.inf
-    near = distance < _NEAR * max(min(spacing, interval * SECOND), 1000)
-    # Between two stored samples that follow each other as usual, nothing is missing.
-    near |= (stored[after].astype(float) - stored[after - 1] <= 1.5 * spacing) & np.isfinite(spacing)
+    def __init__(self, db: Database, series: int) -> None:
+        self._db, self._series, self._old = db, series, OldImports(db, series)
+        self.old_share, left = self._old.corrections()
+        """The hours and days of format 1 that they are part of, with how many samples are theirs."""
+        self.old_share["sent"] -= left["sent"]
+        self.imports = int(db.value("SELECT count(*) FROM imports WHERE series = ?", series))
+        self.means = int(db.value("SELECT count(*) FROM coarse WHERE series = ?", series))
+        marked = db.value("SELECT total(sent - unsampled) FROM rollups WHERE series = ? AND imported", series)
+        self.samples = int(marked + self.old_share["sent"].sum())
+        self.partly_untraceable = self._old.expired
+        self.extremes_lost = int(((left["sent"] > left["lost"]) & np.isnan(left["minimum"] + left["maximum"])).sum())
 
-    hours = history.rollups(series.id, first * HOUR - DAY, last * HOUR + DAY).totals
-    held = np.diff(np.searchsorted(stored, hours["time"][:, None] + (0, HOUR)))[:, 0]
-    near |= np.isin(times - times % HOUR, hours["time"][hours["sent"] > held])
-    days = history.rollups(series.id, first * HOUR - DAY + 1, last * HOUR, DAY).totals
-    held = np.diff(np.append(0, hours["sent"].cumsum())[hours["time"].searchsorted(days["time"][:, None] + (0, DAY))])
-    return samples.compress(~near & ~np.isin(times - times % DAY, days["time"][days["sent"] > held[:, 0]]))
+    def __bool__(self) -> bool:
+        return bool(self.imports or self.samples or self.means)
+
+    def remove(self) -> list[int]:
+        """Call it in a transaction. Returns the batches, which are only hidden."""
+        self._old.remove()
+        for table in ("rollups WHERE imported AND", "coarse WHERE", "imports WHERE", "day_ahead WHERE"):
+            self._db.rows(f"DELETE FROM {table} series = ?", self._series)
+        batches = self._db.column("SELECT id FROM batches WHERE imported = ? AND ready", self._series)
+        self._db.rows("UPDATE batches SET ready = 0 WHERE imported = ?", self._series)
+        return batches
 
 
-def add(
-    db: Database,
-    series: Series,
-    samples: NDArray[Sample],
-    model: Models | None,
-    digest: str,
-    now: int,
-    retention: float,
-) -> None:
-    """All or nothing: the chunks go in unseen, a short transaction each, and one last transaction shows them all.
+class Gaps:
+    """Where a series has no history. When imports are `replaced`, `history` must be one that leaves them out."""
+
+    def __init__(self, history: History, series: int, replaced: Earlier | None = None) -> None:
+        self._history, self._series = history, series
+        self._discounted = replaced.old_share if replaced else np.zeros(0, TOTALS)
+
+    def _counts(self, first: int, last: int, period: int) -> tuple[Ints, Ints]:
+        """The hours or days that have had samples, and how many."""
+        totals = self._history.rollups(self._series, first // DAY * DAY, last // DAY * DAY + DAY - 1, period).totals
+        counts, gone = totals["sent"] - totals["unsampled"], self._discounted
+        gone = gone[gone["period"] <= period // SECOND]
+        places, found = locate(totals["time"], gone["time"] // period * period)
+        np.subtract.at(counts, places, gone["sent"][found])
+        return totals["time"][counts > 0], counts[counts > 0].astype(np.int64)
+
+    def _sampled(self, first: int, last: int) -> tuple[Ints, Ints, Ints]:
+        """The hours that have had samples, how many each, and the days in which some such hours have expired."""
+        (hours, counts), (days, totals) = self._counts(first, last, HOUR), self._counts(first, last, DAY)
+        held = np.diff(np.append(0, counts.cumsum())[hours.searchsorted(days[:, None] + (0, DAY))])[:, 0]
+        return hours, counts, days[totals > held]
+
+    def fit_samples(self, times: Ints, interval: float) -> Bools:
+        """Which of these samples, `interval` apart, fall where the store has none. Coarse means are in nobody's way.
+
+        An hour or a day whose roll-up holds samples that have expired is closed whole: they may have been anywhere.
+        """
+        if not len(times):
+            return np.zeros(0, bool)
+        first, last = int(times[0]), int(times[-1])
+        pieces = self._history.stream(self._series, (first // HOUR - 1) * HOUR, (last // HOUR + 2) * HOUR)
+        stored = np.concatenate([[-(2**62)], *(piece["time"].copy() for piece in pieces), [2**62]])
+        after = np.searchsorted(stored, times)
+        distance = np.minimum(stored[after] - times, times - stored[after - 1])
+        # The finer spacing decides, or a log of seconds would be hollowed out around each stored hourly sample.
+        spacing = float(np.median(np.diff(stored[1:-1]))) if len(stored) > 3 else np.inf
+        near = distance < _NEAR * max(min(spacing, interval * SECOND), 1000)
+        # Between two stored samples that follow each other as usual, nothing is missing.
+        near |= (stored[after].astype(float) - stored[after - 1] <= 1.5 * spacing) & np.isfinite(spacing)
+
+        hours, counts, closed_days = self._sampled(first, last)
+        held = np.diff(np.searchsorted(stored, hours[:, None] + (0, HOUR)))[:, 0]
+        closed = np.isin(times - times % HOUR, hours[counts > held]) | np.isin(times - times % DAY, closed_days)
+        return np.asarray(~near & ~closed)
+
+    def fit_means(self, means: NDArray[Period]) -> Bools:
+        """Which of these the store lacks, and touch an hour that has had no samples."""
+        if not len(means):
+            return np.zeros(0, bool)
+        first, last = int(means["time"].min()), int((means["time"] + means["seconds"] * SECOND).max())
+        hours, _, closed_days = self._sampled(first, last)
+        taken = np.append(hours, closed_days[:, None] + np.arange(0, DAY, HOUR))
+        stored = set(self._history.coarse(self._series, first, last)[["time", "seconds"]].tolist())
+        lacking = np.array([key not in stored for key in means[["time", "seconds"]].tolist()])
+        return np.asarray(lacking & ~periods.within(means, taken))
+
+
+class Addition(NamedTuple):
+    """What an import changes in one series."""
+
+    samples: NDArray[Sample]
+    hours: Rollups
+    means: NDArray[Period]
+    model: Models | None
+    digest: str
+    replaced: Earlier | None = None
+
+
+def stage(db: Database, series: int, samples: NDArray[Sample], now: int) -> list[int]:
+    """Store samples unseen, a short transaction at a time. If they are never published, upkeep drops them."""
+    samples["series"], batches = series, []
+    for start in range(0, len(samples), _BATCH_RECORDS):
+        batches.append(chunks.begin_batch(db, now, age.saved(db), imported=series))
+        chunks.add(db, batches[-1], samples[start : start + _BATCH_RECORDS])
+    return batches
+
+
+def publish(
+    db: Database, series: int, addition: Addition, staged: Sequence[int], now: int, retention: float
+) -> list[int]:
+    """Call it in a transaction. Returns the batches that it has replaced, for `sweep`.
 
     The journal is bypassed, so nothing here reaches a sink. However old they are, its hours stay for the retention.
     """
-    samples["series"], stored, batches = series.id, age.saved(db), []
-    for start in range(0, len(samples), _BATCH_RECORDS):
-        batches.append(chunks.begin_batch(db, now, stored))
-        chunks.add(db, batches[-1], samples[start : start + _BATCH_RECORDS])
-    parts = rollups.summarise(samples, rollups.loss_runs(samples, 0), series.metric.percentile_seconds)
-    hours = rollups.merge([parts], HOUR)
+    hidden = addition.replaced.remove() if addition.replaced else []
+    for batch in staged:
+        chunks.publish(db, batch)
+    hours = addition.hours
+    hours.totals["series"] = series
     lives = np.maximum((hours.totals["time"] - now + rollup_tables.HOURLY_DAYS * DAY) // SECOND, round(retention))
-    with db.transaction(write=True):
-        for batch in batches:
-            chunks.publish(db, batch)
-        rollup_tables.add(db, hours, round(stored) + lives)
-        db.rows("INSERT INTO imports VALUES (?, ?, ?)", series.id, now, digest)
+    rollup_tables.add(db, hours, round(age.saved(db)) + lives, imported=True)
+    coarse.add(db, series, addition.means)
+    if len(addition.samples) or len(addition.means):
+        db.rows("INSERT INTO imports VALUES (?, ?, ?, ?)", series, unix_microseconds(), addition.digest, VERSION)
         # The forecast in hand was made without this history.
-        db.rows("DELETE FROM day_ahead WHERE series = ? AND issued >= ?", series.id, now // HOUR * HOUR)
-        if model:
-            models.save(db, model, seeding=True)
+        db.rows("DELETE FROM day_ahead WHERE series = ? AND issued >= ?", series, now // HOUR * HOUR)
+    if addition.model:
+        addition.model.checkpoints["series"] = series
+        models.save(db, addition.model, seeding=True)
+    return hidden
+
+
+def sweep(db: Database, hidden: Sequence[int]) -> None:
+    """Whatever this fails to drop, the daemon's upkeep does."""
+    with suppress(StoreError):
+        for batch in hidden:
+            chunks.drop_batch(db, batch)
+            db.give_way()

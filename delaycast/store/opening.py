@@ -1,11 +1,12 @@
 """Opening a store of any released format."""
 
 import os
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from delaycast.store.database import FILE_NAME, VERSION, Cause, Database, StoreError
-from delaycast.store.folder import Lock, daemon_running, upgrade_pending, writable
+from delaycast.store.folder import Lock, daemon_running, has_store, upgrade_pending, writable
 
 
 def open_store(folder: Path, *, write: bool = False, patience: float = 10.0, as_daemon: bool = False) -> Database:
@@ -41,3 +42,23 @@ def open_store(folder: Path, *, write: bool = False, patience: float = 10.0, as_
             with db.transaction(write=True):
                 format1.migrate(db)
     return Database(folder, write=write, patience=patience)
+
+
+@contextmanager
+def open_untouched(folder: Path) -> Iterator[Database]:
+    """For reading only. A temporary store stands in for one that would first have to be made or migrated."""
+    from tempfile import TemporaryDirectory
+
+    with ExitStack() as stack:
+        try:
+            db = stack.enter_context(Database(folder, oldest=1)) if has_store(folder) else None
+        except StoreError as error:
+            if error.cause is not Cause.EMPTY:
+                raise
+            db = None
+        if db is None or db.value("PRAGMA user_version") < VERSION:
+            scratch = Path(stack.enter_context(TemporaryDirectory(prefix="delaycast-")))
+            if db:
+                db.copy_to(scratch)
+            db = stack.enter_context(open_store(scratch, write=True))
+        yield db

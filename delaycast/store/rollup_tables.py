@@ -92,22 +92,21 @@ def _rollups(rows: list[Any]) -> Rollups:
         return Rollups(totals)
 
 
-def add(db: Database, new: Rollups, expires: Ints | float | None) -> None:
+def add(db: Database, new: Rollups, expires: Ints | float | None, *, imported: bool = False) -> None:
     """Add roll-ups of one period to any that are stored. Call it in a transaction."""
     totals, rows = new.totals, []
     for start, stop in pairwise([*run_starts(totals["series"]).tolist(), len(totals)]):
         own = *totals[["series", "period"]][start].tolist(), json.dumps(totals["time"][start:stop].tolist())
-        rows += db.rows(
-            f"SELECT {_FIELDS}, histogram FROM rollups WHERE series = ? AND period = ? AND time {IN_LIST}", *own
-        )
+        where = f"series = ? AND period = ? AND time {IN_LIST} AND imported = ?"
+        rows += db.rows(f"SELECT {_FIELDS}, histogram FROM rollups WHERE {where}", *own, imported)
     merged = rollups.merge([_rollups(rows), new])
     encoded, ends = histograms.encode(merged.histograms, len(totals))
     columns = merged.totals.tolist(), np.broadcast_to(expires, len(totals)).tolist(), pairwise([0, *ends])  # type: ignore[arg-type]
     with db.transaction(write=True) as sql:
         sql.executemany(
-            f"INSERT OR REPLACE INTO rollups ({_FIELDS}, expires, histogram) VALUES ({_PLACES}, ?, ?)",
+            f"INSERT OR REPLACE INTO rollups ({_FIELDS}, imported, expires, histogram) VALUES ({_PLACES}, ?, ?, ?)",
             (
-                (*row, expiry and round(expiry), encoded[start:stop])
+                (*row, imported, expiry and round(expiry), encoded[start:stop])
                 for row, expiry, (start, stop) in zip(*columns, strict=True)
             ),
         )
@@ -119,24 +118,33 @@ def expire_hours(db: Database, age: float) -> bool:
     if not (db.rows(f"SELECT 1 FROM rollups WHERE {where}", age, 1) or format1.has_expired_hours(db, age)):
         return False
     with db.transaction(write=True) as sql:
-        rows = db.rows(f"SELECT {_FIELDS}, histogram FROM rollups WHERE {where}", age, _EXPIRED_AT_ONCE)
-        sql.executemany("DELETE FROM rollups WHERE time = ? AND series = ? AND period = ?", (row[:3] for row in rows))
-        expired = [_rollups(rows), format1.take_expired_hours(db, age, _EXPIRED_AT_ONCE)]
-        add(db, rollups.merge(expired, DAY), None)
+        rows = db.rows(f"SELECT imported, {_FIELDS}, histogram FROM rollups WHERE {where}", age, _EXPIRED_AT_ONCE)
+        key = "imported = ? AND time = ? AND series = ? AND period = ?"
+        sql.executemany(f"DELETE FROM rollups WHERE {key}", (row[:4] for row in rows))
+        measured, imported = (_rollups([row[1:] for row in rows if row[0] == mark]) for mark in (0, 1))
+        add(db, rollups.merge([measured, format1.take_expired_hours(db, age, _EXPIRED_AT_ONCE)], DAY), None)
+        add(db, rollups.merge([imported], DAY), None, imported=True)
     return True
 
 
 def read(
-    db: Database, series: int, since: int, until: int, period: int, newest: NDArray[Sample], percentile_seconds: int
+    db: Database,
+    series: int,
+    since: int,
+    until: int,
+    period: int,
+    newest: NDArray[Sample],
+    percentile_seconds: int,
+    imports: bool,
 ) -> Rollups:
     """A series' hours or days that begin from `since` to `until`, with `newest`, its samples that are not compacted."""
     since, until = since + -since % period, until - until % period + period
     with db.transaction():
         parts = [format1.hours(db, series, since, until)]
         for kept in {HOUR, period}:
-            where = "series = ? AND period = ? AND time >= ? AND time < ?"
+            where = "series = ? AND period = ? AND time >= ? AND time < ? AND imported <= ?"
             rows = db.rows(
-                f"SELECT {_FIELDS}, histogram FROM rollups WHERE {where}", series, kept // SECOND, since, until
+                f"SELECT {_FIELDS}, histogram FROM rollups WHERE {where}", series, kept // SECOND, since, until, imports
             )
             parts.append(_rollups(rows))
         growing = _extended(db, series // BLOCK_SERIES, newest, percentile_seconds)[0]

@@ -28,10 +28,12 @@ class Totals(Stamped):  # type: ignore[misc]
     covered: np.float64
     error: np.float64
     naive_error: np.float64
+    unsampled: np.float64
+    """How many of those sent have had no sample of their own, since a round of pings has only its median."""
 
 
 TOTALS = layout(Totals)
-_SUMS = ("sent", "lost", "outages", "total", "scored", "covered", "error", "naive_error")
+_SUMS = ("sent", "lost", "outages", "total", "scored", "covered", "error", "naive_error", "unsampled")
 _NO_HISTOGRAMS = Histograms(*np.zeros((3, 0), np.int64))
 
 
@@ -79,13 +81,37 @@ def summarise(samples: NDArray[Sample], runs: Ints, percentile_seconds: Ints | i
     scored = ~np.isnan(error + naive_error)
     covered = scored & (predicted["lower"] <= actual) & (actual <= predicted["upper"])
     sums = np.ones(len(actual)), ~known, runs == OUTAGE, np.where(known, actual, 0), scored, covered
-    totals = np.empty(len(starts), TOTALS)
+    totals = np.zeros(len(starts), TOTALS)
     totals["time"], totals["series"], totals["period"] = times[starts], samples["series"][starts], periods[starts]
-    for name, column in zip(_SUMS, (*sums, np.where(scored, error, 0), np.where(scored, naive_error, 0)), strict=True):
+    errors = np.where(scored, error, 0), np.where(scored, naive_error, 0)
+    for name, column in zip(_SUMS[:-1], (*sums, *errors), strict=True):
         totals[name] = np.add.reduceat(column, starts, dtype=float)
     totals["minimum"], totals["maximum"] = np.fmin.reduceat(actual, starts), np.fmax.reduceat(actual, starts)
     owners, binned = np.arange(len(starts)).repeat(totals["sent"].astype(int)), known & (percentile_seconds == 0)
     return Rollups(totals, histograms.of_values(owners[binned], actual[binned]))
+
+
+def summarise_rounds(medians: NDArray[Sample], size: int, lost: Floats, replies: Floats) -> Rollups:
+    """The hours of one series' rounds of `size` pings, from each one's median, losses and `replies[round, size]`.
+
+    A round's order is unknown, so only rounds without any reply count towards an outage.
+    """
+    silent, replies = np.isnan(medians["actual"]), replies.copy()
+    replies[silent], unlisted = np.nan, np.isnan(replies).all(axis=1)
+    replies[unlisted, 0] = medians["actual"][unlisted]
+    listed, starts = ~np.isnan(replies), run_starts(medians["time"] // HOUR)
+    pings = loss_runs(medians, 0) * size
+    totals = summarise(medians, np.where((pings >= OUTAGE) & (pings - size < OUTAGE), OUTAGE, 0), 0).totals
+    rounds, answered = totals["sent"].copy(), totals["sent"] > totals["lost"]
+    totals["sent"], totals["unsampled"] = rounds * size, rounds * (size - 1)
+    # A round that is shared between two rows leaves fractions, which are carried over from hour to hour.
+    whole = np.diff(np.add.reduceat(lost, starts).cumsum().round(), prepend=0)
+    totals["lost"] = np.where(answered, np.minimum(whole, totals["sent"] - 1), totals["sent"])
+    sums, counts = (np.add.reduceat(part.sum(axis=1), starts) for part in (np.nan_to_num(replies), listed))
+    totals["total"] = sums / np.maximum(counts, 1) * (totals["sent"] - totals["lost"])
+    for name, extreme in (("minimum", np.fmin), ("maximum", np.fmax)):
+        totals[name] = extreme.reduceat(extreme.reduce(replies, axis=1), starts)
+    return Rollups(totals, histograms.of_values(np.arange(len(starts)).repeat(counts), replies[listed]))
 
 
 def merge(parts: Sequence[Rollups], period: int | None = None) -> Rollups:

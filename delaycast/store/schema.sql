@@ -33,6 +33,7 @@ CREATE TABLE cursors (destination TEXT PRIMARY KEY, position INTEGER NOT NULL);
 
 -- A stretch of the journal that ends at journal_id, or part of an import. Readers ignore it until it is ready.
 -- first and last are the times of its samples, if it has any. columns names those of its chunks; null in format 1's.
+-- imported is the series that an import's batch is of.
 CREATE TABLE batches (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     created INTEGER NOT NULL,
@@ -43,7 +44,8 @@ CREATE TABLE batches (
     bytes INTEGER NOT NULL DEFAULT 0,
     ready INTEGER NOT NULL DEFAULT 0,
     stored REAL NOT NULL DEFAULT 0,
-    columns TEXT
+    columns TEXT,
+    imported INTEGER
 );
 
 -- The samples in one batch of a few series. The id is batch << 32 | the last of them, so writing only ever appends.
@@ -61,6 +63,7 @@ CREATE TABLE open_rollups (
 );
 
 -- Each series' hours and, once those have expired, its UTC days. rollups.py explains the columns.
+-- What was imported has rows of its own, so that it can be taken out again.
 CREATE TABLE rollups (
     series INTEGER NOT NULL,
     period INTEGER NOT NULL,
@@ -75,11 +78,24 @@ CREATE TABLE rollups (
     covered INTEGER NOT NULL,
     error REAL NOT NULL,
     naive_error REAL NOT NULL,
+    unsampled INTEGER NOT NULL,
+    imported INTEGER NOT NULL,
     expires INTEGER,
     histogram BLOB NOT NULL,
-    PRIMARY KEY (series, period, time)
+    PRIMARY KEY (series, period, time, imported)
 ) WITHOUT ROWID;
 CREATE INDEX rollups_by_expiry ON rollups (expires) WHERE expires IS NOT NULL;
+
+-- Imported means, over the seconds from time. periods.py explains the columns.
+CREATE TABLE coarse (
+    series INTEGER NOT NULL,
+    time INTEGER NOT NULL,
+    seconds INTEGER NOT NULL,
+    value REAL,
+    peak REAL,
+    loss REAL,
+    PRIMARY KEY (series, time, seconds)
+) WITHOUT ROWID;
 
 -- time and actual are those of the last sample learnt. state begins with the four bytes whose hex names its layout, and
 -- has no trailing zeros. A seeded model came from an import, and the daemon has yet to take it up.
@@ -105,6 +121,12 @@ CREATE TABLE day_ahead (
     UNIQUE (series, issued)
 );
 
-CREATE TABLE imports (series INTEGER NOT NULL, created INTEGER NOT NULL, digest TEXT NOT NULL);
+-- format is the store's at the time.
+CREATE TABLE imports (
+    series INTEGER NOT NULL,
+    created INTEGER NOT NULL,
+    digest TEXT NOT NULL,
+    format INTEGER NOT NULL DEFAULT 1
+);
 
 CREATE TABLE state (key TEXT PRIMARY KEY, value NOT NULL);

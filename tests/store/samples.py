@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from delaycast.records import SAMPLE, SECOND, blank
+from delaycast.periods import PERIOD
+from delaycast.records import HOUR, SAMPLE, SECOND, blank
 from delaycast.series import DELAY, Series
-from delaycast.store import catalog, compaction, journal, retention, rollup_tables
+from delaycast.store import catalog, compaction, imports, journal, retention, rollup_tables, rollups
 
 START = 1_799_971_200 * SECOND
 """A midnight."""
@@ -29,6 +30,15 @@ def made(series, seconds, values=None):
 
 def record(db, samples, topic="delay"):
     return journal.append(db, int(samples["time"][-1]), [(topic, samples)])
+
+
+def bring(db, series, samples, now=START):
+    """Import them as they are."""
+    staged = imports.stage(db, series.id, samples, now)
+    hours = rollups.merge([rollups.summarise(samples, rollups.loss_runs(samples, 0), 0)], HOUR)
+    addition = imports.Addition(samples, hours, np.zeros(0, PERIOD), None, "digest")
+    with db.transaction(write=True):
+        imports.publish(db, series.id, addition, staged, now, WEEK)
 
 
 def compact(db, seconds=0, max_records=compaction.BATCH_RECORDS):

@@ -5,13 +5,14 @@ from delaycast.records import SECOND
 from delaycast.series import DELAY
 from delaycast.store import imports, journal, rollup_tables
 from delaycast.store.history import History
-from tests.store.samples import START, WEEK, compact, enforce, hosts, kept, made, record
+from tests.store.samples import START, bring, compact, enforce, hosts, kept, made, record
 
 
 def seconds_taken(db, series, seconds, interval=1, shift=0):
     samples = made([series], seconds)
     samples["time"] += shift
-    return ((imports.new_samples(History(db, DELAY), series, samples, interval)["time"] - START) // SECOND).tolist()
+    times = samples["time"][imports.Gaps(History(db, DELAY), series.id).fit_samples(samples["time"], interval)]
+    return ((times - START) // SECOND).tolist()
 
 
 def test_only_the_gaps_between_measured_samples_are_filled(db):
@@ -41,10 +42,10 @@ def test_an_import_that_fails_shows_nothing_and_one_that_works_bypasses_the_jour
     (series,) = hosts(db)
     samples = made([series], np.arange(120_000))
     with monkeypatch.context() as patch:
-        patch.setattr(rollup_tables, "add", lambda *_: 1 / 0)
+        patch.setattr(rollup_tables, "add", lambda *_, **__: 1 / 0)
         with pytest.raises(ZeroDivisionError):
-            imports.add(db, series, samples, None, "digest", START, WEEK)
+            bring(db, series, samples)
     assert len(History(db, DELAY).samples(series.id)) == db.value("SELECT count(*) FROM rollups") == 0
-    imports.add(db, series, samples, None, "digest", START, WEEK)
+    bring(db, series, samples)
     assert kept(History(db, DELAY).samples(series.id)) == kept(samples)
     assert journal.end(db) == 0

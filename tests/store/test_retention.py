@@ -3,10 +3,10 @@ import pytest
 
 from delaycast.records import AHEAD, DAY, EVENT, HOUR, SECOND, blank
 from delaycast.series import DELAY, TRAFFIC
-from delaycast.store import catalog, chunks, history, imports, journal, retention
+from delaycast.store import catalog, chunks, history, journal, retention
 from delaycast.store.folder import Lock
 from delaycast.store.history import History
-from tests.store.samples import START, WEEK, compact, enforce, hosts, made, record
+from tests.store.samples import START, WEEK, bring, compact, enforce, hosts, made, record
 
 
 def live(db, series, days, *, first_day=0, **limits):
@@ -75,7 +75,7 @@ def test_an_abandoned_sink_never_costs_history(db):
 
 def test_an_import_of_ancient_data_is_kept_for_the_whole_retention_and_its_days_for_good(db):
     (series,) = hosts(db)
-    imports.add(db, series, made([series], range(100)), None, "digest", START + 1000 * DAY, WEEK)
+    bring(db, series, made([series], range(100)), START + 1000 * DAY)
     for days, kept in ((6, 100), (8, 0)):
         enforce(db, days * 86400)
         past = History(db, DELAY)
