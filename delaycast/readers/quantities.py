@@ -90,7 +90,7 @@ def parse_unit(text: str) -> Unit | None:
 def _plain(name: str) -> str:
     """Without labels in braces, and with one spelling of "a second". sar's kB is 1,024 bytes."""
     name = re.sub(r"\{[^{}]*\}", "", unicodedata.normalize("NFKC", name[:2000]))[:200]
-    return re.sub(r"\b([rt]x)kB/s", r"\1 KiB/s", _PER_SECOND.sub("/s", name))
+    return re.sub(r"\b([rt]x)(?=[KMG]?i?B/s)", r"\1 ", _PER_SECOND.sub("/s", name).replace("xkB/s", "xKiB/s"))
 
 
 def units_in(name: str) -> list[Unit]:

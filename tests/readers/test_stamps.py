@@ -92,3 +92,18 @@ def test_missing_zone_year_and_date_are_said():
 def test_time_since_the_start():
     assert read(table(0, 0.5, 1)).times.tolist() == [0, 500_000, 1_000_000]
     assert read(table(0, 250).replace("time", "elapsed_ms")).times.tolist() == [0, 250_000]
+
+
+@pytest.mark.parametrize("hours", [0.25, 2, 6, 12, 36])
+def test_day_numbers_at_any_spacing(hours):
+    series = read(table(*(f"{46023 + at * hours / 24:.10f}" for at in range(4))))
+    assert seconds(series) == [at * hours * 3600 for at in range(4)]
+
+
+def test_whole_numbers_that_could_be_days_or_seconds_need_a_flag():
+    content = table(46023, 46024, 46025)
+    with pytest.raises(UsageError, match="--interval 1d or --interval 1s"):
+        read(content)
+    days = [0, 86_400, 172_800]
+    assert seconds(read(content, interval=86_400)) == seconds(read(content.replace("time", "date"))) == days
+    assert read(content, interval=1).interval == 1

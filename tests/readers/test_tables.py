@@ -226,3 +226,30 @@ def test_the_influx_shell():
     with pytest.raises(UsageError, match="--host"):
         read(content)
     assert values(read(content, host="b")) == [2.5, 3]
+
+
+@pytest.mark.parametrize("name", ["Łódź", "Ø", "München", "東京", "Київ", "BM é"])
+@pytest.mark.parametrize("noise", ["", "\0" * 3000, "\x1b[0m" * 50])
+def test_utf_8_is_always_utf_8(name, noise):
+    late = "time,host,rtt\n" + f"{START},a,1\n" * 20_000 + noise + f"{START},{name},5\n"
+    assert read(late, host=name).name == read(f"{name}\n5\n{noise}").name == name
+
+
+def test_an_address_is_no_number():
+    with pytest.raises(UsageError, match=r"line 3: '192\.168\.100\.118' is an address"):
+        read(f"time;rtt\n{START};12\n{START + 1};192.168.100.118\n{START + 2};13\n")
+    assert values(read(f"time;bps\n{START};192.168.100.118\n{START + 1};950.100.200\n")) == [
+        192_168_100_118,
+        950_100_200,
+    ]
+
+
+def test_a_status_of_no_error_is_no_loss():
+    assert values(read(f"time,rtt,status\n{START},5,NOERROR\n{START + 1},9,SERVFAIL\n")) == [5, None]
+
+
+def test_a_star_is_no_host():
+    rows = "seq,address,rtt\n1,192.0.2.1,5\n2,*,*\n"
+    assert values(read(rows)) == [5, None]
+    with pytest.raises(DelaycastError, match=r"line 3: .* which of the hosts"):
+        read(rows + "3,192.0.2.2,6\n", host="192.0.2.1")

@@ -105,3 +105,46 @@ def test_capitals_that_could_mean_bytes():
 def test_direction_chooses_among_grafanas_rows():
     content = f"Series;Time;Value\neth0 in;{START};1\neth0 out;{START};2\n"
     assert values(read(content, direction="out")) == [2]
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [
+        ("rate(ifHCInOctets{ifName='Gi0/8'}[5m])*8", "8000000"),
+        ("8 * irate(node_network_receive_bytes_total[1m])", "8000000"),
+        ("rate(ifHCInOctets[5m]) * 8 / 1000 / 1000", "8"),
+        ("rate(ifHCInOctets[5m])*8/1e6", "8"),
+        ("rate(ifHCInOctets[5m])", "1000000"),
+        ("non_negative_derivative(mean(bytes_recv), 1s) *8", "8000000"),
+        ("ifHCInOctets*8 (kbit/s)", "8000"),
+        ("Gi1/0/8 bytes/s", "1000000"),
+        ("Bytes Received/sec", "1000000"),
+        ("rxKB/s", "1000"),
+    ],
+)
+def test_units_in_queries(name, cell):
+    assert values(read(table(f'"{name}"', cell, cell))) == [8e6, 8e6]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "rate(ifHCInOctets[5m])*8/ifHighSpeed*100",
+        "rate(ifHCInOctets[5m])*8/(1024*1024)",
+        "rate(ifHCInOctets[5m])*3",
+        "increase(ifHCInOctets[1h])",
+        "derivative(bytes_recv, 1m)",
+        "MB/min",
+        "rx_bytes as Mbps",
+    ],
+)
+def test_a_unit_in_doubt_is_asked_for(name):
+    with pytest.raises(UsageError, match="--unit"):
+        read(table(f'"{name}"', 5, 3))
+    assert values(read(table(f'"{name}"', 5, 3), unit="kbit/s")) == [5000, 3000]
+
+
+@pytest.mark.parametrize("name", ["Packets per second", "rKB/s", "rxpck/s"])
+def test_a_rate_of_something_else_is_no_delay(name):
+    series = read(table(name, 5, 3), column=name)
+    assert (series.kind, series.unit_known) == ("traffic", False)

@@ -7,7 +7,7 @@ import numpy as np
 from delaycast.readers import spacing
 from delaycast.readers.cells import NOWHERE, form_of
 from delaycast.readers.ping import times
-from delaycast.readers.ping.lines import FPING, ROUTEROS, WINDOWS, Role, classify
+from delaycast.readers.ping.lines import FPING, ROUTEROS, Role, classify
 from delaycast.readers.ping.log import PROBES, Log, read_log
 from delaycast.readers.ping.runs import assign_slots
 from delaycast.readers.quantities import MS, parse_unit
@@ -34,8 +34,9 @@ def is_ping_log(data: bytes) -> bool:
     for form, line in lines.items():
         if (line.seq != NOWHERE and line.program != ROUTEROS) or line.role == Role.REPLY:
             return True
-        if line.role == Role.SUMMARY and (line.program in (FPING, ROUTEROS) or re.search("packet|probe|rate", form)):
-            return line.program != WINDOWS or Role.LOSS in roles
+        alone = line.program == FPING or re.search("transmitted|Success rate", form)
+        if line.role == Role.SUMMARY and (alone or Role.LOSS in roles):
+            return True
     if Role.HEADER in roles and (roles & {Role.SUMMARY, Role.LOSS, Role.SENTENCE} or len(forms) == 1):
         return True
     lists = [lines[form].role == Role.LIST for form in forms if "0" in form and "ICMP" not in form]

@@ -60,7 +60,7 @@ _ADDRESS = re.compile(
     r"(?<![0A-Za-z.])(0{1,3}(?:\.0{1,3}){3}(?!0|\.0|[-.][A-Za-z])"
     r"|(?:[0a-fA-F]{0,4}:){2,7}[0a-fA-F]{1,4}(?:%[0A-Za-z]+)?)(?::0+)?"
 )
-_PROMPT = re.compile(r"\W*$|\s*(?:PS [A-Z/]|[A-Z]:\\)[^>]*>|\s*\S*[$#] |Transcript s")
+_REMARK = re.compile(r"\W*$|\s*(?:PS [A-Z/]|[A-Z]:\\)[^>]*>|\s*\S*[$#] |Transcript s|\s*No response received for")
 _SEQ = re.compile(r"(?i)\b(?:icmp_[rs]eq[= ]|seq(?:uence)?=|index=)(0{1,10})(?!0)")
 
 _NUMBER = r"(?P<rtt>0{1,8}(?:[.,](?P<decimals>0{0,8}))?) ?"
@@ -211,7 +211,7 @@ def classify(form: str) -> Line:
         bare = _blank(bare, span)
     if stamps and (match_stamp(form) or not re.search(r"\w", bare)):
         return Line(Role.CLOCK, stamp=stamps[0])
-    if _PROMPT.match(bare):
+    if _REMARK.match(bare):
         return Line(Role.REMARK)
     line = _fping(bare) or _numbered(bare) or _heading(bare) or _summary(bare) or _routeros(bare) or _unnumbered(bare)
     return line._replace(stamp=stamps[0]) if stamps else line

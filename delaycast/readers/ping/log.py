@@ -61,7 +61,7 @@ def _settle_unnumbered(forms: Forms, lines: list[Line], role: Ints, reading: Rea
 
 
 def _settle_numbered(forms: Forms, role: Ints, numbered: Bools, reading: Reading) -> None:
-    """Gaps in the numbers show the losses, so a loss without one tells something new only at the very end."""
+    """Gaps in the numbers show the losses, so a loss without one tells something new only where its run breaks off."""
     odd = numbered & (role == Role.UNKNOWN)
     if 2 * odd.sum() > numbered.sum():
         reading.refuse(
@@ -70,7 +70,8 @@ def _settle_numbered(forms: Forms, role: Ints, numbered: Bools, reading: Reading
     role[odd] = Role.UNTIMED
     repeated = (role == Role.LOSS) & ~numbered
     if not ((role == Role.LOSS) & numbered).any():
-        repeated[latest(numbered | np.isin(role, (Role.HEADER, Role.SUMMARY)))[-1] :] = False
+        marks, roles = numbered | np.isin(role, (Role.HEADER, Role.SUMMARY)), np.append(role, np.int8(Role.HEADER))
+        repeated &= (roles[latest(marks)] == Role.SUMMARY) | (roles[upcoming(marks)] != Role.HEADER)
     role[repeated] = Role.REMARK
 
 

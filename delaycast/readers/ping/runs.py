@@ -89,14 +89,14 @@ def assign_slots(log: Log, probes: Ints, ticks: Floats, reading: Reading) -> Slo
     """`probes` indexes the lines that tell of a probe, and `ticks` gives their stamps in intervals."""
     # A section is what stands between two headers or summaries.
     is_header, is_summary = log.role == Role.HEADER, log.role == Role.SUMMARY
-    section_of = np.cumsum(is_header | np.append(False, is_summary[:-1]), dtype=np.int32)
+    section_of: Ints = np.cumsum(is_header | np.append(False, is_summary[:-1]), dtype=np.int32)
     headers, summaries, origins = (np.full(section_of[-1] + 1, -1) for _ in range(3))
     headers[section_of[is_header]], summaries[section_of[is_summary]] = (
         np.flatnonzero(is_header),
         np.flatnonzero(is_summary),
     )
     for role in Role.SUMMARY, Role.HEADER, Role.REPLY:
-        telling = (log.role == role) & (log.origin >= 0)
+        telling = np.flatnonzero((log.role == role) & (log.origin >= 0))
         origins[section_of[telling]] = log.origin[telling]
 
     home, replied, seqs = section_of[probes], log.role[probes] != Role.LOSS, log.seq[probes]

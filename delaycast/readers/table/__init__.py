@@ -93,7 +93,9 @@ def _flagged_lost(table: Table, spare: list[Column]) -> Bools:
         for names, pattern in _FAILURES.items():
             if column.name.casefold() in names.split() and column.numbers.max(initial=0) <= 1:
                 texts, codes = table.column(column.index).distinct()
-                lost |= np.array([bool(re.fullmatch(pattern, " ".join(words(text)))) for text in texts], bool)[codes]
+                # PowerShell has one word for a reply and a score for its failures, which it cuts short.
+                failure = "(?!success).+" if "Success" in texts and "status" in names else pattern
+                lost |= np.array([bool(re.fullmatch(failure, " ".join(words(text)))) for text in texts], bool)[codes]
     return lost
 
 

@@ -25,7 +25,6 @@ _MOST_HEADERS = 200
 _CELL = re.compile(
     r'"[^"]*"|^0{9,10}(?=:\s)|(?!:\s)\S+(?: (?:[muµn]?s|[kKMG]?i?(?:bits?/s(?:ec)?|[bB]/s|bps)|\(.{1,8}\))(?!\S))?'
 )
-_PHRASE = re.compile(r"\S+(?: \S+)*")
 
 
 class _Header(NamedTuple):
@@ -52,7 +51,12 @@ def _kinds(form: str, cells: list[Span]) -> list[str]:
 
 
 def _phrases(form: str) -> list[Span]:
-    return [phrase.span() for phrase in _PHRASE.finditer(form)]
+    """The cells, with words that have one space between them as one."""
+    cells, phrases = cells_of(form), list[Span]()
+    for (start, end), (before, kind) in zip(cells, pairwise(["", *_kinds(form, cells)]), strict=True):
+        joins = before == kind == "text" and form[phrases[-1][1] : start] == " "
+        phrases.append((phrases.pop()[0] if joins else start, end))
+    return phrases
 
 
 def _words(form: str) -> list[Span]:
@@ -61,7 +65,7 @@ def _words(form: str) -> list[Span]:
 
 def _by_position(form: str, header: _Header) -> list[Span] | None:
     cells, placed, last = header.cut(form), [NOWHERE] * len(header.names), -1
-    for (start, end), kind, before in zip(cells, kinds := _kinds(form, cells), ["", *kinds], strict=False):
+    for (start, end), (before, kind) in zip(cells, pairwise(["", *_kinds(form, cells)]), strict=True):
         under = [at for at, name in enumerate(header.names) if start < name[1] and name[0] < end]
         if kind == before == "text" and under in ([], [last]):
             placed[last] = placed[last][0], end
@@ -119,7 +123,7 @@ def _find_headers(forms: Forms, numeric: Ints, reading: Reading) -> dict[int, _H
         if header := _as_header(forms.texts[forms.codes[at]], [forms.texts[code] for code in forms.codes[below]]):
             headers[int(forms.codes[at])] = header
     above = forms.cells.text(int(candidates[0])) if len(candidates) and candidates[0] < numeric[0] else ""
-    if not headers and not reading.options.unit and set(units_in(above)) - {MS}:
+    if not headers and not reading.options.unit and {unit for word in above.split() for unit in units_in(word)} - {MS}:
         raise reading.needs_flag(
             f"the names in {quote(above)} do not line up with the columns; give --column and --unit"
         )
@@ -146,7 +150,9 @@ def split_aligned(data: bytes, reading: Reading) -> bytes:
     numeric = numeric[
         forms.spread([each[:1] != ["text"] or kinds[usual][0] == "text" for each in kinds], bool)[numeric]
     ]
-    headers = _find_headers(forms, numeric, reading) | {-1: _Header(cells_of(forms.texts[usual]), cells_of, True)}
+    headers = _find_headers(forms, numeric, reading) | {
+        -1: _Header(cells_of(forms.texts[usual]), cells_of, "  " in forms.texts[usual])
+    }
 
     @lru_cache(maxsize=1 << 16)
     def slices(code: int, under: int) -> list[slice] | None:

@@ -23,7 +23,7 @@ _TIME_WORDS = set(
 _BESIDE_WORDS = set(
     words(
         "seq sequence ttl hlim id index idx no nr n row table result code status success hop port size count "
-        "lost loss dropped jitter stddev mdev deviation forecast lower upper naive error errors "
+        "lost loss dropped jitter stddev mdev deviation forecast lower upper naive error errors err errs drop "
         "packets pkts pck percent pct ifspeed unnamed"
     )
 )

@@ -75,8 +75,7 @@ def find_separator(data: bytes, reading: Reading) -> str:
     forms = [form_of(line) for line in lines if not line.startswith("#") and re.search("[0-9]", line)]
     # Of those that do equally well the first wins, so that 1;2,5 is two cells.
     candidates = [mark for mark in "\t;|," if 2 * sum(mark in form for form in forms) >= len(forms)] + [""]
-    spaced = [len(cells_of(form)) > 1 for form in forms]
-    candidates += [" "] * (sum(spaced) > max(1, len(spaced) / 2))
+    candidates += [" "] * (sum(len(cells_of(form)) > 1 for form in forms) > 1)
     scores = {mark: _score(forms, mark) for mark in candidates}
     best = max(candidates, key=lambda mark: scores[mark] * (0.9 if mark == " " else 1))
     if best == "," and scores[""] >= 0.9 * scores[best] and not _commas_separate(lines, reading):
