@@ -1,4 +1,4 @@
-"""Series from users' CSV files and ping logs."""
+"""Series from users' ping logs, tables and RRD files."""
 
 import re
 
@@ -7,6 +7,7 @@ from delaycast.errors import DelaycastError, UsageError
 from delaycast.readers.ping import is_ping_log, read_ping
 from delaycast.readers.reading import Reading
 from delaycast.readers.recording import ReadOptions, Recording
+from delaycast.readers.stores.rrd import is_rrd, read_rrd
 from delaycast.readers.table import read_table
 
 __all__ = ["MAX_BYTES", "ReadOptions", "Recording", "check_size", "read"]
@@ -48,6 +49,8 @@ def read(data: bytes, source: str, options: ReadOptions) -> Recording:
     reading = Reading(source, options)
     if options.interval is not None and not 0.001 <= options.interval <= 31 * 86_400:
         raise UsageError("--interval must be between 1ms and 31d")
+    if is_rrd(data):
+        return read_rrd(data, reading)
     for signature, cause in _NOT_READ.items():
         if data.startswith(signature):
             raise reading.unreadable(cause)
