@@ -26,6 +26,7 @@ TOOLS = {
     "influxd": Tool("influxdb", "bin/influxd", ("test", "bench")),
     "snmpd": Tool("snmpd", "sbin/snmpd"),
     "promtool": Tool("prometheus", "bin/promtool"),
+    "prometheus": Tool("prometheus", "bin/prometheus"),
     "rrdtool": Tool("rrdtool", "bin/rrdtool"),
     "libfaketime": Tool("libfaketime", "lib/*/faketime/libfaketimeMT.so.1"),
     "debootstrap": Tool("debootstrap", "sbin/debootstrap"),
