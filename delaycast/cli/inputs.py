@@ -1,4 +1,4 @@
-"""The file options and the report of what was read, which `backtest` and `import` share."""
+"""The options for reading a file or a URL, and the report of what was read, which `backtest` and `import` share."""
 
 import sys
 from collections.abc import Callable
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, Literal, NamedTuple
 import typer
 
 from delaycast import units
+from delaycast.cli import urls
 from delaycast.errors import DelaycastError, UsageError
 from delaycast.records import SECOND
 from delaycast.series import Kind
@@ -22,7 +23,16 @@ if TYPE_CHECKING:
 
 _CHUNK = 1 << 22
 
-FileArgument = Annotated[str, typer.Argument(metavar="FILE", help="A ping log or a CSV file; - for standard input.")]
+
+def _without_secret(file: str) -> str:
+    """Before a command can echo its arguments."""
+    if urls.is_url(file):
+        urls.split(file)
+    return file
+
+
+_FILE_HELP = "A ping log, a table or an RRD file; - for standard input; or the URL of Prometheus or InfluxDB."
+FileArgument = Annotated[str, typer.Argument(metavar="FILE|URL", help=_FILE_HELP, callback=_without_secret)]
 
 
 def _option(help: str, metavar: str | None = None) -> Any:
@@ -49,6 +59,14 @@ class Flags(NamedTuple):
     timezone: Annotated[
         str | None, _option("The zone of stamps that name none: Europe/Paris, local (UTC).", "ZONE")
     ] = None
+    query: Annotated[str | None, _option("For a URL: PromQL, or an InfluxQL SELECT.", "TEXT")] = None
+    since: Annotated[str | None, _option("For a URL: 30d, or a time like 2027-01-31T12:00Z (all).", "WHEN")] = None
+    until: Annotated[str | None, _option("For a URL: the same, for the end (now).", "WHEN")] = None
+    database: Annotated[str | None, _option("InfluxDB's database or bucket.", "NAME")] = None
+    username: Annotated[str | None, _option("The user to log in as, with --password-file.", "NAME")] = None
+    password_file: Annotated[Path | None, _option("A file that holds the password.", "FILE")] = None
+    token_file: Annotated[Path | None, _option("A file that holds a token, instead.", "FILE")] = None
+    ca_file: Annotated[Path | None, _option("Certificates to trust for https (the system's).", "FILE")] = None
 
 
 def with_flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -81,7 +99,7 @@ def parse_zone(name: str | None) -> tzinfo | None:
 
 
 def source_name(file: str) -> str:
-    return "standard input" if file == "-" else file
+    return "standard input" if file == "-" else urls.split(file)[0] if urls.is_url(file) else file
 
 
 def _drain(stream: BinaryIO, limit: int) -> bytes:
@@ -114,8 +132,13 @@ def load(file: str, flags: Flags) -> "Recording":
     except ValueError as error:
         raise UsageError(f"--interval: {error}") from error
     options: dict[str, Any] = flags._asdict()
+    for_url = [name for name in urls.FLAGS if options.pop(name) is not None]
     options |= {"interval": seconds, "timezone": parse_zone(flags.timezone)}
     try:
+        if urls.is_url(file):
+            return urls.load(file, flags, readers.ReadOptions(**options))
+        if for_url:
+            raise UsageError(f"--{for_url[0].replace('_', '-')} is for a URL, such as http://127.0.0.1:9090")
         data, end = _fetch(file, readers.MAX_BYTES)
         return readers.read(data, source_name(file), readers.ReadOptions(end=end, **options))
     except MemoryError:
@@ -146,6 +169,7 @@ def summarise(series: "Recording") -> dict[str, Any]:
         "interval": series.interval,
         "first": first if series.stamped else None,
         "last": last if series.stamped else None,
+        "coarse_periods": len(series.coarse_history()),
         "notes": series.notes,
     }
 
@@ -154,7 +178,9 @@ def describe(series: "Recording", file: str) -> list[str]:
     """What was read, as lines that are safe to print."""
     facts = summarise(series)
     known, missing = facts["replies"], facts["lost"]
-    if series.metric.counts_losses:
+    if series.coarse:
+        counts = f"{known:,} {'mean' if known == 1 else 'means'}, {missing:,} unknown"
+    elif series.metric.counts_losses:
         share = units.format_share(missing / len(series.values))
         counts = f"{known:,} {'reply' if known == 1 else 'replies'}, {missing:,} lost ({share})"
     else:
