@@ -26,8 +26,8 @@ from benchmarks.accuracy_peers import PEERS, Peer
 from benchmarks.series import load
 from benchmarks.tables import print_table
 from delaycast.forecast.backtest import backtest
-from delaycast.forecast.day_ahead import backtest_days
 from delaycast.forecast.grid import to_grid
+from delaycast.forecast.hourly import backtest_hours
 from delaycast.records import DAY, HOUR, Band, Floats, Ints
 from delaycast.series import Kind, Model
 
@@ -65,8 +65,8 @@ def next_sample_exam(path: Path, kind: Kind, models: list[Model], count: int) ->
 
 def day_ahead_exam(path: Path, models: list[Model]) -> Exam | None:
     series = load(path, "traffic")
-    runs = {model: backtest_days(series.times, series.values, model=model) for model in models}
-    hours, means, made = runs[models[0]]
+    runs = {model: backtest_hours(series.metric, series.times, series.values, model=model) for model in models}
+    hours, means, made, *_ = runs[models[0]]
     scored = np.isfinite(means) & np.isfinite(made["naive"]) & (hours >= (-(-hours[0] // DAY) + FIRST_DAY) * DAY)
     midnights = np.unique(hours[scored] // DAY * DAY)
     if not len(midnights):

@@ -19,7 +19,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from benchmarks.series import load
 from benchmarks.tables import print_table
-from delaycast.forecast.day_ahead import backtest_days
+from delaycast.forecast.hourly import hourly_values
 from delaycast.learn.bp import BP
 from delaycast.learn.foa import FOA
 from delaycast.learn.mpso import MPSO
@@ -156,7 +156,7 @@ def traffic_case(path: Path) -> Case:
     series = load(path, "traffic")
     midnight = -(-series.times[0] // DAY) * DAY
     early = (series.times >= midnight) & (series.times < midnight + 16 * DAY)
-    hours, means, _ = backtest_days(series.times[early], series.values[early], model="naive")
+    hours, means = hourly_values(series.metric, series.times[early], series.values[early])
     known = np.isfinite(means)
     if not len(hours) or hours[-1] < midnight + 16 * DAY - HOUR or not known[-24:].all():
         raise SystemExit(f"{path} needs 16 whole days, the last without gaps")

@@ -7,6 +7,9 @@ Kind: TypeAlias = Literal["delay", "traffic"]
 """A metric's name, as users give it."""
 Model: TypeAlias = Literal["auto", "pso-bp", "de-bp", "mpso-bp", "foa-bp", "bp", "paper", "naive"]
 
+LONGEST_DAYS = 30
+"""How far ahead hours are forecast."""
+
 
 class Tuning(NamedTuple):
     """How a metric is forecast."""
@@ -43,6 +46,8 @@ class Metric(NamedTuple):
     """Whether a sample without a value is a loss. If not, it is a gap in an even grid of times."""
     percentile_seconds: int
     """Percentiles are of means over this long or, if it is 0, of the samples themselves."""
+    hourly: Literal["mean", "median"]
+    """What stands for an hour's samples when hours and days are forecast."""
     day_ahead: bool
     """Whether its hourly means are forecast."""
     transient: bool
@@ -62,6 +67,7 @@ DELAY = Metric(
     directions=(),
     counts_losses=True,
     percentile_seconds=0,
+    hourly="median",
     day_ahead=False,
     transient=False,
     # A delay moves by tens of microseconds with the load on either end's processor, which says nothing of the path.
@@ -79,6 +85,7 @@ TRAFFIC = Metric(
     directions=("in", "out"),
     counts_losses=False,
     percentile_seconds=300,
+    hourly="mean",
     day_ahead=True,
     transient=True,
     tuning=Tuning(5, "de-bp", mean_reverting=True, horizon_margin=0.5, negligible_change=1e-6),

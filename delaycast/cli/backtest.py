@@ -13,7 +13,7 @@ import typer
 from delaycast.cli import inputs, terminal
 from delaycast.cli.stores import JsonOption
 from delaycast.errors import DelaycastError, UsageError
-from delaycast.series import Model
+from delaycast.series import LONGEST_DAYS, Model
 from delaycast.units import fill_rows, format_times
 
 if TYPE_CHECKING:
@@ -23,9 +23,11 @@ EXAMPLES = [
     "delaycast backtest ping.log",
     "delaycast backtest grafana.csv --column web --plot web.png",
     "delaycast backtest wan.csv --day-ahead --unit Mbit/s --out forecasts.csv",
+    "delaycast backtest wan.csv --days 7 --plot week.png",
     "delaycast export web | delaycast backtest - --json",
 ]
 _FORECASTS = ("forecast", "lower", "upper", "network", "naive")
+_PEAKS = {"peak": "forecast", "peak_lower": "lower", "peak_upper": "upper"}
 _PICTURES = ("", ".png", ".svg", ".pdf", ".jpg", ".jpeg")
 _SLICE = 20_000
 
@@ -34,8 +36,12 @@ _SLICE = 20_000
 def backtest(
     file: inputs.FileArgument,
     day_ahead: Annotated[
-        bool, typer.Option("--day-ahead", help="Forecast each day's 24 hours of traffic from its midnight.")
+        bool, typer.Option("--day-ahead", help="Forecast each day's 24 hours from its midnight.")
     ] = False,
+    days: Annotated[
+        int | None,
+        typer.Option(min=1, max=LONGEST_DAYS, metavar="N", help="Forecast each period of N days, hour by hour."),
+    ] = None,
     model: Annotated[Model, typer.Option(help="The forecaster.")] = "auto",
     out: Annotated[
         Path | None, typer.Option(metavar="CSV", help="Write every forecast to this file; - for standard output.")
@@ -52,20 +58,24 @@ def backtest(
     Each sample is forecast from the ones before it, as the daemon would have done. Nothing is stored or pinged.
     """
     piped = out == Path("-")
-    if day_ahead and flags.kind == "delay":
-        raise UsageError("--day-ahead forecasts traffic, not delay")
+    if day_ahead and days not in (None, 1):
+        raise UsageError("--day-ahead is --days 1; give only one of them")
+    days = 1 if day_ahead else days
     if piped and as_json:
         raise UsageError("--out - and --json both want standard output; give --out a file")
     _check_outputs(file, None if piped else out, plot)
-    series = inputs.load(file, flags._replace(kind="traffic") if day_ahead else flags)
+    series = inputs.load(file, flags._replace(kind=flags.kind or "traffic") if days else flags)
     if not as_json:
         for line in inputs.describe(series, file):
             (terminal.note if piped else terminal.say)(line)
 
-    from delaycast.cli.comparison import Replay, compare, print_scores
+    from delaycast.cli.comparison import Periods, Replay, compare, print_scores
 
-    days = (inputs.parse_zone(flags.timezone) or UTC) if day_ahead else None
-    replay = Replay.run(model, series.metric, days, series.times, series.values)
+    zone = inputs.parse_zone(flags.timezone) or UTC
+    if days:
+        replay = Replay.run_hourly(model, series.metric, Periods(days, zone), *series.with_archives())
+    else:
+        replay = Replay.run(model, series.metric, series.times, series.values)
     if piped:
         _write_rows(replay, sys.stdout)
     elif out:
@@ -74,10 +84,11 @@ def backtest(
     if plot:
         from delaycast.cli.plot import draw
 
-        draw(series, replay, Path(inputs.source_name(file)).name, plot)
+        draw(series, replay, Path(inputs.source_name(file)).name, zone, plot)
     if as_json:
         facts = {"input": inputs.summarise(series), "model": model}
-        terminal.print_json(facts | {"scores": compare(replay), "overall": replay.score()})
+        hourly = {"days": days, "peak": replay.score_peaks(), "network_share": replay.network_share()} if days else {}
+        terminal.print_json(facts | {"scores": compare(replay), "overall": replay.score()} | hourly)
     elif not piped:
         print_scores(series, replay, compare(replay))
         if out or plot:
@@ -108,10 +119,13 @@ def _check_outputs(file: str, out: Path | None, plot: Path | None) -> None:
 def _write_rows(replay: "Replay", stream: TextIO) -> None:
     import numpy as np
 
-    stream.write(",".join(["time", "actual", *_FORECASTS]) + "\n")
+    columns = {name: replay.forecasts[name] for name in _FORECASTS}
+    if replay.peaks is not None:
+        columns |= {name: replay.peaks[field] for name, field in _PEAKS.items()}
+    stream.write(",".join(["time", "actual", *columns]) + "\n")
     made = np.flatnonzero(~np.isnan(replay.forecasts["forecast"]))
     for first in range(0, len(made), _SLICE):
         rows = made[first : first + _SLICE]
-        numbers = [replay.actual[rows], *(replay.forecasts[name][rows] for name in _FORECASTS)]
-        text = fill_rows(f"%s,%.13g{',%.7g' * len(_FORECASTS)}\n", format_times(replay.times[rows]), *numbers)
+        numbers = [replay.actual[rows], *(column[rows] for column in columns.values())]
+        text = fill_rows(f"%s,%.13g{',%.7g' * len(columns)}\n", format_times(replay.times[rows]), *numbers)
         stream.write(text.replace("nan", ""))

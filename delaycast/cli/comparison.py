@@ -3,18 +3,18 @@
 import shutil
 from dataclasses import dataclass
 from datetime import tzinfo
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from delaycast.cli import inputs, terminal
 from delaycast.forecast.backtest import backtest
-from delaycast.forecast.day_ahead import backtest_days
 from delaycast.forecast.grid import to_grid
+from delaycast.forecast.hourly import Replayed, backtest_hours, score_peaks
 from delaycast.forecast.scores import score
 from delaycast.readers import Recording
-from delaycast.records import BAND, Band, Floats, Ints, Prediction, blank
+from delaycast.records import BAND, HOUR, Band, Floats, Ints, Prediction, blank
 from delaycast.series import Metric, Model
 from delaycast.units import format_share
 
@@ -22,27 +22,69 @@ Score: TypeAlias = dict[str, float | None]
 
 # The other models are slower than `auto`, so they see only a stretch at the end, after a lead-in to learn from.
 _STRETCH, _LEAD_IN = 4000, 2000
-_STRETCH_HOURS, _LEAD_IN_HOURS = 28 * 24, 16 * 24
+_STRETCH_PERIODS, _LEAD_IN_HOURS = 28, 16 * 24
+
+
+class Periods(NamedTuple):
+    """Stretches of so many days on a zone's clock, each of which is forecast hour by hour from its first midnight."""
+
+    days: int
+    zone: tzinfo
+
+    @property
+    def name(self) -> str:
+        return {1: "day", 7: "week"}.get(self.days, f"{self.days}-day period")
 
 
 @dataclass(frozen=True)
 class Replay:
-    """One model's forecast for each sample or, when `days` is a zone, for each hour from the midnight before it."""
+    """One model's forecast for each sample or, with `periods`, for each hour."""
 
     model: Model
     metric: Metric
-    days: tzinfo | None
+    periods: Periods | None
     times: Ints
     actual: Floats
     forecasts: NDArray[Prediction]
+    hourly: Replayed | None = None
 
     @classmethod
-    def run(cls, model: Model, metric: Metric, days: tzinfo | None, times: Ints, values: Floats) -> "Replay":
-        grid, index = to_grid(times, values) if not (metric.counts_losses or days) else (values, slice(None))
+    def run(cls, model: Model, metric: Metric, times: Ints, values: Floats) -> "Replay":
+        grid, index = (values, slice(None)) if metric.counts_losses else to_grid(times, values)
         with terminal.progress(f"Forecasting with {model}", len(grid)) as advance:
-            if days:
-                return cls(model, metric, days, *backtest_days(times, values, days, model, progress=advance))
-            return cls(model, metric, days, times, values, backtest(grid, metric.name, model, progress=advance)[index])
+            return cls(model, metric, None, times, values, backtest(grid, metric.name, model, progress=advance)[index])
+
+    @classmethod
+    def run_hourly(
+        cls, model: Model, metric: Metric, periods: Periods, times: Ints, values: Floats, since: int | None = None
+    ) -> "Replay":
+        with terminal.progress(f"Forecasting with {model}", len(np.unique(times // HOUR))) as advance:
+            made = backtest_hours(metric, times, values, *periods, model, progress=advance, since=since)
+        return cls(model, metric, periods, made.hours, made.actual, made.forecasts, made)
+
+    def rival(self, model: Model, lead_in: int, first: int) -> NDArray[Prediction]:
+        """Another model's forecasts from row `first` on. One that forecasts samples starts to learn at `lead_in`."""
+        if self.periods:
+            since = int(self.times[first])
+            return self.run_hourly(model, self.metric, self.periods, self.times, self.actual, since).forecasts[first:]
+        return self.run(model, self.metric, self.times[lead_in:], self.actual[lead_in:]).forecasts[first - lead_in :]
+
+    @property
+    def peaks(self) -> NDArray[Band] | None:
+        """For each hour of traffic, the forecast of the highest in its period."""
+        return self.hourly.peaks if self.hourly and not self.metric.counts_losses else None
+
+    def score_peaks(self) -> Score | None:
+        return (
+            score_peaks(self.hourly, self.periods.days)
+            if self.hourly and self.periods and self.peaks is not None
+            else None
+        )
+
+    def network_share(self) -> float | None:
+        """Of the hourly forecasts, on average."""
+        shares = self.hourly.network_shares if self.hourly else np.zeros(0)
+        return float(np.nanmean(shares)) if np.isfinite(shares).any() else None
 
     def score(self) -> Score | None:
         return score(self.actual, self.forecasts, self.forecasts["naive"])
@@ -52,7 +94,9 @@ def compare(replay: Replay) -> dict[str, Score] | None:
     """The scores of the replay's model, the network alone, `paper` and naive, all on the same samples."""
     if replay.score() is None:
         return None
-    stretch, lead_in = (_STRETCH_HOURS, _LEAD_IN_HOURS) if replay.days else (_STRETCH, _LEAD_IN)
+    stretch, lead_in = _STRETCH, _LEAD_IN
+    if replay.periods:
+        stretch, lead_in = _STRETCH_PERIODS * 24 * replay.periods.days, _LEAD_IN_HOURS
     known = np.flatnonzero(np.isfinite(replay.actual))
     first, start = (known[-stretch], known[-stretch - lead_in]) if len(known) > stretch + lead_in else (0, 0)
     naive = blank(len(replay.actual) - first, BAND)
@@ -61,10 +105,7 @@ def compare(replay: Replay) -> dict[str, Score] | None:
     rivals: list[Model] = [replay.metric.tuning.optimiser] if replay.model in ("auto", "paper", "naive") else []
     for rival in [*rivals, "paper"]:
         if rival not in forecasts:
-            # The day-ahead network is quick, and learns from more weeks than the lead-in has.
-            since = 0 if replay.days and rival != "paper" else start
-            made = Replay.run(rival, replay.metric, replay.days, replay.times[since:], replay.actual[since:])
-            forecasts[rival] = made.forecasts[first - since :]
+            forecasts[rival] = replay.rival(rival, start, first)
     forecasts.setdefault("naive", naive)
     shared = np.isfinite([made["forecast"] for made in forecasts.values()]).all(axis=0)
     actual = np.where(shared, replay.actual[first:], np.nan)
@@ -99,15 +140,30 @@ def _print_table(rows: dict[str, dict[str, str]]) -> None:
         print("\n".join(["", terminal.paint(top, bold=True), *lines]))
 
 
+def _print_hourly(series: Recording, replay: Replay, periods: Periods) -> None:
+    if peaks := replay.score_peaks():
+        beside = "" if peaks["to_naive"] is None else f", {peaks['to_naive']:.3f} of repeating the last one's,"
+        terminal.say(
+            f"The highest hour of each {periods.name} ({peaks['periods']:,} scored) has MAE "
+            f"{inputs.format_amount(series, peaks['mae'] or 0)}{beside} and coverage "
+            f"{format_share(peaks['coverage'] or 0)}."
+        )
+    text = f"An hour is the {replay.metric.hourly} of its samples."
+    if replay.model == "auto":
+        share = format_share(replay.network_share() or 0)
+        text += f" The {replay.metric.tuning.optimiser} neural network's share of auto is {share}."
+    terminal.say(text)
+
+
 def print_scores(series: Recording, replay: Replay, scores: dict[str, Score] | None) -> None:
     print()
-    overall = replay.score()
+    overall, periods = replay.score(), replay.periods
     if scores is None or overall is None:
-        hint = " Day-ahead forecasts start on the second day." if replay.days else ""
+        hint = f" They start with the second {periods.name}." if periods else ""
         terminal.say(f"There are too few values to score the forecasts.{hint}")
         return
-    count, what = scores[replay.model]["samples"], "hours" if replay.days else "samples"
-    ahead = "from the midnight before" if replay.days else "one sample ahead"
+    count, what = scores[replay.model]["samples"], "hours" if periods else "samples"
+    ahead = f"from the midnight that begins each {periods.name}" if periods else "one sample ahead"
     partial = count != overall["samples"]
     terminal.say(f"Errors on {'the last ' * partial}{count:,} {what}, forecast {ahead}:")
     _print_table({model: _cells(series, found) for model, found in scores.items()})
@@ -118,5 +174,8 @@ def print_scores(series: Recording, replay: Replay, scores: dict[str, Score] | N
             f"On all {overall['samples']:,} {what}, {replay.model} has MAE {cells['MAE']}, "
             f"{cells['/ NAIVE']} of naive's, and coverage {cells['COVERAGE']}."
         )
-    repeats = "the same hour yesterday" if replay.days else "the last value"
+    repeats = "the last value"
+    if periods:
+        _print_hourly(series, replay, periods)
+        repeats = "the same hour yesterday" if periods.days == 1 else "the same hour of the last week"
     terminal.say(f"Naive repeats {repeats}. Coverage is the share of values inside the 90% interval.")

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from datetime import UTC
+from datetime import UTC, tzinfo
 from pathlib import Path
 
 import numpy as np
@@ -13,12 +13,12 @@ from matplotlib.figure import Figure
 from delaycast.cli import inputs
 from delaycast.cli.comparison import Replay
 from delaycast.readers import Recording
-from delaycast.records import DAY, SECOND, Floats
+from delaycast.records import DAY, SECOND, Floats, run_starts
 from delaycast.text import printable
 from delaycast.units import format_share
 
-_ACTUAL, _FORECAST, _BAND, _LOSS = "#333333", "#0072b2", "#b3d7ee", "#d55e00"
-_DRAWN, _BINS, _CLOSE_UP = 800, 500, 168
+_ACTUAL, _FORECAST, _BAND, _LOSS, _PEAK = "#333333", "#0072b2", "#b3d7ee", "#d55e00", "#009e73"
+_DRAWN, _BINS, _CLOSE_UP, _MOST_PEAKS = 800, 500, 168, 130
 _DATE_FORMATS = (
     ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"],
     ["", "%Y", "%Y", "%d %b %Y", "%d %b %Y", "%d %b %Y"],
@@ -121,6 +121,23 @@ def _errors(axes: Axes, curves: _Curves) -> None:
     _limit(axes, curves.x, np.array([lower, upper, curves.actual - curves.forecast]), *curves.error_range)
 
 
+def _peaks(axes: Axes, x: Floats, replay: Replay, scale: float) -> None:
+    """Each period's forecast peak with its interval, at the hour that turned out highest."""
+    if replay.peaks is None or not replay.hourly or not replay.periods:
+        return
+    starts = run_starts(replay.hourly.periods)
+    if len(starts) > _MOST_PEAKS:
+        return
+    actual = np.nan_to_num(replay.actual, nan=-1)
+    rows = np.array([at + part.argmax() for at, part in zip(starts, np.split(actual, starts[1:]), strict=True)])
+    rows = rows[(actual[rows] >= 0) & ~np.isnan(replay.peaks["forecast"][rows])]
+    if len(rows):
+        centre, lower, upper = (replay.peaks[name][rows] / scale for name in ("forecast", "lower", "upper"))
+        bars = [centre - lower, upper - centre]
+        axes.errorbar(x[rows], centre, bars, fmt="_", color=_PEAK, elinewidth=0.7, label="forecast peak", zorder=5)
+        axes.set_ylim(top=max(axes.get_ylim()[1], 1.05 * np.median(upper)))
+
+
 def _scale(series: Recording, actual: Floats) -> tuple[float, str]:
     """What to divide by, and the unit that leaves."""
     known = actual[actual > 0]
@@ -142,16 +159,18 @@ def _abscissa(series: Recording, replay: Replay) -> tuple[Floats, str | None]:
 
 
 def _subtitle(series: Recording, replay: Replay) -> str:
-    ahead = "a day ahead" if replay.days else "one sample ahead"
+    ahead = f"each {replay.periods.name} from its first midnight" if replay.periods else "one sample ahead"
     text = f"Model {replay.model}, {ahead}."
     if found := replay.score():
         text += f" Mean absolute error {inputs.format_amount(series, found['mae'] or 0)}"
         text += "." if found["to_naive"] is None else f", {found['to_naive']:.2f} of the naive forecast's."
         text += "" if found["coverage"] is None else f" The interval held {format_share(found['coverage'])} of values."
+    if series.metric.counts_losses and (lost := np.isnan(series.values).mean()):
+        text += f" {format_share(lost)} of probes were lost."
     return text
 
 
-def _compose(series: Recording, replay: Replay, source: str) -> Figure:
+def _compose(series: Recording, replay: Replay, source: str, zone: tzinfo) -> Figure:
     (x, x_label), (scale, unit) = _abscissa(series, replay), _scale(series, replay.actual)
     columns = np.array([replay.actual, *(replay.forecasts[name] for name in ("forecast", "lower", "upper"))]) / scale
     long = len(x) > _DRAWN
@@ -160,6 +179,7 @@ def _compose(series: Recording, replay: Replay, source: str) -> Figure:
     panels = figure.subplots(2 + long, height_ratios=[3, 1.5, 2.3][: 2 + long])
     curves = _binned(x, columns) if long else _samples(x, columns)
     _values(panels[0], curves, missing)
+    _peaks(panels[0], x, replay, scale)
     _errors(panels[1], curves)
     panels[1].sharex(panels[0])
     panels[0].set_title(_subtitle(series, replay), pad=8)
@@ -169,8 +189,7 @@ def _compose(series: Recording, replay: Replay, source: str) -> Figure:
         panels[1].set_title(
             "Actual minus forecast, from least to greatest in each slice of time; lines above are medians"
         )
-        panels[2].set_title(f"The last {_CLOSE_UP} {'hours' if replay.days else 'samples'}")
-    zone = replay.days or UTC
+        panels[2].set_title(f"The last {_CLOSE_UP} {'hours' if replay.periods else 'samples'}")
     for axes, label in zip(panels, (quantity, "Error", quantity), strict=False):
         axes.set_ylabel(f"{label} ({unit})" if unit else label)
         if x_label is None:
@@ -187,8 +206,8 @@ def _compose(series: Recording, replay: Replay, source: str) -> Figure:
     return figure
 
 
-def draw(series: Recording, replay: Replay, source: str, path: Path) -> None:
+def draw(series: Recording, replay: Replay, source: str, zone: tzinfo, path: Path) -> None:
     with rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         # A name in a script that the font lacks is drawn as boxes, which says so well enough.
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support|AutoDateLocator")
-        _compose(series, replay, source).savefig(path, format=path.suffix[1:].lower() or "png")
+        _compose(series, replay, source, zone).savefig(path, format=path.suffix[1:].lower() or "png")

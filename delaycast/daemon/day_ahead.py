@@ -6,7 +6,7 @@ from collections.abc import Callable
 from delaycast.daemon.connection import Connection
 from delaycast.daemon.trainer import Trainer
 from delaycast.engine.tracker import Emit
-from delaycast.forecast.day_ahead import HISTORY
+from delaycast.forecast.hourly import HISTORY
 from delaycast.query.day_ahead import forecast, scored
 from delaycast.records import DAY, HOUR
 from delaycast.runtime.clock import Clock

@@ -8,10 +8,10 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.forecast.day_ahead import HISTORY, forecast_day
+from delaycast.forecast.hourly import HISTORY, forecast_hours, history_row
 from delaycast.query.documents import bands, number
 from delaycast.records import AHEAD, BAND, DAY, HOUR, Ahead, Floats, Ints, blank, joined
-from delaycast.series import Model, Series
+from delaycast.series import TRAFFIC, Model, Series
 from delaycast.store import history
 from delaycast.store.database import Database
 from delaycast.store.history import History
@@ -34,7 +34,7 @@ def zone_named(name: str | None) -> tzinfo:
 def forecast(hours: Ints, means: Floats, now: int, zone: str | None, model: Model) -> NDArray[Ahead]:
     """24 hours, from this one on, or from the next if this one is all the history there is."""
     start = max(now // HOUR * HOUR, int(hours[0]) + HOUR)
-    made = forecast_day(hours, means, start, zone_named(zone), model)
+    made = forecast_hours(TRAFFIC, history_row(hours, means, start)[None], start, 24, zone_named(zone), model).hours[0]
     ahead = blank(len(made), AHEAD)
     ahead["time"] = start + np.arange(len(made)) * HOUR
     ahead["horizon"] = (ahead["time"] // HOUR - now // HOUR + 1) * 3600

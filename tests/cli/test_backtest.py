@@ -128,7 +128,7 @@ def test_the_input_is_never_overwritten(delays, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--day-ahead", "--kind", "delay"], "not delay"),
+        (["--day-ahead", "--days", "7"], "only one"),
         (["--out", "no/such/folder.csv"], "no folder"),
         (["--plot", "picture.docx"], "should end in"),
         (["--interval", "soon"], "not a duration"),

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 
 import numpy as np
 
-from delaycast.records import DAY, HOUR, Ints
+from delaycast.records import DAY, HOUR, Floats, Ints
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -32,3 +32,16 @@ def local_hours(hours: Ints, zone: tzinfo) -> Ints:
     changing = offset != next_offset
     offset[changing] = offsets(hours[changing])
     return -(-(hours + offset) // HOUR)
+
+
+def on_local_clock(history: Floats, start: int, origin: int, zone: tzinfo) -> Floats:
+    """`history[series, hours]` of the UTC hours before `start`, as that many local hours before `origin`.
+
+    An hour that the clock skipped is NaN. Of one that it repeated, the later known value is kept.
+    """
+    count = history.shape[1]
+    places = np.minimum(local_hours(start + HOUR * np.arange(-count, 0), zone) - origin, -1) + count
+    moved = np.full(history.shape, np.nan)
+    series, hours = np.nonzero(~np.isnan(history) & (places >= 0))
+    moved[series, places[hours]] = history[series, hours]
+    return moved

@@ -7,9 +7,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from delaycast.forecast.day_ahead import HISTORY, backtest_days, forecast_day
+from delaycast.forecast.hourly import (
+    HISTORY,
+    backtest_hours,
+    forecast_hours,
+    history_row,
+)
 from delaycast.records import DAY, HOUR, SECOND
-from delaycast.series import Model
+from delaycast.series import TRAFFIC, Model
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -33,6 +38,14 @@ def office(hours, zone=UTC, noise=0.0, weekend=(5, 6)):
     moments = [datetime.fromtimestamp(hour // SECOND, zone) for hour in hours.tolist()]
     rates = np.array([1 + 9 * (9 <= m.hour < 17 and m.weekday() not in weekend) + 4 * (m.hour == 0) for m in moments])
     return 1e6 * rates * np.exp(noise * np.random.default_rng(0).normal(size=len(hours)))
+
+
+def forecast_day(hours, values, start, zone=UTC, model="auto", seed=0, metric=TRAFFIC):
+    return forecast_hours(metric, history_row(hours, values, start)[None], start, 24, zone, model, seed).hours[0]
+
+
+def backtest_days(times, values, zone=UTC, **options):
+    return backtest_hours(TRAFFIC, times, values, 1, zone, **options)[:3]
 
 
 def assert_sound(day):
@@ -191,7 +204,7 @@ def test_the_backtest_averages_samples_into_hours_and_counts_them():
     hours, actual, made = backtest_days(times, rates, progress=done.append)
     assert np.array_equal(hours, span(3))
     np.testing.assert_array_equal(actual[:4], [0.5, 3, np.nan, 6.5])
-    assert done == [48, 48, 48]
+    assert done == [24, 24, 24]
     assert np.isnan(made["forecast"][:24]).all()
     assert_sound(made[24:])
 
