@@ -100,7 +100,7 @@ def next_day(db: Database, past: History, series: Series, notes: Notes, now: int
     hours, means = past.hourly_means(series.id, now, HISTORY)
     if not len(hours) or hours[-1] < now - _WEEK:
         # Old history says little about today, so the forecast is of the day that followed it.
-        if not len(ever := past.rollups(series.id, until=now).totals):
+        if not len(ever := past.overview(series.id, until=now)):
             return None
         now = int(ever["time"][-1]) + HOUR
         hours, means = past.hourly_means(series.id, now, HISTORY)
