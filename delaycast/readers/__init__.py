@@ -1,6 +1,7 @@
 """Series from users' ping logs, tables and RRD files."""
 
 import re
+import unicodedata
 
 from delaycast import text
 from delaycast.errors import DelaycastError, UsageError
@@ -8,6 +9,7 @@ from delaycast.readers.ping import is_ping_log, read_ping
 from delaycast.readers.reading import Reading
 from delaycast.readers.recording import ReadOptions, Recording
 from delaycast.readers.stores.rrd import is_rrd, read_rrd
+from delaycast.readers.stores.rrd_fetch import is_fetch_output, parse_fetch_output
 from delaycast.readers.table import read_table
 
 __all__ = ["MAX_BYTES", "ReadOptions", "Recording", "check_size", "read"]
@@ -29,13 +31,15 @@ def check_size(size: int, source: str) -> None:
         raise DelaycastError(f"{source} is larger than the limit of {MAX_BYTES // 10**9} GB; cut it down or split it")
 
 
-def _tidy(content: str) -> str:
-    """One kind of line end, space and digit, and nothing that a terminal or an editor would hide."""
+def _tidy(data: bytes) -> bytes:
+    """UTF-8 with one kind of line end, space, accent and digit, and nothing that a terminal or an editor would hide."""
+    content = unicodedata.normalize("NFC", text.decode(data))
     if "\r" in content:
         content = content.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     for odd, plain in _PLAIN.items():
         content = content.replace(odd, plain)
-    return _COLOUR.sub("", content) if "\x1b" in content else content
+    tidy = (_COLOUR.sub("", content) if "\x1b" in content else content).encode()
+    return data if tidy == data else tidy  # so that only one copy stays in memory
 
 
 def read(data: bytes, source: str, options: ReadOptions) -> Recording:
@@ -54,13 +58,15 @@ def read(data: bytes, source: str, options: ReadOptions) -> Recording:
     for signature, cause in _NOT_READ.items():
         if data.startswith(signature):
             raise reading.unreadable(cause)
-    data = _tidy(text.decode(data)).encode()
+    data = _tidy(data)
     check_size(len(data), source)
     if not data or data.isspace():
         raise reading.unreadable("is empty")
     if re.match(rb'\s*(?:\[\s*)?\{\s*"', data[:1000]):
         raise reading.unreadable("is JSON; save the series as CSV")
     reading.check_count(data.count(b"\n"), "lines")
+    if is_fetch_output(data):
+        return read_rrd(data, reading, parse_fetch_output)
     series = read_ping(data, reading) if is_ping_log(data) else read_table(data, reading)
     if options.interval and series.stamped and abs(series.interval / options.interval - 1) > 0.1:
         reading.note("The file has time stamps, and they count for more than --interval.")

@@ -120,3 +120,23 @@ def test_an_aligned_table_with_holes_reads_back(rows, side, gap):
     for at, name in enumerate(lines[0][1:]):
         series = read(content + "\n", column=name, unit="bit/s", counter=False)
         assert [value for value in values(series) if value] == [row[at] for row in rows if row[at]]
+
+
+def fetched(names, *rows, step=300):
+    lines = (f"{START + at * step}: " + " ".join(f"{value:.10e}" for value in row) for at, row in enumerate(rows))
+    return " " * 11 + "".join(f"{name:>20}" for name in names.split()) + "\n\n" + "\n".join(lines) + "\n"
+
+
+def test_rrdtool_fetch_of_traffic():
+    content = fetched("ds0 ds1", (1, 2), (3, 4))
+    for saved in content, content.replace(".", ","), content.lstrip():
+        assert values(read(saved, direction="out")) == values(read(saved, column="ds1")) == [16, 32]
+    assert read(fetched("ds0 ds1", (1, 2), (3, 4), step=7200), direction="in").coarse
+    with pytest.raises(DelaycastError, match="a value for each name"):
+        read(content + f"{START + 600}: 5.0e+00\n")
+
+
+def test_rrdtool_fetch_of_smokeping_tells_lost_rounds_from_unknown_ones():
+    nan = float("nan")
+    rows = (nan, 0, 0.02, 0.02, 0.02), (nan, 2, nan, nan, nan), (nan, 0, 0.03, 0.03, 0.03), [nan] * 5
+    assert values(read(fetched("uptime loss median ping1 ping2", *rows))) == [20, None, 30]

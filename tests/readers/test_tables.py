@@ -253,3 +253,7 @@ def test_a_star_is_no_host():
     assert values(read(rows)) == [5, None]
     with pytest.raises(DelaycastError, match=r"line 3: .* which of the hosts"):
         read(rows + "3,192.0.2.2,6\n", host="192.0.2.1")
+
+
+def test_an_accent_spelt_in_two_ways_is_one_host():
+    assert values(read(f"time,host,rtt\n{START},caf\xe9,5\n{START + 1},cafe\u0301,6\n", host="caf\xe9")) == [5, 6]

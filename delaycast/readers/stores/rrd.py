@@ -1,5 +1,6 @@
 """What an RRD's data sources mean, for SmokePing, MRTG, Cacti and LibreNMS. Its finest archive gives the values."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -48,7 +49,7 @@ _LAYOUTS: dict[tuple[str, ...], list[_Source]] = {
 _LONE_PING = _Source("ping", "LibreNMS", _MS)
 
 
-def read_rrd(data: bytes, reading: Reading) -> Recording:
+def read_rrd(data: bytes, reading: Reading, parse: Callable[[bytes], Rrd] = parse) -> Recording:
     try:
         rrd = parse(data)
     except ValueError as error:

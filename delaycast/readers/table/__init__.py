@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from delaycast.readers.cells import MARK, Cells, Forms
+from delaycast.readers.cells import Cells, Forms
 from delaycast.readers.measures import to_recording
 from delaycast.readers.numbers import in_one_unit, read_numbers
 from delaycast.readers.quantities import FAILURE, words
@@ -16,7 +16,7 @@ from delaycast.readers.table.columns import Column
 from delaycast.readers.table.layout import Table, find_table
 from delaycast.records import Bools
 
-_EXPORT, _RRDTOOL = "a delaycast export", "rrdtool fetch output"
+_EXPORT = "a delaycast export"
 _FAILURES = {
     "lost timeout": r"1(?: 0*)?|true|yes",
     "success ok reachable alive up": r"0(?: 0*)?|false|no",
@@ -58,7 +58,7 @@ def _unstamped_rows(table: Table, value: Column, reading: Reading) -> Bools:
     """A row without a value is a sample only if it has another number, or says that it is missing."""
 
     def is_sample(form: str) -> bool:
-        cells = form.split(MARK)
+        cells = form.split(table.mark)
         whole = len(cells) > value.index and re.search(r"(?i)nan|n/a|\*|lost", cells[value.index])
         return bool(whole or FAILURE.search(" ".join(words(form))) or "number" in map(content, cells))
 
@@ -110,20 +110,18 @@ def _own_rows(table: Table, value: Column, spare: list[Column], reading: Reading
     return table
 
 
-def _format(table: Table, data: bytes) -> str:
+def _format(table: Table) -> str:
     if "_time" in table.names:
         return "InfluxDB CSV"
     if {"target", "actual", "lost", "forecast"} <= set(table.names):
         return _EXPORT
-    if re.search(rb"\n[0-9]{9,10}: ", data[:5000]):
-        return _RRDTOOL
     return {"": "one column", "\t": "TSV", " ": "a table"}.get(table.separator, "CSV")
 
 
 def read_table(data: bytes, reading: Reading) -> Recording:
     data, title = labels.select_block(data, reading)
     options, table = reading.options, find_table(data, reading)
-    every, format = columns.survey(table), _format(table, data)
+    every, format = columns.survey(table), _format(table)
     wanted = options.column
     if wanted and labels.field_column(every) and columns.find_name(table.names, wanted) is None:
         wanted = None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from delaycast.readers.cells import MARK, Cells, compact, form_of, positions
+from delaycast.readers.cells import Cells, compact, form_of, positions
 from delaycast.readers.quantities import parse_unit
 from delaycast.readers.reading import Reading, counted, quote
 from delaycast.readers.stamps import content
@@ -26,6 +26,8 @@ class Table:
     """Empty strings where there is no header."""
     rows: Cells
     separator: str
+    mark: str
+    """What stands between the cells in `rows`."""
     marks: Ints
     """Where every cell but a row's last one ends."""
     first_mark: Ints
@@ -53,7 +55,7 @@ class Table:
 
     def row(self, index: int) -> list[str]:
         text = self.rows.data[self.rows.starts[index] : self.rows.ends[index]].decode()
-        return [cell.strip() for cell in text.split(MARK)]
+        return [cell.strip() for cell in text.split(self.mark)]
 
     def sample(self) -> "Table":
         """Rows from the start and from all over, few enough to look at every column."""
@@ -179,7 +181,7 @@ def _check_widths(table: Table, width: int, reading: Reading) -> None:
     wide = table[(table.widths > width) & (table.layout == 0)]
     rows = wide.rows
     forms = Cells(rows.data, wide.marks[wide.first_mark + width - 1], rows.ends, rows.lines).forms()
-    spilt = forms.where(lambda form: content(form.split(MARK)[1]) == "number")
+    spilt = forms.where(lambda form: content(form.split(table.mark)[1]) == "number")
     if spilt.any():
         at = int(spilt.argmax())
         raise reading.unreadable(
@@ -198,8 +200,8 @@ def _hop_names(above: list[list[str]], width: int) -> list[str]:
 
 def find_table(data: bytes, reading: Reading) -> Table:
     separator = find_separator(data, reading)
-    data = split(data, separator, reading)
-    rows, marks = Cells.split(data), positions(data, MARK.encode())
+    data, mark = split(data, separator, reading)
+    rows, marks = Cells.split(data), positions(data, mark.encode())
     filled = rows.ends > rows.starts
     first_mark = np.searchsorted(marks, rows.starts).astype(np.int32)
     widths = np.diff(first_mark, append=np.int32(len(marks) - 1)) + 1
@@ -207,7 +209,8 @@ def find_table(data: bytes, reading: Reading) -> Table:
         raise reading.unreadable(
             f"line {widths.argmax() + 1} has more than {_MAX_COLUMNS:,} cells; put one sample on a line"
         )
-    table = Table([], rows, separator, marks, first_mark, widths, np.zeros((1, 0), int), np.zeros(len(rows), np.int8))
+    layouts, layout = np.zeros((1, 0), int), np.zeros(len(rows), np.int8)
+    table = Table([], rows, separator, mark, marks, first_mark, widths, layouts, layout)
 
     shown = np.flatnonzero(filled)[: max(30, min(_HEAD, 200_000 // int(widths.max())))]
     head = [table.row(at) for at in shown.tolist()]

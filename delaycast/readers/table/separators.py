@@ -29,17 +29,19 @@ def _rewrite(data: bytes, separator: str, reading: Reading) -> Iterator[str]:
         raise reading.unreadable(f"line {line + 1} opens a quote that is not closed, or has a huge cell") from error
 
 
-def split(data: bytes, separator: str, reading: Reading) -> bytes:
-    """The table with MARK between its cells. An empty separator means a single column."""
+def split(data: bytes, separator: str, reading: Reading) -> tuple[bytes, str]:
+    """The table with a mark between its cells and nowhere else, and that mark. An empty separator means one column."""
     if separator == " ":
-        return split_aligned(data, reading)
+        return split_aligned(data, reading), MARK
     if not separator:
-        return data.replace(b'"', b"")
+        return data.replace(b'"', b""), MARK
+    if b'"' not in data and separator.isascii():
+        return data, separator
     # Often only the header has quotes, and the rest needs no parser.
     cut = data.find(b"\n", last) + 1 or len(data) if (last := data.rfind(b'"')) >= 0 else 0
     marked = io.BytesIO()
     marked.writelines(map(str.encode, _rewrite(data[:cut], separator, reading)))
-    return marked.getvalue() + data[cut:].replace(separator.encode(), MARK.encode())
+    return marked.getvalue() + data[cut:].replace(separator.encode(), MARK.encode()), MARK
 
 
 def _cells(form: str, separator: str) -> list[str]:
