@@ -29,6 +29,11 @@ HORIZONS = (1, 3, 10, 30, 100, 300, 600)
 EVENTS = ("down", "up", "departure", "return", "shift", "threshold", "clear")
 """Each of `up`, `return` and `clear` ends the condition that the event before it began."""
 
+RELEARNT = frozenset(
+    ("horizon_stretch", "checked", "body", "excesses", "tail_values", "survey", "root_excess", "recent_bounds")
+)
+"""The fields of a saved model that those of release 0.1.0 lack. It resumes without them, and learns them."""
+
 OUTAGE = 5
 """This many losses in a row are an outage."""
 
