@@ -124,7 +124,7 @@ def _fetch(file: str, limit: int) -> tuple[bytes, int]:
         raise DelaycastError(f"cannot read {file}: {error.strerror}") from error
 
 
-def load(file: str, flags: Flags) -> "Recording":
+def load(file: str, flags: Flags, likely_kind: Kind = "delay") -> "Recording":
     from delaycast import readers
 
     try:
@@ -133,7 +133,7 @@ def load(file: str, flags: Flags) -> "Recording":
         raise UsageError(f"--interval: {error}") from error
     options: dict[str, Any] = flags._asdict()
     for_url = [name for name in urls.FLAGS if options.pop(name) is not None]
-    options |= {"interval": seconds, "timezone": parse_zone(flags.timezone)}
+    options |= {"interval": seconds, "timezone": parse_zone(flags.timezone), "likely_kind": likely_kind}
     try:
         if urls.is_url(file):
             return urls.load(file, flags, readers.ReadOptions(**options))

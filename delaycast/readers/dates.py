@@ -91,6 +91,8 @@ def _order(cells: Cells, texts: list[str], reading: Reading) -> str:
     possible = {order: sorted(day for day in days if day is not None) for order, days in readings.items()}
     most = max(map(len, possible.values()))
     possible = {order: days for order, days in possible.items() if len(days) == most}
+    past = {order: days for order, days in possible.items() if days and days[-1] <= reading.options.end // DAY + 1}
+    possible = past or possible
     if len(possible) > 1 and most > 1:
         # Measurements come on neighbouring days; the wrong order scatters them over months or years.
         near = {order: days for order, days in possible.items() if np.median(np.diff(days)) < 28}

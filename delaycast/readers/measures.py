@@ -105,16 +105,18 @@ def to_recording(
     """
     options, stamped = reading.options, times is not None
     said = _kind(name, unit, direction is not None, reading)
-    kind = said or "delay"
+    kind = said or options.likely_kind
     if kind == "delay" and failed is not None and failed.any():
         values = np.where(failed, np.nan, values)
     times = spacing.invent_times(len(values), reading) if times is None else times
     times, values = spacing.in_order(times, values, kind, reading)
     interval = spacing.usual_interval(times, reading)
+    if not said:
+        taken = "delay in ms" if kind == "delay" else kind
+        reading.note(f"Nothing says what the values are, so they were taken as {taken}; see --kind and --unit.")
     if kind == "delay":
         if not said:
             _refuse_counter(values, name, unit, reading)
-            reading.note("Nothing says what the values are, so they were taken as delay in ms; see --kind and --unit.")
         elif not unit:
             reading.note("The values have no unit and were taken as ms; --unit changes that.")
         times, values = spacing.untied(times), _delays(values, unit, reading)

@@ -127,4 +127,6 @@ def in_one_unit(forms: Forms, numbers: Numbers, name: str, reading: Reading) -> 
     if not unit or unit.kind != usual.kind:
         unit, mixed = usual, len(set(units) - {None}) > 1
         reading.refuse(forms.cells, bare & mixed, "has no unit, and the other cells differ; give --unit", UsageError)
-    return values * forms.spread([(own or unit).scale for own in units], np.float64), usual._replace(scale=1.0)
+    return values * forms.spread([(own or unit).scale for own in units], np.float64), Unit(
+        usual.kind, 1.0, usual.amount and not name.endswith("/s")
+    )

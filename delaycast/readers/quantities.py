@@ -73,7 +73,7 @@ def words(name: str) -> list[str]:
     >>> words("ifHCInOctets"), words("Avg. RTT (ms)")
     (['if', 'hc', 'in', 'octets'], ['avg', 'rtt', 'ms'])
     """
-    return re.findall(r"[^\W_]+", _WORD_BREAK.sub(" ", unicodedata.normalize("NFKC", name[:200])).casefold())
+    return re.findall(r"[^\W_]+", _WORD_BREAK.sub(" ", unicodedata.normalize("NFKC", name[:1000])).casefold())
 
 
 def parse_unit(text: str) -> Unit | None:

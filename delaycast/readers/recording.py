@@ -24,7 +24,7 @@ _AVERAGE = re.compile(r"(?<![a-z])(mean|avg|average|median)(?![a-z])", re.IGNORE
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Each field but `end` is the command-line flag of that name; None leaves the matter to the file."""
+    """Each field before `end` is the command-line flag of that name; None leaves the matter to the file."""
 
     kind: Kind | None = None
     interval: float | None = None
@@ -39,6 +39,8 @@ class ReadOptions:
     timezone: tzinfo | None = None
     end: int = 0
     """When the file was last written, in Unix microseconds. It dates whatever the file leaves undated."""
+    likely_kind: Kind = "delay"
+    """What the values are taken for if nothing says."""
 
 
 class Rounds(NamedTuple):

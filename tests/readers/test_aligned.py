@@ -47,6 +47,7 @@ def test_sar_with_several_days_sections_and_interfaces(clocks):
         read(content, column="txkB/s")
     series = read(content, host="eth0", direction="out")
     assert values(series) == [16_384] * 4
+    assert values(read(content, host="eth0", direction="in")) == [8192] * 4
     assert seconds(series) == [day * 86_400 + offset for day in (13, 20) for offset in (-60, 0)]
 
 

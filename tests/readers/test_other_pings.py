@@ -227,3 +227,12 @@ def test_errors_that_come_in_bursts_keep_the_interval(replies):
     series = read(log)
     assert series.interval == pytest.approx(1.024, abs=0.03)
     assert seconds(series)[-1] == pytest.approx(replies + 600 * 1.024, abs=5)
+
+
+def test_a_dead_neighbour_has_two_lines_for_each_probe():
+    lines = [(seq, f"no answer yet for icmp_seq={seq}") for seq in range(1, 9) if seq % 3]
+    lines += [
+        ((seq + 2) // 3 * 3, f"From 192.0.2.9 icmp_seq={seq} Destination Host Unreachable") for seq in range(1, 10)
+    ]
+    series = read(UNIX + "".join(f"[{START + at}.0] {line}\n" for at, line in sorted(lines)))
+    assert (values(series), series.interval) == ([None] * 9, 1)

@@ -107,3 +107,7 @@ def test_whole_numbers_that_could_be_days_or_seconds_need_a_flag():
     days = [0, 86_400, 172_800]
     assert seconds(read(content, interval=86_400)) == seconds(read(content.replace("time", "date"))) == days
     assert read(content, interval=1).interval == 1
+
+
+def test_a_date_after_the_file_was_written_is_the_wrong_order():
+    assert seconds(read(table("01/12/2026 00:00"))) == [11 * 86_400]

@@ -30,13 +30,14 @@ def of_lines(log: Log, probes: Ints, reading: Reading) -> Floats:
 def interval(log: Log, probes: Ints, line_times: Floats, reading: Reading) -> float:
     """Microseconds between probes, over long steps where it can: stamps may be coarse, and errors come in bursts."""
     probes = probes[~np.isnan(line_times[probes])][:100_000]
-    headers = np.cumsum(log.role == Role.HEADER, dtype=np.int32)
+    headers = np.cumsum(np.isin(log.role, (Role.HEADER, Role.SUMMARY)))
     for lines in probes[log.role[probes] != Role.LOSS], probes:
-        times = line_times[lines]
         seqs = np.where(log.seq[lines] >= 0, log.seq[lines], np.searchsorted(probes, lines))
-        runs = headers[lines] + np.cumsum(np.diff(seqs, prepend=0) < 0)
+        # A probe may have several lines, and its first is the nearest to it in time.
+        new = np.diff(np.maximum.accumulate(seqs + (headers[lines] << 32)), prepend=-1) > 0
+        times, seqs, runs = line_times[lines[new]], seqs[new], headers[lines[new]]
         for lag in 60, 12, 1:
-            same = (runs[lag:] == runs[:-lag]) & (seqs[lag:] > seqs[:-lag])
+            same = runs[lag:] == runs[:-lag]
             steps = (times[lag:] - times[:-lag])[same] / (seqs[lag:] - seqs[:-lag])[same]
             if len(steps) and np.median(steps) > 0:
                 return float(np.median(steps))
