@@ -1,8 +1,6 @@
 """`delaycast export`: stored samples and their forecasts, or roll-ups, as CSV."""
 
 import sys
-import time
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
@@ -10,13 +8,13 @@ import typer
 from numpy.typing import NDArray
 
 from delaycast.cli import terminal
+from delaycast.cli.moments import parse_moment
 from delaycast.cli.stores import ConfigOption, StateDirOption, Stores, complete_target
-from delaycast.errors import UsageError
 from delaycast.periods import SHOWS_HOURS
-from delaycast.records import DAY, HOUR, SECOND, Sample
+from delaycast.records import DAY, HOUR, Sample
 from delaycast.series import METRICS, Kind
 from delaycast.text import printable
-from delaycast.units import fill_rows, format_time, format_times, parse_duration
+from delaycast.units import fill_rows, format_time, format_times
 
 if TYPE_CHECKING:
     from delaycast.store.history import History
@@ -59,9 +57,10 @@ def export(
     Delay is in ms and traffic in bit/s. Each series' rows come together, in time order.
     """
     from delaycast.store import catalog
-    from delaycast.store.history import History
+    from delaycast.store.history import EARLIEST, History
 
-    stores, start, metric = Stores(config, state_dir), _moment(since), METRICS.get(kind or "")
+    stores, metric = Stores(config, state_dir), METRICS.get(kind or "")
+    start = EARLIEST if since is None else max(parse_moment("--since", since), EARLIEST)
     everything = ((db, [one for one in catalog.everything(db) if metric in (None, one.metric)]) for db in stores)
     holding = stores.holding(target, metric) if target else everything
     db, found = next((pair for pair in holding if pair[1]), (None, []))
@@ -85,21 +84,6 @@ def export(
         history.unreadable.clear()
     if damaged:
         raise typer.Exit(1)
-
-
-def _moment(since: str | None) -> int:
-    from delaycast.store.history import EARLIEST
-
-    if since is None:
-        return EARLIEST
-    try:
-        return max(round((time.time() - parse_duration(since)) * SECOND), EARLIEST)
-    except ValueError as error:
-        try:
-            moment = datetime.fromisoformat(since)
-        except ValueError:
-            raise UsageError(f"--since: {error}, or give a time like 2027-01-31T12:00Z") from None
-    return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * SECOND)
 
 
 def cell(text: str) -> str:
@@ -139,6 +123,8 @@ def _rollup_rows(name: str, history: "History", series: int, since: int, period:
     sampled[:, rows["time"].searchsorted(totals["time"])] = columns
     sent, lost, outages, minimum, maximum, *percentiles = sampled
     maximum = np.where(np.isnan(rows["peak"]), maximum, rows["peak"])
+    # In a day that samples cover in part, the mean may show that their extremes are not the day's.
+    minimum[coarse & (minimum > rows["mean"])] = maximum[coarse & (maximum < rows["mean"])] = np.inf
     figures = minimum, rows["mean"], *percentiles, maximum, rows["loss"], np.where(coarse, rows["resolution"], np.nan)
     return _rows(
         name, ",%.0f" * 3 + ",%.7g" * (len(figures) - 1) + ",%.0f", rows["time"], sent, lost, outages, *figures

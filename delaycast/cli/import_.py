@@ -47,7 +47,7 @@ def import_(
     """
     from delaycast.config import load
     from delaycast.config.values import check_name
-    from delaycast.daemon.seeding import seed
+    from delaycast.daemon.seeding import dated, seed
     from delaycast.store.folder import has_store
 
     try:
@@ -69,7 +69,7 @@ def import_(
         raise UsageError(f"{inputs.source_name(file)} does not say all that importing traffic needs; give {needed}")
     if rate and not read.metric.directions:
         raise UsageError(f"--speed is for an interface's traffic, and {inputs.source_name(file)} holds {read.kind}")
-    recordings = [read, *filter(None, [read.reverse])]
+    recordings = [dated(one) for one in (read, read.reverse) if one]
     for line in (line for one in recordings for line in inputs.describe(one, file)):
         terminal.say(line)
 

@@ -1,5 +1,6 @@
 """Giving series a history, and a model that has learnt it, whether or not a daemon is running."""
 
+import dataclasses
 import hashlib
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -17,7 +18,7 @@ from delaycast.forecast.backtest import rebuild
 from delaycast.forecast.fleet import Fleet
 from delaycast.periods import Period
 from delaycast.readers import Recording
-from delaycast.records import CHECKPOINT, HOUR, SAMPLE, SECOND, Bools, Models, Sample, alike_intervals, blank
+from delaycast.records import CHECKPOINT, DAY, HOUR, SAMPLE, SECOND, Bools, Models, Sample, alike_intervals, blank
 from delaycast.series import Model, Series
 from delaycast.store import catalog, imports, rollups, status
 from delaycast.store.database import Database
@@ -31,9 +32,21 @@ from delaycast.units import format_age, format_size, format_time, format_value, 
 _BYTES_A_SAMPLE = 12  # at most, packed: an imported sample has a time and a value, and no forecast
 _BYTES_A_MEAN = 50
 _CLOCK_SLACK = 60 * SECOND
+_EARLY = 5 * 365 * DAY
 _LIKELY_MS = 0.2, 3000.0
 """A median below this is more likely in seconds, and one above it in microseconds."""
 _LIKELY_RATIO = 200
+
+
+def dated(read: Recording) -> Recording:
+    """Times that count from the start of a run, and so fall in 1970, are made to end now."""
+    if read.times[-1] > _EARLY or len(read.archives):
+        return read
+    note = "Its times count from its own start, so it is taken to end now."
+    last = read.times[-1] + round(read.interval * SECOND) * read.coarse
+    return dataclasses.replace(
+        read, times=read.times + (unix_microseconds() - last), stamped=False, notes=[*read.notes, note]
+    )
 
 
 class Plan(NamedTuple):

@@ -8,8 +8,6 @@ from typing import Any
 from delaycast.series import METRICS, Series
 from delaycast.store.database import IN_LIST, Database
 
-_GIVEN_SPEED = "json_extract(details, '$.imported_speed_bps')"
-
 
 @lru_cache(maxsize=256)
 def _table(text: str) -> Any:
@@ -72,19 +70,13 @@ def stored_as(db: Database, wanted: Sequence[Series]) -> list[Series | None]:
 
 
 def register(db: Database, wanted: Sequence[Series]) -> list[Series]:
-    """These series with their ids. One that comes with an id keeps it, even if it has since been renamed.
-
-    One that comes without a speed keeps any that an import gave it.
-    """
+    """These series with their ids. One that comes with an id keeps it, even if it has since been renamed."""
     registered = []
     made: dict[object, int | None] = {}
     with db.transaction(write=True) as sql:
         changes = sql.total_changes
-        given = dict(db.rows(f"SELECT id, {_GIVEN_SPEED} FROM series WHERE {_GIVEN_SPEED}")) if wanted else {}
         for series, stored in zip(wanted, stored_as(db, wanted), strict=True):
             number = series.id or (stored.id if stored else made.get(series.identity))
-            if speed := given.get(number):
-                series = series._replace(details={"speed_bps": speed, "imported_speed_bps": speed} | series.details)
             if not number:
                 columns = "target, kind, direction, interval, labels, details"
                 number = sql.execute(
@@ -106,7 +98,7 @@ def amend(db: Database, number: int, interval: float | None, speed: float | None
     """Set what an import knows of a series, and leave the rest, which a daemon may just have changed."""
     with db.transaction(write=True):
         for series in by_ids(db, [number]):
-            speeds = {"speed_bps": speed, "imported_speed_bps": speed} if speed else {}
+            speeds = {"speed_bps": speed} if speed else {}
             register(db, [series._replace(interval=interval or series.interval, details=series.details | speeds)])
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from delaycast.readers.recording import Values
 
 _MAGIC = b"RRD\0"
-_DUMP = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:<[?!][^<]*)*<rrd>")
+_DUMP = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:<[?!][^<]*)*<rrd[\s>]")
 _FLOAT_COOKIE = 8.642135e130
 _PARAMETERS = 80
 """The bytes of the ten parameters that end most of the header's structures."""
@@ -113,6 +113,7 @@ def _dump(data: bytes) -> Rrd:
     archives, rows = [], list[list[float]]()
     try:
         for _, element in ElementTree.iterparse(io.BytesIO(data)):
+            element.tag = element.tag.rpartition("}")[2]
             if element.tag == "row":
                 rows.append([float(value.text or "") for value in element])
                 element.clear()
