@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.records import R, blank
+from delaycast.records import RELEARNT, R, blank
 from delaycast.store.database import Database
 
 _known: dict[str, tuple[np.dtype[np.void], str]] = {}
@@ -50,7 +50,9 @@ def read(db: Database, name: str, data: bytes, dtype: np.dtype[R]) -> NDArray[R]
 
 
 def conform(records: NDArray[np.void], dtype: np.dtype[R], *, strict: bool = False) -> NDArray[R]:
-    """The records with these fields. One that they lack in that shape is blank or, if `strict`, a ValueError.
+    """The records with these fields.
+
+    One that they lack in that shape is blank or, if `strict` and it is not RELEARNT, a ValueError.
 
     >>> conform(np.array([(1, 2)], [("b", "u1"), ("gone", "u1")]), np.dtype([("a", "f4"), ("b", "i8")])).tolist()
     [(nan, 1)]
@@ -62,6 +64,6 @@ def conform(records: NDArray[np.void], dtype: np.dtype[R], *, strict: bool = Fal
         if name in (records.dtype.names or ()) and records.dtype[name].shape == dtype[name].shape:
             nested = dtype[name].base.names
             conformed[name] = conform(records[name], dtype[name].base, strict=strict) if nested else records[name]
-        elif strict:
+        elif strict and name not in RELEARNT:
             raise ValueError(f"no {name} of this shape is stored")
     return conformed
