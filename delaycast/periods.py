@@ -44,6 +44,13 @@ def _weighted_means(values: Floats, weights: Floats | Ints, starts: Ints) -> Flo
     return np.asarray(np.add.reduceat(np.nan_to_num(values) * weights, starts) / np.where(total, total, np.nan))
 
 
+def _firsts(periods: NDArray[Period]) -> Ints:
+    """Where each run with one time and one length begins."""
+    changes = np.ones(len(periods), bool)
+    changes[1:] = (np.diff(periods["time"]) != 0) | (np.diff(periods["seconds"]) != 0)
+    return np.flatnonzero(changes)
+
+
 def _cut(periods: NDArray[Period], length: int) -> tuple[NDArray[Period], Ints]:
     """A piece for each hour or day that each period touches, stamped with its start; and each piece's microseconds."""
     ends = periods["time"] + periods["seconds"] * SECOND
@@ -68,7 +75,7 @@ def consolidate(periods: NDArray[Period], length: int) -> tuple[NDArray[Period],
     pieces, spans = _cut(periods, length)
     order = np.lexsort((pieces["seconds"], pieces["time"]))
     pieces, spans = pieces[order], spans[order]
-    starts = np.union1d(run_starts(pieces["time"]), run_starts(pieces["seconds"]))
+    starts = _firsts(pieces)
     made: NDArray[Period] = pieces[starts]
     made["value"], made["loss"] = (_weighted_means(pieces[name], spans, starts) for name in ("value", "loss"))
     made["peak"], covered = np.nan, np.minimum(np.add.reduceat(spans, starts), length)
@@ -88,4 +95,4 @@ def distinct(*parts: NDArray[Period]) -> NDArray[Period]:
     """In order of length and time. Of two with the same length and time, the earlier part's stays."""
     periods = joined(parts, PERIOD)
     periods = periods[np.lexsort((periods["time"], periods["seconds"]))]
-    return periods.take(np.union1d(run_starts(periods["time"]), run_starts(periods["seconds"])))
+    return periods.take(_firsts(periods))

@@ -18,19 +18,20 @@ from delaycast.forecast.backtest import rebuild
 from delaycast.forecast.fleet import Fleet
 from delaycast.periods import Period
 from delaycast.readers import Recording
-from delaycast.records import CHECKPOINT, DAY, HOUR, SAMPLE, SECOND, Bools, Models, Sample, alike_intervals, blank
+from delaycast.records import CHECKPOINT, DAY, SECOND, Bools, Models, Sample, alike_intervals
 from delaycast.series import Model, Series
 from delaycast.store import catalog, imports, rollups, status
 from delaycast.store.database import Database
 from delaycast.store.folder import Lock, make_folder
 from delaycast.store.history import History, in_order
-from delaycast.store.imports import Addition, Earlier, Gaps
+from delaycast.store.imports import POINT, Addition, Earlier, Gaps, Point, as_samples
 from delaycast.store.opening import open_store, open_untouched
 from delaycast.store.rollups import Rollups
 from delaycast.units import format_age, format_size, format_time, format_value, unix_microseconds
 
 _BYTES_A_SAMPLE = 12  # at most, packed: an imported sample has a time and a value, and no forecast
 _BYTES_A_MEAN = 50
+_MOST_MEANS = 1_000_000  # they are written in one transaction, which holds up the daemon's for a few seconds
 _CLOCK_SLACK = 60 * SECOND
 _EARLY = 5 * 365 * DAY
 _LIKELY_MS = 0.2, 3000.0
@@ -65,40 +66,45 @@ class Offer:
     def __init__(self, read: Recording, now: int) -> None:
         self.read = read
         # An unknown sample is never stored.
-        self._rows = np.flatnonzero(read.metric.counts_losses | ~np.isnan(read.values))
-        rows = blank(len(self._rows), SAMPLE)
-        rows["time"], rows["actual"] = read.times[self._rows] // 1000 * 1000, read.values[self._rows]
-        self.samples: NDArray[Sample] = rows[:0] if read.coarse else rows
+        kept = read.metric.counts_losses | ~np.isnan(read.values)
+        rows = np.empty(kept.sum(), POINT)
+        rows["time"], rows["actual"] = read.times[kept], read.values[kept]
+        rows["time"] -= rows["time"] % 1000
+        self.samples: NDArray[Point] = rows[:0] if read.coarse else rows
         means = read.coarse_history()
-        self.means: NDArray[Period] = means[~periods.within(means, self.samples["time"])]
+        self.means: NDArray[Period] = means[~periods.within(means, self.samples["time"])] if len(means) else means
+        if len(self.means) > _MOST_MEANS:
+            raise DelaycastError(
+                f"these are {len(self.means):,} coarse means, and the limit for one import is {_MOST_MEANS:,}; "
+                "average them over longer periods, or import them in parts"
+            )
         if not len(self.samples) + len(self.means):
             raise DelaycastError("the file has no samples to import")
-        if (ahead := int(np.append(rows["time"], self.means["time"]).max()) - now) > _CLOCK_SLACK:
+        if (ahead := int(np.append(rows["time"][-1:], self.means["time"]).max()) - now) > _CLOCK_SLACK:
             raise UsageError(
                 f"the last sample is dated {format_time(now + ahead)}, which is {format_age(ahead / SECOND)} ahead of "
                 "this machine's clock; if the file has local times, give their zone with --timezone"
             )
         # Made-up times differ from one import to the next, so such a file is known again by its values alone.
-        self.digest = hashlib.sha256(rows["actual"].tobytes() + rows["time"].tobytes() * read.stamped).hexdigest()
+        self.digest = hashlib.sha256(
+            rows["actual"].tobytes() + (rows["time"].tobytes() if read.stamped else b"")
+        ).hexdigest()
         self.check_unit(*_LIKELY_MS, "a round trip")
 
     def check_unit(self, least: float, most: float, subject: str) -> None:
-        known = self.read.values[self.read.values > 0]
-        if self.read.unit_assumed and len(known) and not least <= (median := float(np.median(known))) <= most:
+        known = self.read.values[self.read.unit_assumed & (self.read.values > 0)]
+        if len(known) and not least <= (median := float(np.median(known, overwrite_input=True))) <= most:
             raise UsageError(
                 f"no unit is given, and as ms the values have a median of {median:,.4g} ms, which is unlikely for "
                 f"{subject}; say what they are in with --unit {'s' if median < least else 'us'}, or --unit ms"
             )
 
-    def rolled_up(self, chosen: Bools) -> Rollups:
-        samples, rounds = self.samples[chosen], self.read.rounds
-        if not len(samples):
-            return rollups.merge([])
-        if rounds:
-            rows = self._rows[chosen]
-            return rollups.summarise_rounds(samples, rounds.size, rounds.lost[rows], rounds.replies[rows])
-        parts = rollups.summarise(samples, rollups.loss_runs(samples, 0), self.read.metric.percentile_seconds)
-        return rollups.merge([parts], HOUR)
+    def rolled_up(self, points: NDArray[Point], chosen: Bools) -> Rollups:
+        """`points` are those of its samples that were `chosen`."""
+        if (rounds := self.read.rounds) and len(points):
+            rows = np.flatnonzero(chosen)
+            return rollups.summarise_rounds(as_samples(points), rounds.size, rounds.lost[rows], rounds.replies[rows])
+        return imports.roll_up(points, self.read.metric)
 
 
 def seed(
@@ -153,11 +159,14 @@ def _plan(db: Database, target: str, offer: Offer, model: Model, replace: bool) 
     gaps = Gaps(history, series.id, replaced)
     fresh = read.stamped or replace or not imports.already_taken(db, series.id, offer.digest)
     chosen = gaps.fit_samples(offer.samples["time"], read.interval) & fresh
-    samples, means = offer.samples[chosen], offer.means[gaps.fit_means(offer.means) & fresh]
-    learnt = _model(history, series, samples, read.interval, model) if len(samples) else None
+    samples = offer.samples if chosen.all() else offer.samples[chosen]
+    means = offer.means[gaps.fit_means(offer.means) & fresh]
+    learnt = (
+        _model(history, series, as_samples(samples[-LEARNT_SAMPLES:]), read.interval, model) if len(samples) else None
+    )
     if replaced and not learnt:
         learnt = _model_of_stored(history, series, model)
-    addition = Addition(samples, offer.rolled_up(chosen), means, learnt, offer.digest, replaced)
+    addition = Addition(samples, offer.rolled_up(samples, chosen), means, learnt, offer.digest, replaced)
     skipped = len(offer.samples) + len(offer.means) - len(samples) - len(means)
     return Plan(series, read.interval if unset else None, addition, skipped)
 
@@ -179,8 +188,7 @@ def _model(history: History, series: Series, new: NDArray[Sample], interval: flo
     on_grid = not series.metric.counts_losses
     if on_grid and not alike_intervals(series.interval, interval) and len(history.last_samples(series, 1)):
         return None
-    new, later = new[-LEARNT_SAMPLES:], 0
-    parts = [new]
+    parts, later = [new], 0
     for stored in history.stream(series.id, int(new["time"][-1] - LEARNT_SAMPLES * interval * SECOND)):
         parts.append(stored)
         if (later := later + int((stored["time"] > new["time"][-1]).sum())) >= LEARNT_SAMPLES:

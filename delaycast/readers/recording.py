@@ -95,7 +95,8 @@ class Recording:
 
     def coarse_history(self) -> NDArray[Period]:
         """All that it holds which is no sample."""
-        own = periods.of_means(self.times, self.interval, self.values)[: None if self.coarse else 0]
+        count = len(self.times) * self.coarse
+        own = periods.of_means(self.times[:count], self.interval, self.values[:count])
         return periods.known(periods.distinct(self.archives, own))
 
     def with_archives(self) -> tuple[Times, Values]:

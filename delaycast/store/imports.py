@@ -1,6 +1,6 @@
 """Adding a user's history to a series, and taking it out again. What is imported is always marked as such."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from delaycast import periods
 from delaycast.periods import Period
-from delaycast.records import DAY, HOUR, SECOND, Bools, Ints, Models, Sample, locate
-from delaycast.store import age, chunks, coarse, models, rollup_tables
+from delaycast.records import DAY, HOUR, SAMPLE, SECOND, Bools, Ints, Models, Sample, blank, layout, locate
+from delaycast.series import Metric
+from delaycast.store import age, chunks, coarse, models, rollup_tables, rollups
 from delaycast.store.database import VERSION, Database, StoreError
 from delaycast.store.format1_imports import OldImports
 from delaycast.store.history import History
@@ -19,6 +20,36 @@ from delaycast.units import unix_microseconds
 
 _BATCH_RECORDS = 50_000
 _NEAR = 0.75
+_BLANK = blank(1, SAMPLE)
+
+
+class Point(np.void):  # type: ignore[misc]
+    """All that an imported sample has. A large import is held as these, and made into samples a slice at a time."""
+
+    time: np.int64
+    actual: np.float32
+
+
+POINT = layout(Point)
+
+
+def as_samples(points: NDArray[Point], series: int = 0) -> NDArray[Sample]:
+    samples = _BLANK.repeat(len(points))
+    samples["series"], samples["time"], samples["actual"] = series, points["time"], points["actual"]
+    return samples
+
+
+def _slices(points: NDArray[Point], series: int = 0) -> Iterator[NDArray[Sample]]:
+    return (as_samples(points[at : at + _BATCH_RECORDS], series) for at in range(0, len(points), _BATCH_RECORDS))
+
+
+def roll_up(points: NDArray[Point], metric: Metric) -> Rollups:
+    parts, run = [], 0
+    for samples in _slices(points):
+        runs = rollups.loss_runs(samples, run)
+        parts.append(rollups.summarise(samples, runs, metric.percentile_seconds))
+        run = int(runs[-1])
+    return rollups.merge([rollups.merge(parts)], HOUR)
 
 
 def already_taken(db: Database, series: int, digest: str) -> bool:
@@ -85,18 +116,22 @@ class Gaps:
         first, last = int(times[0]), int(times[-1])
         pieces = self._history.stream(self._series, (first // HOUR - 1) * HOUR, (last // HOUR + 2) * HOUR)
         stored = np.concatenate([[-(2**62)], *(piece["time"].copy() for piece in pieces), [2**62]])
-        after = np.searchsorted(stored, times)
-        distance = np.minimum(stored[after] - times, times - stored[after - 1])
-        # The finer spacing decides, or a log of seconds would be hollowed out around each stored hourly sample.
-        spacing = float(np.median(np.diff(stored[1:-1]))) if len(stored) > 3 else np.inf
-        near = distance < _NEAR * max(min(spacing, interval * SECOND), 1000)
-        # Between two stored samples that follow each other as usual, nothing is missing.
-        near |= (stored[after].astype(float) - stored[after - 1] <= 1.5 * spacing) & np.isfinite(spacing)
-
+        spacing = float(np.median(np.diff(stored[1:-1]), overwrite_input=True)) if len(stored) > 3 else np.inf
         hours, counts, closed_days = self._sampled(first, last)
-        held = np.diff(np.searchsorted(stored, hours[:, None] + (0, HOUR)))[:, 0]
-        closed = np.isin(times - times % HOUR, hours[counts > held]) | np.isin(times - times % DAY, closed_days)
-        return np.asarray(~near & ~closed)
+        closed_hours = hours[counts > np.diff(np.searchsorted(stored, hours[:, None] + (0, HOUR)))[:, 0]]
+
+        def taken(some: Ints) -> Bools:
+            places = np.searchsorted(stored, some)
+            before, after = stored[places - 1], stored[places]
+            # The finer spacing decides, or a log of seconds would be hollowed out around each stored hourly sample.
+            near = np.minimum(after - some, some - before) < _NEAR * max(min(spacing, interval * SECOND), 1000)
+            # Between two stored samples that follow each other as usual, nothing is missing.
+            near |= (after.astype(float) - before <= 1.5 * spacing) & np.isfinite(spacing)
+            return np.asarray(
+                near | np.isin(some - some % HOUR, closed_hours) | np.isin(some - some % DAY, closed_days)
+            )
+
+        return ~np.concatenate([taken(some) for some in np.array_split(times, len(times) // _BATCH_RECORDS + 1)])
 
     def fit_means(self, means: NDArray[Period]) -> Bools:
         """Which of these the store lacks, and touch an hour that has had no samples."""
@@ -105,15 +140,18 @@ class Gaps:
         first, last = int(means["time"].min()), int((means["time"] + means["seconds"] * SECOND).max())
         hours, _, closed_days = self._sampled(first, last)
         taken = np.append(hours, closed_days[:, None] + np.arange(0, DAY, HOUR))
-        stored = set(self._history.coarse(self._series, first, last)[["time", "seconds"]].tolist())
-        lacking = np.array([key not in stored for key in means[["time", "seconds"]].tolist()])
+        stored, lacking = self._history.coarse(self._series, first, last), np.ones(len(means), bool)
+        for seconds in np.unique(means["seconds"]):
+            lacking &= (means["seconds"] != seconds) | ~np.isin(
+                means["time"], stored["time"][stored["seconds"] == seconds]
+            )
         return np.asarray(lacking & ~periods.within(means, taken))
 
 
 class Addition(NamedTuple):
     """What an import changes in one series."""
 
-    samples: NDArray[Sample]
+    samples: NDArray[Point]
     hours: Rollups
     means: NDArray[Period]
     model: Models | None
@@ -121,12 +159,12 @@ class Addition(NamedTuple):
     replaced: Earlier | None = None
 
 
-def stage(db: Database, series: int, samples: NDArray[Sample], now: int) -> list[int]:
+def stage(db: Database, series: int, points: NDArray[Point], now: int) -> list[int]:
     """Store samples unseen, a short transaction at a time. If they are never published, upkeep drops them."""
-    samples["series"], batches = series, []
-    for start in range(0, len(samples), _BATCH_RECORDS):
+    batches = []
+    for samples in _slices(points, series):
         batches.append(chunks.begin_batch(db, now, age.saved(db), imported=series))
-        chunks.add(db, batches[-1], samples[start : start + _BATCH_RECORDS])
+        chunks.add(db, batches[-1], samples)
     return batches
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from delaycast.periods import PERIOD
-from delaycast.records import HOUR, SAMPLE, SECOND, blank
+from delaycast.records import SAMPLE, SECOND, blank
 from delaycast.series import DELAY, Series
-from delaycast.store import catalog, compaction, imports, journal, retention, rollup_tables, rollups
+from delaycast.store import catalog, compaction, imports, journal, retention, rollup_tables
 
 START = 1_799_971_200 * SECOND
 """A midnight."""
@@ -35,7 +35,7 @@ def record(db, samples, topic="delay"):
 def bring(db, series, samples, now=START):
     """Import them as they are."""
     staged = imports.stage(db, series.id, samples, now)
-    hours = rollups.merge([rollups.summarise(samples, rollups.loss_runs(samples, 0), 0)], HOUR)
+    hours = imports.roll_up(samples, series.metric)
     addition = imports.Addition(samples, hours, np.zeros(0, PERIOD), None, "digest")
     with db.transaction(write=True):
         imports.publish(db, series.id, addition, staged, now, WEEK)

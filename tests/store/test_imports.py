@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from delaycast.records import SECOND
-from delaycast.series import DELAY
-from delaycast.store import imports, journal, rollup_tables
+from delaycast.records import HOUR, SECOND
+from delaycast.series import DELAY, TRAFFIC
+from delaycast.store import imports, journal, rollup_tables, rollups
 from delaycast.store.history import History
-from tests.store.samples import START, bring, compact, enforce, hosts, kept, made, record
+from tests.store.samples import START, bring, compact, enforce, hosts, made, record
 
 
 def seconds_taken(db, series, seconds, interval=1, shift=0):
@@ -47,5 +47,17 @@ def test_an_import_that_fails_shows_nothing_and_one_that_works_bypasses_the_jour
             bring(db, series, samples)
     assert len(History(db, DELAY).samples(series.id)) == db.value("SELECT count(*) FROM rollups") == 0
     bring(db, series, samples)
-    assert kept(History(db, DELAY).samples(series.id)) == kept(samples)
+    assert History(db, DELAY).samples(series.id)[["time", "actual"]].tolist() == samples[["time", "actual"]].tolist()
     assert journal.end(db) == 0
+
+
+@pytest.mark.parametrize("metric", [DELAY, TRAFFIC], ids=["delay", "traffic"])
+def test_rolling_up_in_slices_gives_what_rolling_up_at_once_does(db, metric):
+    samples = made(hosts(db), np.arange(60_000))
+    samples["series"], samples["predicted"] = 0, np.nan
+    if metric.counts_losses:
+        samples["actual"][49_997:50_009] = np.nan
+    whole = rollups.merge([rollups.summarise(samples, rollups.loss_runs(samples, 0), metric.percentile_seconds)], HOUR)
+    sliced = imports.roll_up(samples, metric)
+    np.testing.assert_allclose(sliced.totals.tolist(), whole.totals.tolist())
+    np.testing.assert_array_equal(sliced.histograms, whole.histograms)
