@@ -6,7 +6,19 @@ from typing import Annotated
 
 import typer
 
-COMMANDS = ("run", "predict", "traffic", "status", "export", "backtest", "import", "rename", "forget", "check")
+COMMANDS = (
+    "run",
+    "predict",
+    "traffic",
+    "capacity",
+    "status",
+    "export",
+    "backtest",
+    "import",
+    "rename",
+    "forget",
+    "check",
+)
 _EXAMPLES = ["delaycast predict 127.0.0.1", "delaycast run 127.0.0.1 ::1", "delaycast backtest ping.log"]
 
 

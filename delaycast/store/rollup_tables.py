@@ -50,7 +50,7 @@ def _keep_open(db: Database, block: int, growing: Rollups, runs: Ints) -> None:
     )
 
 
-def _extended(
+def extended(
     db: Database, block: int, samples: NDArray[Sample], percentile_seconds: Ints | int
 ) -> tuple[Rollups, Ints]:
     growing, before = _open(db, block)
@@ -63,7 +63,7 @@ def _extended(
 def add_samples(db: Database, samples: NDArray[Sample], percentile_seconds: Ints) -> None:
     """Add the daemon's next samples of one block of series, sorted by series and time."""
     block = int(samples["series"][0]) // BLOCK_SERIES
-    _keep_open(db, block, *_extended(db, block, samples, percentile_seconds))
+    _keep_open(db, block, *extended(db, block, samples, percentile_seconds))
 
 
 def close_hours(db: Database, now: int, age: float) -> bool:
@@ -147,7 +147,7 @@ def read(
                 f"SELECT {_FIELDS}, histogram FROM rollups WHERE {where}", series, kept // SECOND, since, until, imports
             )
             parts.append(_rollups(rows))
-        growing = _extended(db, series // BLOCK_SERIES, newest, percentile_seconds)[0]
+        growing = extended(db, series // BLOCK_SERIES, newest, percentile_seconds)[0]
     times = growing.totals["time"]
     return rollups.merge(
         [*parts, growing.where((growing.totals["series"] == series) & (since <= times) & (times < until))], period

@@ -1,0 +1,149 @@
+"""`delaycast capacity`: links, soonest full first."""
+
+import math
+import shutil
+from datetime import datetime, tzinfo
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from delaycast.cli import terminal
+from delaycast.cli.stores import ConfigOption, JsonOption, StateDirOption, Stores
+from delaycast.records import SECOND
+from delaycast.series import TRAFFIC
+from delaycast.text import first_few, printable
+from delaycast.units import format_duration, format_share, format_value, unix_microseconds
+
+if TYPE_CHECKING:
+    from delaycast.query.capacity import Link
+
+EXAMPLES = ["delaycast capacity", "delaycast capacity 'core/*' --json"]
+_HEADINGS = ("LINK", "SPEED", "P95", "BUSIEST HOUR", "LIMIT", "GROWTH/YEAR", "FULL")
+_DROP_ORDER = ("LIMIT", "SPEED", "BUSIEST HOUR")
+_SOON = 90 * 86400 * SECOND
+_NO_DATE = {
+    "over": "already over",
+    "too_far": "too far ahead for {weeks} weeks of history",
+    "no_speed": "speed unknown",
+    "no_trend": "growth cannot be told from noise",
+    "shrinking": "shrinking",
+    "too_short": "history too short",
+    "too_coarse": "history too coarse",
+    "ended": "history ended {end}",
+}
+
+
+def capacity(
+    pattern: Annotated[
+        str | None, typer.Argument(help="Part of a name, a glob, a label's value or LABEL=VALUE.")
+    ] = None,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+    state_dir: StateDirOption = None,
+) -> None:
+    """List links, soonest full first.
+
+    A link is full when a typical week's busiest hour reaches its threshold, which is 80% of its speed unless the config
+    gives another. It needs no daemon: imported history will do.
+    """
+    from delaycast.query.capacity import as_configured, links
+    from delaycast.query.day_ahead import zone_named
+    from delaycast.query.snapshot import matches
+    from delaycast.store import catalog, status
+
+    stores = Stores(config, state_dir)
+    for db in stores:
+        if series := [one for one in catalog.everything(db) if one.metric is TRAFFIC and matches(one, pattern)]:
+            break
+    else:
+        raise stores.missing(pattern, TRAFFIC)
+    zone = status.current(db).notes.timezone
+    if stores.config:
+        from delaycast.config import load
+
+        settings = load(stores.config)
+        series, zone = [as_configured(settings, one) for one in series], settings.timezone or zone
+    now = unix_microseconds()
+    found = links(db, series, now)
+    if as_json:
+        terminal.print_json({"targets": [link.document() for link in found]})
+        return
+    print("\n".join(_table(found, zone_named(zone), now)), end="\n\n")
+    for line in _notes(found, zone_named(zone)):
+        terminal.say(line)
+
+
+def _date(time: int | None, zone: tzinfo) -> str:
+    return "never" if time is None else f"{datetime.fromtimestamp(time / SECOND, zone):%Y-%m-%d}"
+
+
+def _cells(link: "Link", zone: tzinfo) -> list[str]:
+    speed, p95, peak = (format_value(TRAFFIC, rate) for rate in (link.series.speed, link.p95, link.peak))
+    limit = format_value(TRAFFIC, link.threshold)
+    if not math.isnan(link.series.speed):
+        peak, limit = (format_share(rate / link.series.speed) for rate in (link.peak, link.threshold))
+    growth = f"{link.growth:+.0%}" if link.trending else "-" if math.isnan(link.growth) else "unclear"
+    if link.full and link.state == "filling":
+        full = "{} ({} to {})".format(*(_date(time, zone) for time in link.full))
+    else:
+        full = _NO_DATE[link.state].format(weeks=link.weeks, end=_date(link.end, zone))
+    return [printable(link.series.title), speed, p95 + ("*" if _rough(link) else " "), peak, limit, growth, full]
+
+
+def _rough(link: "Link") -> bool:
+    return link.p95_seconds > TRAFFIC.percentile_seconds
+
+
+def _table(found: list["Link"], zone: tzinfo, now: int) -> list[str]:
+    rows = [dict(zip(_HEADINGS, row, strict=True)) for row in (_HEADINGS, *(_cells(link, zone) for link in found))]
+    rows[0]["P95"] += " "
+    widths = {heading: max(len(row[heading]) for row in rows) for heading in _HEADINGS}
+    for heading in _DROP_ORDER:
+        if sum(widths.values()) + 2 * len(widths) - 2 > shutil.get_terminal_size((10_000, 0)).columns:
+            del widths[heading]
+    name_width, _ = widths.pop("LINK"), widths.pop("FULL")
+    lines = []
+    for row, link in zip(rows, [None, *found], strict=True):
+        soon = link and link.full and link.full.expected < now + _SOON
+        full = (
+            terminal.paint(row["FULL"], "red" if link.state == "over" else "yellow") if link and soon else row["FULL"]
+        )
+        numbers = (row[heading].rjust(width) for heading, width in widths.items())
+        lines.append("  ".join([row["LINK"].ljust(name_width), *numbers, full]))
+    return [terminal.paint(lines[0], bold=True), *lines[1:]]
+
+
+def _notes(found: list["Link"], zone: tzinfo) -> list[str]:
+    from delaycast.forecast.growth import LEAST_WEEKS
+    from delaycast.query.capacity import REACH
+
+    def names(chosen: list["Link"]) -> str:
+        return first_few(list(dict.fromkeys(link.series.target for link in chosen)), 3)
+
+    states = {link.state for link in found}
+    notes = [
+        "FULL is when a typical week's busiest hour reaches the limit, with a 90% range. P95 is of the last 30 days."
+    ]
+    if lengths := sorted({link.p95_seconds for link in found if _rough(link)}):
+        means = " or ".join("hourly" if length == 3600 else format_duration(length) for length in lengths)
+        notes.append(f"* From {means} means, as the history has no finer. That of 5-minute means is usually higher.")
+    if blurred := [link for link in found if link.peak_seconds > 3600]:
+        notes.append(f"The busiest hour is a mean over two hours, and so a little low, for {names(blurred)}.")
+    if stepped := [f"{link.series.title} near {_date(link.stepped, zone)}" for link in found if link.stepped]:
+        notes.append(f"A step is not counted as growth: {first_few(stepped, 3)}.")
+    if states & {"too_short", "too_far"}:
+        notes.append(
+            f"A date takes {LEAST_WEEKS} weeks of history, and is at most {REACH} times as far ahead as that is long."
+        )
+    if "too_coarse" in states:
+        notes.append(
+            "Means over more than two hours show neither a busiest hour nor a percentile; import finer ones too."
+        )
+    if "ended" in states:
+        notes.append("Where the history has ended, the figures are those of its end.")
+    if speedless := [link for link in found if math.isnan(link.threshold)]:
+        notes.append(
+            f'No speed is known for {names(speedless)}. Give speed = "1Gbit/s" under [traffic] or [[snmp]] in the '
+            "config, or with `delaycast import FILE --speed 1Gbit/s`."
+        )
+    return notes
