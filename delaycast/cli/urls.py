@@ -97,6 +97,6 @@ def load(url: str, flags: "Flags", options: "ReadOptions") -> "Recording":
             from delaycast.readers.stores.influxdb import InfluxDB
 
             return InfluxDB(request, reading).read()
-        from delaycast.readers.stores.prometheus import Prometheus
+        from delaycast.readers.stores import prometheus
 
-        return Prometheus(request, reading).read()
+        return prometheus.read(request, reading)

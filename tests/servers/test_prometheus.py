@@ -5,7 +5,7 @@ import pytest
 
 from delaycast.errors import DelaycastError, UsageError
 from delaycast.readers import reading
-from delaycast.readers.stores import prometheus
+from delaycast.readers.stores.prometheus_api import Api
 from tests.rig.prometheus import Prometheus
 from tests.servers.helpers import DAY, START, iso, load, seconds
 
@@ -44,8 +44,8 @@ def url(tmp_path_factory):
 
 
 def test_a_selector_gives_each_stored_sample_once_with_its_losses_and_leaps_over_empty_years(url, monkeypatch):
-    asked, get = [], prometheus.Prometheus._get
-    monkeypatch.setattr(prometheus.Prometheus, "_get", lambda *given: asked.append(given[1]) or get(*given))
+    asked, get = [], Api._get
+    monkeypatch.setattr(Api, "_get", lambda *given: asked.append(given[1]) or get(*given))
     series = load(url, 'probe_duration_seconds{via=""}', host="web")
     assert (series.kind, series.interval, series.coarse, series.notes) == ("delay", 60, False, [])
     assert seconds(series) == TIMES.tolist()
@@ -68,6 +68,16 @@ def test_an_expression_without_a_window_repeats_nothing_into_a_gap(url):
     series = load(url, "max by (instance) (rtt_seconds)")
     assert (seconds(series), series.coarse) == (TIMES.tolist(), False)
     np.testing.assert_allclose(series.values, RTT * 1000)
+
+
+def test_a_time_out_is_no_reply_in_an_expression_either(url):
+    for query in (
+        'avg by (instance) (probe_duration_seconds{via=""})',
+        'max(probe_icmp_duration_seconds{phase="rtt"})',
+    ):
+        series = load(url, query, host="web" if "by" in query else None, until=iso(FEW[-1] + 1))
+        np.testing.assert_allclose(series.values, np.where(LOST, np.nan, RTT * 1000)[:600])
+    assert "failed probes" in load(url, "avg_over_time(probe_duration_seconds[1h])", host="web").notes[0]
 
 
 @pytest.mark.parametrize(
@@ -152,6 +162,6 @@ def test_a_bad_query_is_refused_with_its_cause(url, query, cause):
 @pytest.mark.parametrize("query", ["probe_icmp_duration_seconds", "rate(ifHCOutOctets[2m])"])
 def test_too_much_is_refused_before_it_is_fetched(url, monkeypatch, query):
     monkeypatch.setattr(reading, "MAX_LINES", 100)
-    monkeypatch.delattr(prometheus.Prometheus, "_pages")
+    monkeypatch.delattr(Api, "_paged")
     with pytest.raises(DelaycastError, match="the limit is 100"):
         load(url, query)

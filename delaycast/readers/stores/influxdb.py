@@ -69,7 +69,7 @@ class InfluxDB(Server):
         if select.fields[0] == "*":
             select = select._replace(fields=[quoted(own) for own in (column, *losses)])
         if len(chosen) == 1:
-            tags = [f"{quoted(key)} = {quoted(value, chr(39))}" for key, value in chosen[0].items() if key != NAME]
+            tags = [f"{quoted(key)}::tag = {quoted(value, chr(39))}" for key, value in chosen[0].items() if key != NAME]
             select = select._replace(where=[*select.where, *tags])
         if not (window or select.limits) and (field := re.search(r'("[^"]+"|\b[^\W\d]\w*\b)(?!\s*\()', expression)):
             counts = self._chunks(select._replace(fields=[f"count({field[1]})"]))
@@ -86,7 +86,7 @@ class InfluxDB(Server):
                 reached = max(chunk.times[-1], reached)
         if count == 1 and "(" in expression and not window:
             raise reading.needs_flag("the query gives a single value; add GROUP BY time(1h), or another length")
-        return quantity.recording(pages, chosen[0] if len(chosen) == 1 else {}, self.product)
+        return quantity.recording(pages, chosen, self.product)
 
     def _completed(self, select: Select) -> Select:
         """Within --since and --until, with the fields that tell of losses, and with its series kept apart."""

@@ -1,46 +1,28 @@
-"""History from Prometheus. Times here are Unix milliseconds, as its own are.
+"""History from Prometheus.
 
 A selector is read as the samples that were stored. Any other query has to be evaluated at steps, where Prometheus
 repeats a sample for five minutes; so the step is the query's window, or else steps with no new sample are left out.
 """
 
-import json
-from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+import re
 from contextlib import suppress
-from functools import partial
-from typing import Any
 
 import numpy as np
-import urllib3
 
 from delaycast.readers.reading import Reading
 from delaycast.readers.recording import Recording
+from delaycast.readers.stores.prometheus_api import DAY, MINUTE, WEEK, Api, Steps
 from delaycast.readers.stores.promql import Query, selector
 from delaycast.readers.stores.results import NAME, Labels, Page, Quantity, choose, nothing_found
-from delaycast.readers.stores.server import (
-    CONNECT_SECONDS,
-    MOST_BYTES,
-    READ_SECONDS,
-    OverloadError,
-    Parameters,
-    Request,
-    Server,
-)
+from delaycast.readers.stores.server import OverloadError, Request
 
-_MINUTE, _DAY, _WEEK = 60_000, 86_400_000, 604_800_000
-_MOST_STEPS = 10_000
 _GLANCE_STEPS = 200
+_PROBE = re.compile(r"probe_(?:(?:icmp|http|dns)_)?duration_seconds\b")
+"""blackbox_exporter's delays. A probe that failed has one too: that of its time-out."""
 _LOSSES = {
-    "probe_duration_seconds": ("probe_success", 0),
-    "probe_icmp_duration_seconds": ("probe_success", 0),
-    "probe_http_duration_seconds": ("probe_success", 0),
-    "probe_dns_duration_seconds": ("probe_success", 0),
-    "ping_average_response_ms": ("ping_percent_packet_loss", 100),
-    "ping_minimum_response_ms": ("ping_percent_packet_loss", 100),
-    "ping_maximum_response_ms": ("ping_percent_packet_loss", 100),
-    "delaycast_delay_seconds": ("delaycast_delay_up", None),
+    _PROBE: ("probe_success", 0),
+    re.compile(r"ping_(?:average|minimum|maximum)_response_ms"): ("ping_percent_packet_loss", 100),
+    re.compile(r"delaycast_delay_seconds"): ("delaycast_delay_up", None),
 }
 """For a delay, the metric that tells of losses and its value at one. None is any value, where the delay is absent."""
 _SAMPLED_AT = {
@@ -49,204 +31,104 @@ _SAMPLED_AT = {
 }
 """Scrapes that come faster than the samples repeat them, and these tell which do."""
 
-_Result = list[tuple[Labels, Page]]
+
+def read(request: Request, reading: Reading) -> Recording:
+    query, api = Query(request.query), Api(request, reading)
+    with api.pool:
+        return _evaluated(api, query) if query.factor is None else _stored(api, query, query.factor)
 
 
-def _seconds(milliseconds: int) -> str:
-    return f"{milliseconds / 1000:.3f}"
+def _stored(api: Api, query: Query, factor: float) -> Recording:
+    if not (chosen := choose(api.series(query.selectors, api.since, api.until), api.reading)):
+        raise nothing_found(api.reading)
+    name = query.name if query.selectors[0][0] != "{" else f"{chosen[0].get(NAME, '')} {query.name}".strip()
+    quantity, pages = Quantity(name, None, api.reading), []
+    for labels in chosen:
+        times, values = _samples(api, labels, 1 / len(chosen))
+        pages.append(Page(times, values * factor))
+        api.reading.check_count(sum(len(page.times) for page in pages), "samples")
+    return quantity.recording(pages, chosen, api.product)
 
 
-def _between(page: Page, start: int, end: int) -> Page:
-    kept = (page.times >= start * 1000) & (page.times < end * 1000) & np.isfinite(page.values)
-    return Page(page.times[kept], page.values[kept])
+def _samples(api: Api, labels: Labels, share: float) -> Page:
+    """One series, with the losses and without the repeats that the metrics beside it tell of."""
+    name, others = labels.get(NAME, ""), {key: value for key, value in labels.items() if key != "phase"}
+    teller, lost_at = next((told for delay, told in _LOSSES.items() if delay.fullmatch(name)), ("", None))
+    needed = [labels, others | {NAME: teller}] if teller else [labels]
+    if not (span := api.extent(list(map(selector, needed)))):
+        return Page.of([])
+    with suppress(OverloadError):
+        counts = api.at_steps(f"count_over_time({selector(labels)}[1w])", span._replace(step=WEEK, lag=WEEK - 1))
+        api.reading.check_count(max((page.values.sum() for _, page in counts), default=0), "samples")
+
+    def fetch(wanted: Labels, share: float) -> Page:
+        # The selector also matches series that have more labels.
+        return Page.of([page for own, page in api.samples(selector(wanted), span, share) if own == wanted])
+
+    times, values = fetch(labels, share / len(needed))
+    if teller:
+        told = fetch(needed[1], share / 2)
+        if not len(told.times):
+            api.reading.note(f"There is no {teller} beside it, so losses are not known.")
+        lost = told.times[~np.isin(told.times, times) if lost_at is None else told.values == lost_at]
+        replied = ~np.isin(times, lost)
+        times, values = Page.of([Page(times[replied], values[replied]), Page(lost, np.full(len(lost), np.nan))])
+    order = np.argsort(times, kind="stable")
+    if clock := _SAMPLED_AT.get(name):
+        stamps = fetch(others | {NAME: clock}, 0)
+        order = order[~np.isin(times[order], stamps.times[1:][np.diff(stamps.values) == 0])]
+    return Page(times[order], values[order])
 
 
-class Prometheus(Server):
-    product, token_scheme = "Prometheus", "Bearer"
+def _evaluated(api: Api, query: Query) -> Recording:
+    reading, window = api.reading, query.window
+    if not (span := api.extent(query.selectors)):
+        raise nothing_found(reading)
+    # An increase is a rate for each window.
+    name = query.name.replace("increase(", "rate(")
+    quantity = Quantity(name, window, reading, window if window and name != query.name else 1.0)
 
-    def __init__(self, request: Request, reading: Reading) -> None:
-        super().__init__(request, reading)
-        timeout = urllib3.Timeout(connect=CONNECT_SECONDS, read=READ_SECONDS)
-        self._pool = urllib3.PoolManager(ca_certs=request.ca_file and str(request.ca_file), timeout=timeout)
-        self._since, self._until = -(-request.since // 1000), -(-request.until // 1000)
+    # A few moments show which series there are, though not a brief one. Choosing now saves fetching them all.
+    glimpsed = []
+    with suppress(OverloadError):
+        moments = span._replace(step=max((span.end - span.start) // _GLANCE_STEPS, 1))
+        glimpsed = [labels for labels, _ in api.at_steps(query.text, moments)]
+    keys, chosen = {key for labels in glimpsed for key in labels}, choose(glimpsed, reading)
+    if settled := len(chosen) == 1 < len(glimpsed):
+        query = query.narrowed({key: chosen[0].get(key, "") for key in keys})
 
-    def read(self) -> Recording:
-        query = Query(self.request.query)
-        with self._pool:
-            return self._evaluated(query) if query.factor is None else self._stored(query, query.factor)
+    steps, source, probed = _steps(api, query, span), query.selectors[0], _PROBE.match(query.selectors[0])
+    where = f"and on({'' if query.mixes_series else ','.join(filter(str.isidentifier, keys - {NAME, 'phase'}))})"
+    in_step = f"[{max(steps.step - 1, 1)}ms]"
+    text = query.text if window else f"({query.text}) {where} count_over_time({source}{in_step})"
+    found = api.evaluated(text, query.selectors, steps, 0.5 if probed else 1)
+    if not settled:
+        chosen = choose([labels for labels, _ in found], reading)
+    found = [(labels, page) for labels, page in found if labels in chosen]
+    if probed:
+        success = "probe_success" + re.sub(r'\bphase\s*[=!~]+\s*"[^"]*"\s*,?', "", source[probed.end() :])
+        failures = api.evaluated(f"({text}) {where} min_over_time({success}{in_step}) == 0", [success], steps, 0.5)
+        for labels, (times, values) in found:
+            failed = np.isin(times, Page.of([page for own, page in failures if own == labels]).times)
+            if not window:
+                values[failed] = np.nan
+            elif failed.any():
+                reading.note(f"These include the time that failed probes took; {probed[0]} alone has them as losses.")
+    return quantity.recording([page for _, page in found], chosen, api.product)
 
-    def _stored(self, query: Query, factor: float) -> Recording:
-        found = self._series(query.selectors, self._since, self._until)
-        if not (chosen := choose(found, self.reading)):
-            raise nothing_found(self.reading)
-        named = query.name if query.selectors[0][0] != "{" else f"{chosen[0].get(NAME, '')} {query.name}".strip()
-        quantity, pages = Quantity(named, None, self.reading), list[Page]()
-        for labels in chosen:
-            pages += self._samples(labels, 1 / len(chosen))
-            self.reading.check_count(sum(len(page.times) for page in pages), "samples")
-        pages = [Page(times, values * factor) for times, values in pages]
-        return quantity.recording(pages, chosen[0] if len(chosen) == 1 else {}, self.product)
 
-    def _samples(self, labels: Labels, share: float) -> list[Page]:
-        """One series, with the losses and without the repeats that the metrics beside it tell of."""
-
-        def beside(name: str) -> Labels:
-            return {key: value for key, value in labels.items() if key != "phase"} | {NAME: name}
-
-        teller, lost_at = _LOSSES.get(labels.get(NAME, ""), (None, None))
-        selectors = [selector(labels), selector(beside(teller))] if teller else [selector(labels)]
-        if not (extent := self._extent(selectors)):
-            return []
-        with suppress(OverloadError):
-            weeks = extent[0] + _WEEK - 1, extent[1] + _WEEK, _WEEK
-            counts = self._range(f"count_over_time({selectors[0]}[1w])", *weeks)
-            self.reading.check_count(max((page.values.sum() for _, page in counts), default=0), "samples")
-
-        def whole(wanted: Labels, share: float) -> Page:
-            pages = self._pages(partial(self._raw, selector(wanted)), [selector(wanted)], *extent, _WEEK, 1, share)
-            # The selector also matches series that have more labels.
-            return Page.of([page for own, page in pages if own == wanted])
-
-        times, values = whole(labels, share / len(selectors))
-        if teller:
-            told = whole(beside(teller), share / 2)
-            if not len(told.times):
-                self.reading.note(f"There is no {teller} beside it, so losses are not known.")
-            lost = told.times[~np.isin(told.times, times) if lost_at is None else told.values == lost_at]
-            replied = ~np.isin(times, lost)
-            times, values = Page.of([Page(times[replied], values[replied]), Page(lost, np.full(len(lost), np.nan))])
-        order = np.argsort(times, kind="stable")
-        if clock := _SAMPLED_AT.get(labels.get(NAME, "")):
-            stamps = whole(beside(clock), 0)
-            order = order[~np.isin(times[order], stamps.times[1:][np.diff(stamps.values) == 0])]
-        return [Page(times[order], values[order])]
-
-    def _evaluated(self, query: Query) -> Recording:
-        reading, window = self.reading, query.window
-        if not (extent := self._extent(query.selectors)):
-            raise nothing_found(reading)
-        # With the window as the step, an increase is a rate for each step.
-        name = query.name.replace("increase(", "rate(")
-        quantity = Quantity(name, window, reading, window if window and name != query.name else 1.0)
-        glimpsed = self._glance(query, *extent)
-        chosen = choose(glimpsed, reading)
-        keys = {key for labels in glimpsed for key in labels}
-        labels = {key: chosen[0].get(key, "") for key in keys} if len(chosen) == 1 < len(glimpsed) else {}
-        query = query.narrowed(labels)
-        if window:
-            text, step, phase = query.text, max(round(window * 1000), 1), 0
-            lag, start, end = step, extent[0] - step + 1, min(extent[1], self._until - step + 1)
-        else:
-            step, phase = self._scrapes(query.selectors[0], extent[1])
-            lag, (start, end) = min(step // 2, _MINUTE), extent
-            shared = "" if query.mixes_series else ",".join(filter(str.isidentifier, keys - {NAME}))
-            text = f"({query.text}) and on({shared}) count_over_time({query.selectors[0]}[{max(step - 1, 1)}ms])"
-        start = max(start, self._since)
-        start += (phase - start) % step
-        reading.check_count((end - start) / step, "steps")
-
-        def fetch(start: int, end: int) -> _Result:
-            result = self._range(text, start + lag, end + lag, step)
-            return [(own, Page(times - lag * 1000, values)) for own, (times, values) in result]
-
-        size, pages = step * min(max(_WEEK // step, 1), _MOST_STEPS), defaultdict(list)
-        for own, page in self._pages(fetch, query.selectors, start, end, size, step, 1):
-            if all(own.get(key, "") == value for key, value in labels.items()):
-                pages[tuple(own.items())].append(page)
-        chosen = choose([dict(own) for own in pages], reading)
-        kept = [page for own in chosen for page in pages[tuple(own.items())]]
-        return quantity.recording(kept, chosen[0] if len(chosen) == 1 else {}, self.product)
-
-    def _glance(self, query: Query, start: int, end: int) -> list[Labels]:
-        """The series that the query gives at a few moments. It saves fetching them all, but may miss a brief one."""
-        with suppress(OverloadError):
-            step = max((end - start) // _GLANCE_STEPS, 1)
-            return [labels for labels, _ in self._range(query.text, start, end, step)]
-        return []
-
-    def _scrapes(self, source: str, end: int) -> tuple[int, int]:
-        """The interval of the latest samples, and the time of one."""
-        for labels in self._series([source], end - _DAY, end)[:1]:
-            for _, (times, _) in self._raw(selector(labels), end - _DAY, end):
-                if len(times) > 1:
-                    return max(round(np.median(np.diff(times)) / 1000), 1), int(times[-1]) // 1000
-        return _MINUTE, 0
-
-    def _pages(
-        self,
-        fetch: Callable[[int, int], _Result],
-        selectors: Sequence[str],
-        start: int,
-        end: int,
-        size: int,
-        step: int,
-        share: float,
-    ) -> Iterator[tuple[Labels, Page]]:
-        """Pages are a whole number of steps long. They shrink to what the server allows, and leap over gaps."""
-        whole, count = end - start, 0
-        while start < end:
-            stop = min(start + size, end)
-            try:
-                result = fetch(start, stop)
-            except OverloadError:
-                if stop - start <= max(step, _MINUTE):
-                    raise
-                size = max((stop - start) // step // 2, 1) * step
-                continue
-            count += sum(len(page.times) for _, page in result)
-            self.reading.check_count(count, "samples")
-            yield from ((labels, _between(page, start, stop)) for labels, page in result)
-            if not result and stop < end and not self._holds(selectors, stop, stop + size):
-                stop += (self._first(selectors, stop, end) - stop) // step * step
-            self.request.advance(share * (stop - start) / whole)
-            start = stop
-
-    def _extent(self, selectors: Sequence[str]) -> tuple[int, int] | None:
-        """From about the first sample to about the last, found in the index by bisection."""
-        if not self._holds(selectors, self._since, self._until):
-            return None
-        start = self._first(selectors, self._since, self._until)
-        minutes = range(start + _MINUTE, self._until, _MINUTE)
-        last = bisect_left(minutes, True, key=lambda time: not self._holds(selectors, time, self._until))
-        return start, min(start + (last + 1) * _MINUTE, self._until)
-
-    def _first(self, selectors: Sequence[str], start: int, end: int) -> int:
-        minutes = range(start + _MINUTE, end, _MINUTE)
-        return start + _MINUTE * bisect_left(minutes, True, key=lambda time: self._holds(selectors, start, time))
-
-    def _holds(self, selectors: Sequence[str], start: int, end: int) -> bool:
-        return bool(self._series(selectors, start, end, ("limit", "1")))
-
-    def _series(self, selectors: Sequence[str], start: int, end: int, *more: tuple[str, str]) -> list[Labels]:
-        span = ("start", _seconds(start)), ("end", _seconds(end - 1))
-        with self._answer("/api/v1/series", [*(("match[]", one) for one in selectors), *span, *more]) as body:
-            return [dict(labels) for labels in self._data(body.read(MOST_BYTES))]
-
-    def _raw(self, source: str, start: int, end: int) -> _Result:
-        return self._matrix("query", [("query", f"{source}[{end - start}ms]"), ("time", _seconds(end - 1))])
-
-    def _range(self, query: str, start: int, end: int, step: int) -> _Result:
-        span = [("start", _seconds(start)), ("end", _seconds(end - 1)), ("step", f"{step}ms")]
-        return self._matrix("query_range", [("query", query), *span])
-
-    def _matrix(self, endpoint: str, parameters: Parameters) -> _Result:
-        result: _Result = []
-        with self._answer(f"/api/v1/{endpoint}", parameters) as body:
-            for series in self._data(body.read(MOST_BYTES))["result"]:
-                times, values = np.array(series["values"], object).astype(float).T
-                result.append((dict(series["metric"]), Page(np.rint(times * 1000).astype(np.int64) * 1000, values)))
-        return result
-
-    def _data(self, body: bytes) -> Any:
-        answer = json.loads(self._within_limit(body))
-        if answer["status"] != "success":
-            raise self._failure(answer["error"])
-        # A remark on the query, or on our own limit, is harmless. Any other tells of a store that did not answer.
-        missing = [one for one in answer.get("warnings") or [] if not one.startswith(("PromQL", "results truncated"))]
-        if missing or answer.get("isPartial"):
-            raise self._failure(f"the answer is partial. {' '.join(missing)}")
-        return answer["data"]
-
-    def _get(self, path: str, parameters: Parameters, headers: dict[str, str]) -> Any:
-        url = self.request.url + path
-        return self._pool.request("GET", url, fields=parameters, headers=headers, retries=False, preload_content=False)
+def _steps(api: Api, query: Query, span: Steps) -> Steps:
+    """Whole windows, stamped with their starts. With no window, the latest interval of scrapes, each a little after."""
+    if query.window:
+        step = lag = max(round(query.window * 1000), 1)
+        start, end, phase = max(span.start - step + 1, api.since), min(span.end, api.until - step + 1), 0
+    else:
+        start, end, last_day = span.start, span.end, Steps(span.end - DAY, span.end)
+        one = api.series(query.selectors[:1], last_day.start, end)[:1]
+        times = next((page.times for labels in one for _, page in api.samples(selector(labels), last_day)), np.zeros(0))
+        step, phase = MINUTE, 0
+        if len(times) > 1:
+            step, phase = round(np.median(np.diff(times)) / 1000), int(times[-1]) // 1000
+        lag = min(step // 2, MINUTE)
+    api.reading.check_count((end - start) / step, "steps")
+    return Steps(start + (phase - start) % step, end, step, lag)

@@ -70,7 +70,7 @@ class Quantity:
             reading = replace(reading, options=replace(reading.options, counter=True))
         self._reading = reading
 
-    def recording(self, pages: Sequence[Page], labels: Labels, product: str) -> Recording:
+    def recording(self, pages: Sequence[Page], chosen: Sequence[Labels], product: str) -> Recording:
         (times, values), reading, window = Page.of(pages), self._reading, self._window
         if not len(times):
             raise nothing_found(reading)
@@ -78,6 +78,7 @@ class Quantity:
             # These are readings of a counter, each from the start, the middle or the end of its window.
             early, middle = re.search(r"(?i)\b(first|min)", self._name), re.search(r"(?i)\b(mean|avg)", self._name)
             times, window = times + round(window * SECOND * (0 if early else 0.5 if middle else 1)), None
+        labels = chosen[0] if len(chosen) == 1 else {}
         host = " ".join(value for key, value in sorted(labels.items()) if key not in (NAME, "job", "direction"))
         way = _direction(labels) if "direction" in labels else None
         series = to_recording(times, values / self._per, self._name, self._unit, reading, format=product, direction=way)

@@ -56,7 +56,8 @@ class Server:
     def _answer(self, path: str, parameters: Parameters) -> Iterator[io.BufferedReader]:
         """The body of a success. One that the caller cannot take apart came from some other program."""
         try:
-            with closing(self._get(path, parameters, self._login.headers | {"Accept-Encoding": "gzip"})) as response:
+            # No gzip is asked for: on a LAN, a server takes several times as long to pack an answer as to send it.
+            with closing(self._get(path, parameters, dict(self._login.headers))) as response:
                 if response.status != 200:
                     raise self._refusal(response.status, response.headers, response.read(10_000))
                 response.auto_close = False
