@@ -40,6 +40,7 @@ def server(tmp_path_factory):
             f"net,interface=all tcp_inerrs=0i {time}",
             f"traffic,target=eth0,direction=in rate_bps=5 {time}",
             f"traffic,target=eth0,direction=out rate_bps=7 {time}",
+            f"node_network_receive_bytes_total value={(time - START) * 1000} {time}",
             f'other a=1,b=2,note="text" {time}',
         ]
     with Influxd(tmp_path_factory.mktemp("influxd")) as influxd:
@@ -54,7 +55,14 @@ def load(server):
     return lambda query, **flags: helpers.load(server.url, query, **login | flags)
 
 
-@pytest.mark.parametrize("query", ["SELECT rtt_ms FROM delay", 'select * from "delay" order by time desc; '])
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT rtt_ms FROM delay",
+        "SELECT rtt_ms FROM (SELECT rtt_ms FROM delay)",
+        'select * from "delay" order by time desc; ',
+    ],
+)
 def test_each_row_comes_once_and_a_lost_probe_is_a_loss(load, query):
     series = load(query, host="web")
     assert (series.kind, series.interval, series.coarse, series.notes) == ("delay", 60, False, [])
@@ -63,7 +71,8 @@ def test_each_row_comes_once_and_a_lost_probe_is_a_loss(load, query):
 
 
 def test_hosts_are_never_mixed_unasked(load):
-    for query in ("SELECT rtt_ms FROM delay", "SELECT mean(rtt_ms) FROM delay GROUP BY time(1h)"):
+    means = "SELECT mean(rtt_ms), mean(lost) FROM delay GROUP BY time(1h)"
+    for query in ("SELECT rtt_ms FROM delay", "SELECT rtt_ms FROM (SELECT rtt_ms FROM delay)", means):
         with pytest.raises(UsageError, match=r"--host.*'web'"):
             load(query)
         assert set(load(query, host=ODD).values) == {250}
@@ -85,6 +94,9 @@ def test_telegrafs_ping_has_its_losses(load, fields):
     "query",
     [
         "SELECT bytes_recv FROM net",
+        "SELECT value FROM node_network_receive_bytes_total",
+        "SELECT derivative(value, 1m) * 8 FROM node_network_receive_bytes_total",
+        "SELECT a * 8 AS in_kbps FROM other",
         "SELECT bytes_recv * 8 FROM net",
         "SELECT last(bytes_recv) FROM net GROUP BY time(1h)",
         "SELECT difference(bytes_recv) FROM net",
@@ -179,6 +191,7 @@ def test_whatever_passes_as_one_select_changes_nothing(server):
         ("SELECT a FROM other WHERE b = 'x", {}, "not closed"),
         ("SELECT a FROM other WHERE b > 0) OR (b < 0", {}, "parenthesis"),
         ("SELECT nonsense(a) FROM other", {}, "undefined function"),
+        ("SELECT moving_average(a, 9) FROM other", {}, "would pass for samples"),
         ("SELECT mean(a) FROM other", {}, "GROUP BY time"),
         ("SELECT * FROM other", {}, "--column: 'a', 'b'$"),
         ("SELECT note FROM other", {}, "column of numbers"),

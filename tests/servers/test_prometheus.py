@@ -104,6 +104,11 @@ def test_traffic_needs_no_flags_however_it_is_asked_for(url, query):
     assert seconds(series)[0] <= START + series.interval <= TIMES[-1] - series.interval <= seconds(series)[-1]
 
 
+def test_a_rate_is_not_taken_from_a_window_that_the_history_half_fills(url):
+    series = load(url, "rate(ifHCInOctets[4h])", host="ge2", until=iso(START + DAY))
+    np.testing.assert_allclose(series.values, [40_000] * 2)
+
+
 def test_daily_means_are_coarse_and_stamped_with_the_start_of_their_day(url):
     series = load(url, "avg_over_time(rtt_seconds[1d])")
     assert (series.coarse, series.interval) == (True, DAY)

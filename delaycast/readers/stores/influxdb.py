@@ -15,10 +15,10 @@ from influxdb_client import InfluxDBClient
 from influxdb_client.rest import ApiException
 from numpy.typing import NDArray
 
-from delaycast.readers.quantities import direction_in
+from delaycast.readers.quantities import direction_in, units_in
 from delaycast.readers.reading import Reading, listing
 from delaycast.readers.recording import Recording, Times
-from delaycast.readers.stores.influxql import Select, quoted, seconds
+from delaycast.readers.stores.influxql import Select, literal, quoted, seconds
 from delaycast.readers.stores.results import NAME, Labels, Page, Quantity, choose, nothing_found
 from delaycast.readers.stores.server import CONNECT_SECONDS, MOST_BYTES, READ_SECONDS, Parameters, Request, Server
 from delaycast.records import SECOND, Floats
@@ -29,7 +29,9 @@ _LOSSES = {"rtt_ms": "lost"} | {
 }
 """For delaycast's and Telegraf's delays, the field that tells of losses. A lost probe's row has no delay."""
 _USUAL = ("rtt_ms", "rate_bps", "average_response_ms", "bytes_recv", "bytes_sent", "ifHCInOctets", "ifHCOutOctets")
+_FIXES = {"database name required": "; give --database", "max-select-": "; narrow --since and --until"}
 _ALIAS = re.compile(r'(?is)\s+as\s+(?:\w+|"[^"]*")$')
+_FIELD = re.compile(r'"[^"]+"|\b[^\W\d]\w*\b(?!\s*\()')
 _DERIVATIVE = re.compile(r"(?i)(derivative\s*\((?:[^(),]|\([^()]*\))*)(?:,\s*(\w+)\s*)?\)")
 
 
@@ -53,73 +55,84 @@ class InfluxDB(Server):
             return self._read(Select.parse(self.request.query))
 
     def _read(self, asked: Select) -> Recording:
-        reading, request, window = self.reading, self.request, asked.window
-        select = self._completed(asked)
+        reading, window, select = self.reading, asked.window, self._within_range(self._completed(asked))
         firsts = list(self._chunks(select._replace(limits="LIMIT 1")))
         if not (chosen := choose([first.labels for first in firsts], reading)):
             raise nothing_found(reading)
-        firsts = [first for first in firsts if first.labels in chosen]
-        column, expression = self._column(asked, firsts[0], added=len(select.fields) - len(asked.fields))
-        name, per = expression.replace('"', ""), 1.0
-        if rate := _DERIVATIVE.search(name):
-            per = seconds(rate[2]) if rate[2] else window if window and rate[1].count("(") > 1 else 1.0
-            name = name.replace(rate[0], f"{rate[1]})")
-        quantity = Quantity(name, window, reading, per)
-        losses = [own for own in firsts[0].columns if own in _LOSSES.values() and own != column and not window]
+        first = next(first for first in firsts if first.labels == chosen[0])
+        column, expression = self._column(asked, first, added=len(select.fields) - len(asked.fields))
+        quantity = self._quantity(expression, column, first.labels[NAME], window)
+        losses = [own for own in first.columns if own in _LOSSES.values() and own != column and not window]
         if select.fields[0] == "*":
             select = select._replace(fields=[quoted(own) for own in (column, *losses)])
         if len(chosen) == 1:
-            tags = [f"{quoted(key)}::tag = {quoted(value, chr(39))}" for key, value in chosen[0].items() if key != NAME]
+            tags = [f"{quoted(key)}::tag = {literal(tag)}" for key, tag in chosen[0].items() if key != NAME]
             select = select._replace(where=[*select.where, *tags])
-        if not (window or select.limits) and (field := re.search(r'("[^"]+"|\b[^\W\d]\w*\b)(?!\s*\()', expression)):
-            counts = self._chunks(select._replace(fields=[f"count({field[1]})"]))
+        if not (window or select.limits) and (field := _FIELD.search(expression)):
+            counts = self._chunks(select._replace(fields=[f"count({field[0]})"]))
             reading.check_count(sum(count.rows[0, 1] for count in counts if count.labels in chosen), "rows")
 
-        pages, count = [], 0
-        reached = start = min(first.times[0] for first in firsts)
+        pages, count, reached = [], 0, first.times[0]
         for chunk in self._chunks(select):
             count += len(chunk.rows)
             reading.check_count(count, "rows")
             if chunk.labels in chosen:
                 pages.append(self._page(chunk, column, losses, window))
-                request.advance(max(chunk.times[-1] - reached, 0) / max(request.until - start, 1))
+                self.request.advance(max(chunk.times[-1] - reached, 0) / max(self.request.until - first.times[0], 1))
                 reached = max(chunk.times[-1], reached)
         if count == 1 and "(" in expression and not window:
             raise reading.needs_flag("the query gives a single value; add GROUP BY time(1h), or another length")
         return quantity.recording(pages, chosen, self.product)
 
     def _completed(self, select: Select) -> Select:
-        """Within --since and --until, with the fields that tell of losses, and with its series kept apart."""
-        fields, group_by, request = list(select.fields), list(select.group_by), self.request
+        """With the fields that tell of losses, and with its series kept apart."""
+        fields, group_by = list(select.fields), list(select.group_by)
         words = set(re.findall(r"\w+", " ".join(fields)))
         if not select.window and "(" not in "".join(fields):
             fields += sorted({teller for delay, teller in _LOSSES.items() if delay in words} - words)
         # With no tags to group by, InfluxDB would mix the rows of all hosts without a word.
         if not (self.reading.options.one_series or "*" in group_by or (select.tags and select.window)):
             group_by.append("*")
-        span = [f"time < {request.until * 1000}"]
+        source = f"({self._completed(inner)})" if (inner := select.subquery) else select.source
+        return select._replace(fields=fields, source=source, group_by=group_by)
+
+    def _within_range(self, select: Select) -> Select:
+        span = [f"time < {self.request.until * 1000}"]
         # A start in 1970 counts against max-select-buckets. With none, 1.x gives no derivative of windows.
-        if request.since or any(field.count("(") > 1 for field in fields):
-            span.append(f"time >= {request.since * 1000}")
-        return select._replace(fields=fields, group_by=group_by, where=[*select.where, *span])
+        if self.request.since or (select.window and re.search(r"(?i)derivative|difference", str(select))):
+            span.append(f"time >= {self.request.since * 1000}")
+        return select._replace(where=[*select.where, *span])
 
     def _column(self, asked: Select, first: _Chunk, added: int) -> tuple[str, str]:
         """The column that holds the values, and the expression that gives it."""
         options, columns = self.reading.options, first.columns[1 : len(first.columns) - added]
-        fields = [field for field in asked.fields if field.strip('"').lower() != "time"]
+        fields = [_ALIAS.sub("", field) for field in asked.fields if field.strip('"').lower() != "time"]
         if len(fields) != len(columns) or any(re.search(r"(?:^|\()\s*[*/]", field) for field in fields):
             fields = list(map(quoted, columns))
-        found = [own for own, value in zip(columns, first.rows[0, 1:], strict=False) if not isinstance(value, str)]
+        given = dict(zip(columns, fields, strict=True))
         if options.column:
             wanted = options.column.casefold()
             found = [own for place, own in enumerate(columns, 1) if wanted in (own.casefold(), str(place))]
         else:
-            found = [own for own in found if own in _USUAL] or found
+            found = [own for own, value in zip(columns, first.rows[0, 1:], strict=False) if not isinstance(value, str)]
+            found = [own for own in found if any(usual in given[own] for usual in _USUAL)] or found
             found = [own for own in found if own not in _LOSSES.values()] or found
-            found = [own for own in found if options.direction and direction_in(own) == options.direction] or found
+            found = [own for own in found if options.direction == (direction_in(given[own]) or "")] or found
         if len(found) != 1:
             raise self.reading.needs_flag(f"choose a column of numbers with --column: {listing(found or columns)}")
-        return found[0], _ALIAS.sub("", fields[columns.index(found[0])])
+        return found[0], given[found[0]]
+
+    def _quantity(self, expression: str, column: str, measurement: str, window: float | None) -> Quantity:
+        """A field's name may say nothing, as `value` does. Then its alias or its measurement may."""
+        name, per = expression.replace('"', ""), 1.0
+        if rate := _DERIVATIVE.search(name):
+            per = seconds(rate[2]) if rate[2] else window if window and rate[1].count("(") > 1 else 1.0
+            name = name.replace(rate[0], f"{rate[1]})")
+        if not units_in(name) and units_in(column):
+            name, per = column, 1.0
+        elif not units_in(name) and units_in(measurement):
+            name += f" of {measurement}"
+        return Quantity(name, window, self.reading, per)
 
     def _page(self, chunk: _Chunk, column: str, losses: Sequence[str], window: float | None) -> Page:
         times, values = chunk.times, self._numbers(chunk, column)
@@ -150,7 +163,7 @@ class InfluxDB(Server):
                 answer = json.loads(self._within_limit(line))
                 for result in [answer] if "error" in answer else answer["results"]:
                     if error := result.get("error"):
-                        raise self._failure(error + "; give --database" * ("database name required" in error))
+                        raise self._failure(error + "".join(fix for sign, fix in _FIXES.items() if sign in error))
                     unfinished = result.get("partial", False)
                     for series in result.get("series", []):
                         unfinished = result.get("partial") or series.get("partial")

@@ -12,6 +12,8 @@ from delaycast.units import parse_duration
 _TOKEN = re.compile(r"""(?s)(--[^\n]*|/\*.*?\*/)|'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*"|[A-Za-z_]\w*|\d+\.?|.""")
 _REGEX = re.compile(r"/(?:\\/|[^/\n])*+/")
 _BEFORE_REGEX = {"~", "(", ",", ".", "select", "from", "by"}
+_DEEPEST = 20
+_SMOOTHING = re.compile(r"(?i)\b(\w*moving_average|holt_winters\w*)\s*\(")
 _CLAUSES = re.compile(
     r"(?is)select\b(.*?)\bfrom\b(.*?)(?:\bwhere\b(.*?))?(?:\bgroup\s+by\b(.*?))?(?:\bfill\s*\(.*?\)\s*)?"
     r"((?:\b(?:order\s+by|s?limit|s?offset)\b.*?)?)((?:\btz\s*\(.*)?)"
@@ -44,15 +46,19 @@ def _outermost(masked: str) -> str:
         depth -= character == ")"
         shown.append('"' if depth else character)
         depth += character == "("
-        if depth < 0:
+        if not 0 <= depth <= _DEEPEST:
             break
     if depth:
-        raise UsageError("--query has a parenthesis without its partner")
+        raise UsageError("--query has a parenthesis without its partner, or too many within each other")
     return "".join(shown)
 
 
 def quoted(text: str, mark: str = '"') -> str:
     return mark + re.sub(rf"[\\{mark}]", r"\\\g<0>", text).replace("\n", r"\n") + mark
+
+
+def literal(text: str) -> str:
+    return quoted(text, "'")
 
 
 def seconds(duration: str) -> float:
@@ -82,6 +88,8 @@ class Select(NamedTuple):
         # What a subquery fills in would pass for measurements too.
         for fill in reversed(list(re.finditer(r"(?i)\bfill\s*\([^)]*\)", masked))):
             text, masked = (own[: fill.start()] + "fill(none)" + own[fill.end() :] for own in (text, masked))
+        if smoothing := _SMOOTHING.search(masked):
+            raise UsageError(f"--query: {smoothing[1]}() would pass for samples; use mean() with GROUP BY time()")
         outer = _outermost(masked)
         if not (clauses := _CLAUSES.fullmatch(outer, len(outer) - len(outer.lstrip()))):
             raise UsageError("--query must be one SELECT ... FROM; nothing else is sent to InfluxDB")
@@ -100,6 +108,11 @@ class Select(NamedTuple):
     def tags(self) -> list[str]:
         """What it groups by, apart from time."""
         return [key for key in self.group_by if not re.match(r"(?i)time\s*\(", key)]
+
+    @property
+    def subquery(self) -> "Select | None":
+        alone = re.fullmatch(r'\("+\)', _outermost(_masked(self.source)[1]))
+        return Select.parse(self.source[1:-1]) if alone else None
 
     def __str__(self) -> str:
         text = f"SELECT {', '.join(self.fields)} FROM {self.source}"

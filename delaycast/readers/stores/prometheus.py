@@ -96,6 +96,7 @@ def _evaluated(api: Api, query: Query) -> Recording:
     keys, chosen = {key for labels in glimpsed for key in labels}, choose(glimpsed, reading)
     if settled := len(chosen) == 1 < len(glimpsed):
         query = query.narrowed({key: chosen[0].get(key, "") for key in keys})
+        span = api.extent(query.selectors) or span
 
     steps, source, probed = _steps(api, query, span), query.selectors[0], _PROBE.match(query.selectors[0])
     where = f"and on({'' if query.mixes_series else ','.join(filter(str.isidentifier, keys - {NAME, 'phase'}))})"
@@ -121,7 +122,9 @@ def _steps(api: Api, query: Query, span: Steps) -> Steps:
     """Whole windows, stamped with their starts. With no window, the latest interval of scrapes, each a little after."""
     if query.window:
         step = lag = max(round(query.window * 1000), 1)
-        start, end, phase = max(span.start - step + 1, api.since), min(span.end, api.until - step + 1), 0
+        # A rate comes out too low in a window that its samples fill only in part.
+        first, last = span[:2] if re.search(r"\b(rate|increase)\(", query.name) else (api.since, api.until)
+        start, end, phase = max(span.start - step + 1, first), min(span.end, last - step + 1), 0
     else:
         start, end, last_day = span.start, span.end, Steps(span.end - DAY, span.end)
         one = api.series(query.selectors[:1], last_day.start, end)[:1]
