@@ -26,6 +26,10 @@ DAY = 24 * HOUR
 HORIZONS = (1, 3, 10, 30, 100, 300, 600)
 """How many samples ahead forecasts are made. Those in between are interpolated."""
 
+BODY_LEVELS, TAIL_LEVELS = (0.15, 0.3, 0.7, 0.85), (0.98, 0.99, 0.995, 0.999)
+LEVELS = tuple(sorted((0.01, 0.05, 0.5, 0.95, *BODY_LEVELS, *TAIL_LEVELS)))
+"""The quantiles that stand for a distribution. Those in between are interpolated."""
+
 EVENTS = ("down", "up", "departure", "return", "shift", "threshold", "clear")
 """Each of `up`, `return` and `clear` ends the condition that the event before it began."""
 
@@ -151,6 +155,23 @@ class Summary(np.void):
     network_share: np.float32
 
 
+class Shape(np.void):
+    """What turns an outlook into a whole distribution at each horizon, and how its intervals have done."""
+
+    body: Annotated[np.float32, len(BODY_LEVELS)]
+    """The next sample's quantiles inside its interval, as signed shares of the width on their side."""
+    excesses: Annotated[np.float32, len(TAIL_LEVELS)]
+    """How far above its interval those of its tail lie."""
+    values: np.float32
+    """How many values those were fitted to."""
+    marginal: Annotated[np.float32, len(LEVELS)]
+    """The quantiles of all the values in the window."""
+    mixing: Annotated[np.float32, len(HORIZONS) - 1]
+    """For each horizon after the first, the chance that the series has by then forgotten where it is now."""
+    coverage: Annotated[np.float32, len(HORIZONS) - 1]
+    """For the same horizons, the share of values inside the interval between the last two trainings."""
+
+
 class Latest(Stamped):
     """A watched series now: its newest sample (`time` is 0 before the first) and what is expected next."""
 
@@ -163,6 +184,7 @@ class Latest(Stamped):
     next: Prediction
     outlook: Annotated[Band, len(HORIZONS)]
     summary: Summary
+    distribution: Shape
 
 
 class Checkpoint(Stamped):
@@ -192,7 +214,8 @@ class Health(Stamped):
 
 MEASUREMENT, BAND, PREDICTION = layout(Measurement), layout(Band), layout(Prediction)
 SAMPLE, AHEAD, EVENT, TRAINING = layout(Sample), layout(Ahead), layout(EventRecord), layout(Training)
-SUMMARY, LATEST, CHECKPOINT, HEALTH = layout(Summary), layout(Latest), layout(Checkpoint), layout(Health)
+SUMMARY, SHAPE, LATEST = layout(Summary), layout(Shape), layout(Latest)
+CHECKPOINT, HEALTH = layout(Checkpoint), layout(Health)
 
 
 class Models(NamedTuple):
@@ -267,12 +290,16 @@ def opaque(records: NDArray[np.void]) -> NDArray[np.void]:
     return records.view(f"V{records.itemsize}")
 
 
-def interpolate(outlook: NDArray[Band], steps: Ints) -> NDArray[Band]:
-    """Bands `[..., len(steps)]` read off an outlook `[..., len(HORIZONS)]`, linearly in the log of the step."""
+def between_horizons(known: Floats, steps: Ints) -> Floats:
+    """Numbers `[..., len(steps)]` read off those at HORIZONS, linearly in the log of the step."""
     place = np.interp(np.log(steps), np.log(HORIZONS), np.arange(len(HORIZONS)))
-    below, above = np.floor(place).astype(int), np.ceil(place).astype(int)
+    below, above = known[..., np.floor(place).astype(int)], known[..., np.ceil(place).astype(int)]
+    return np.asarray(below + place % 1 * (above - below))
+
+
+def interpolate(outlook: NDArray[Band], steps: Ints) -> NDArray[Band]:
+    """Bands `[..., len(steps)]` read off an outlook `[..., len(HORIZONS)]`."""
     bands = np.empty((*outlook.shape[:-1], len(steps)), BAND)
     for name in BAND.names or ():
-        known = outlook[name]
-        bands[name] = known[..., below] + (place - below) * (known[..., above] - known[..., below])
+        bands[name] = between_horizons(outlook[name], steps)
     return bands

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from delaycast.cli import terminal
 from delaycast.cli.chart import chart
+from delaycast.cli.quantile import percent
+from delaycast.forecast.distribution import NO_TAILS, Tails, answer
 from delaycast.records import EVENT, SECOND, EventRecord, Sample, interpolate
 from delaycast.series import Series
 from delaycast.units import format_age, format_duration, format_event, format_share, format_value
@@ -49,13 +51,13 @@ def accuracy(series: Series, scores: Mapping[str, float], naive: str) -> list[tu
     ]
 
 
-def documents(found: "Snapshot", origin: Origin, horizon: str | None) -> list[dict[str, Any]]:
+def documents(found: "Snapshot", origin: Origin, horizon: str | None, tails: Tails = NO_TAILS) -> list[dict[str, Any]]:
     from delaycast.query.documents import forecasts
 
-    return forecasts(found, horizon, "live" if isinstance(origin, list) else "daemon")
+    return forecasts(found, horizon, "live" if isinstance(origin, list) else "daemon", tails)
 
 
-def show(found: "Snapshot", origin: Origin, horizon: str | None) -> None:
+def show(found: "Snapshot", origin: Origin, horizon: str | None, tails: Tails = NO_TAILS) -> None:
     from delaycast.query.documents import horizon_steps
     from delaycast.store import history
 
@@ -69,11 +71,11 @@ def show(found: "Snapshot", origin: Origin, horizon: str | None) -> None:
         if place:
             print()
         terminal.say(f"{series.title}: {source}, a sample every {format_duration(series.interval)}", bold=True)
-        _show_forecast(series, latest, steps, samples)
-        _show_record(series, latest, events)
+        _show_forecast(series, latest, steps, samples, tails)
+        _show_record(series, latest, steps, events)
 
 
-def _show_forecast(series: Series, latest: Any, steps: int, samples: NDArray[Sample]) -> None:
+def _show_forecast(series: Series, latest: Any, steps: int, samples: NDArray[Sample], tails: Tails) -> None:
     ahead = np.arange(1, steps + 1)
     bands = interpolate(latest["outlook"], ahead)
     shown = sorted({1, *(step for step in (10, 60) if step <= steps / 2), steps})
@@ -83,23 +85,60 @@ def _show_forecast(series: Series, latest: Any, steps: int, samples: NDArray[Sam
             for step in shown
         ]
     )
+    if tails.asked:
+        terminal.facts(_tail_facts(series, latest, shown, tails))
     past = (samples["time"] - latest["time"]) / SECOND
     recent = (past <= 0) & (past > -10 * _CHART_SAMPLES * series.interval)
     if drawn := chart(series.metric, past[recent], samples["actual"][recent], ahead * series.interval, bands):
         print(drawn)
 
 
-def _show_record(series: Series, latest: Any, events: NDArray[EventRecord]) -> None:
+def _tail_facts(series: Series, latest: Any, shown: list[int], tails: Tails) -> list[tuple[str, str]]:
+    found, facts = answer(tails, latest["outlook"], latest["distribution"], np.array(shown)), []
+    show = partial(format_value, series.metric)
+    moments = ["next" if step == 1 else f"in {format_duration(step * series.interval)}" for step in shown]
+
+    def listed(name: str, form: Callable[[float], str]) -> str:
+        return ", ".join(f"{form(value)} {when}" for value, when in zip(found.columns[name], moments, strict=True))
+
+    if tails.quantile is not None:
+        facts.append((f"{percent(tails.quantile, 6)} within", listed("quantile", show)))
+    if tails.above is not None:
+        facts.append((f"Over {show(tails.above)}", f"a chance of {listed('chance_above', format_share)}"))
+    loss = float(latest["summary"]["loss"])
+    lately = f"{format_share(loss)} of recent probes were" if loss else "no recent probe was"
+    facts.append(("Losses", f"come on top, since this is of replies only; {lately} lost"))
+    if found.short_history:
+        text = f"this tail takes {found.needed:,} replies to know and was fitted to {found.values:,}, so it errs high"
+        facts.append(("Short history", text))
+    return facts
+
+
+def _coverage_ahead(series: Series, latest: Any, steps: int) -> tuple[str, str]:
+    from delaycast.query.documents import coverage
+
+    ahead, share = format_duration(steps * series.interval), coverage(latest, steps)
+    age = latest["summary"]["model_age"]
+    checked = f"{format_share(share)} of samples forecast {ahead} ahead, when last checked {age:,} samples ago"
+    return "In interval", f"not known yet for forecasts {ahead} ahead" if math.isnan(share) else checked
+
+
+def _show_record(series: Series, latest: Any, steps: int, events: NDArray[EventRecord]) -> None:
     summary, following = latest["summary"], latest["next"]
     facts = accuracy(
         series, {name: float(summary[name]) for name in ("mae", "naive_mae", "coverage")}, "the last value"
     )
+    if steps > 1:
+        facts = [(facts[0][0], f"{facts[0][1]}, one sample ahead"), _coverage_ahead(series, latest, steps)]
     if series.metric.counts_losses:
         facts.append(("Loss chance", f"{format_share(float(following['loss_chance']))} for the next probe"))
         facts.append(("Jitter", format_value(series.metric, float(following["jitter"]))))
     if summary["trainings"]:
         share = format_share(float(summary["network_share"]))
-        facts.append(("Network", f"{share} of the forecast, last trained {summary['model_age']:,} samples ago"))
+        alone = summary["network_share"] == 1
+        role = "a neural network" if alone else f"a blend, in which a neural network has a weight of {share}"
+        caveat = "" if alone else " (the other members can mostly stand in for it)"
+        facts.append(("Model", f"{role}{caveat}; last trained {summary['model_age']:,} samples ago"))
     if summary["warming"]:
         facts.append(("Warming up", f"with only {summary['samples']} samples so far, the interval is rough"))
     for stamp, _, *event in events.tolist():

@@ -5,8 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from delaycast.cli import outlook, terminal
+from delaycast.cli.quantile import AboveOption, QuantileOption
 from delaycast.cli.stores import ConfigOption, HorizonOption, JsonOption, StateDirOption, Stores, complete_target
 from delaycast.errors import DelaycastError
+from delaycast.forecast.distribution import Tails
+from delaycast.query.tails import parse_tails
 from delaycast.records import SECOND
 from delaycast.series import DELAY
 from delaycast.units import format_age, unix_microseconds
@@ -15,12 +18,18 @@ if TYPE_CHECKING:
     from delaycast.query.live import Live
     from delaycast.query.snapshot import Snapshot
 
-EXAMPLES = ["delaycast predict 127.0.0.1", "delaycast predict web --horizon 1m --json"]
+EXAMPLES = [
+    "delaycast predict 127.0.0.1",
+    "delaycast predict web --horizon 1m --json",
+    "delaycast predict web --quantile 0.99 --above 100ms",
+]
 
 
 def predict(
     host: Annotated[str, typer.Argument(help="A watched host's name, or any address.", autocompletion=complete_target)],
     horizon: HorizonOption = None,
+    quantile: QuantileOption = None,
+    above: AboveOption = None,
     as_json: JsonOption = False,
     config: ConfigOption = None,
     state_dir: StateDirOption = None,
@@ -32,6 +41,7 @@ def predict(
     from delaycast.query import snapshot
     from delaycast.store.folder import daemon_running
 
+    tails = parse_tails(DELAY, quantile, above)
     stores, settings = Stores(config, state_dir), dict[str, Any]()
     for db, found in stores.holding(host, DELAY):
         watched = snapshot.read(db, found)
@@ -40,14 +50,14 @@ def predict(
             if state == "problem" and daemon_running(db.folder):
                 raise DelaycastError(f"{found[0].target} cannot be probed: {watched.problems()[0].text}")
             if state not in snapshot.UNMEASURED:
-                _answer(watched, db, horizon, as_json)
+                _answer(watched, db, horizon, tails, as_json)
                 return
             if state == "stale":
                 age = format_age(abs(now - int(watched.latest["time"][0])) / SECOND)
                 terminal.note(f"The last sample of {found[0].target} in {db.folder} is {age} old, so probing it now.")
         # It is probed as the daemon did it, and so never through another uplink.
         settings = settings or found[0].details | {"name": found[0].target}
-    _answer(*_probe(stores, host, settings, horizon), horizon, as_json)
+    _answer(*_probe(stores, host, settings, horizon), horizon, tails, as_json)
 
 
 def _probe(stores: Stores, name: str, settings: dict[str, Any], horizon: str | None) -> "Live":
@@ -65,11 +75,11 @@ def _probe(stores: Stores, name: str, settings: dict[str, Any], horizon: str | N
         raise
 
 
-def _answer(found: "Snapshot", origin: outlook.Origin, horizon: str | None, as_json: bool) -> None:
+def _answer(found: "Snapshot", origin: outlook.Origin, horizon: str | None, tails: Tails, as_json: bool) -> None:
     if found.states(unix_microseconds()) == ["down"]:
         why = found.problems()[0].text or "it is not answering pings"
         raise DelaycastError(f"{found.series[0].target} is unreachable: {why}")
     if as_json:
-        terminal.print_json(*outlook.documents(found, origin, horizon))
+        terminal.print_json(*outlook.documents(found, origin, horizon, tails))
     else:
-        outlook.show(found, origin, horizon)
+        outlook.show(found, origin, horizon, tails)

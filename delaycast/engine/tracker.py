@@ -45,8 +45,9 @@ _THRESHOLD_STEPS = 60
 
 def describe(fleet: Fleet, rows: Ints, latest: NDArray[Latest]) -> NDArray[Latest]:
     """Fill in what the fleet says of these rows."""
-    for name, said in (("next", fleet.next(rows)), ("outlook", fleet.outlook(rows)), ("summary", fleet.summary(rows))):
-        opaque(latest[name])[:] = opaque(said)
+    asked = {"next": fleet.next, "outlook": fleet.outlook, "summary": fleet.summary, "distribution": fleet.shape}
+    for name, ask in asked.items():
+        opaque(latest[name])[:] = opaque(ask(rows))
     return latest
 
 

@@ -12,7 +12,8 @@ from delaycast.records import Floats, Ints
 _SCALE_RATE, _LEAST_SCALE = constant(0.03), constant(1e-5)
 _JITTER_RATE = constant(1 / 16)  # as in RFC 3550
 _RECENCY = 1 / np.arange(RECENT + 1, 1, -1, dtype=np.float32)
-_QUARTILES = np.linspace(0, RECENT - 1, 5).astype(int)[:, None]
+_RANKS = np.array([0, 15, 31, 47, 63, 3, 60])[:, None]
+"""Of the quartiles, and then of the bounds, among the RECENT values."""
 _QUANTILES = constant([0.05, 0.5, 0.95])[:, None, None]
 _CUMULATIVE = np.tri(RECENT, dtype=np.float32)
 """A product with this is a cumulative sum, in half the time."""
@@ -51,6 +52,8 @@ class View:
     median15: Floats
     quartiles: Floats
     """The least of the last 64 values, their three quartiles, and the greatest."""
+    bounds: Floats
+    """Their 5% and 95% points."""
     analogue: Floats
     """The 5%, 50% and 95% points of what followed values like this one."""
 
@@ -96,8 +99,9 @@ def observe(states: States, values: Floats) -> View:
         jitter=ewma(states["jitter"], step, jitter_rate),
         median3=clip(values, np.minimum(lags[1], lags[2]), np.maximum(lags[1], lags[2])),
         median15=median15,
-        quartiles=points[: len(_QUARTILES)],
-        analogue=points[len(_QUARTILES) :],
+        quartiles=points[:5],
+        bounds=points[5 : len(_RANKS)],
+        analogue=points[len(_RANKS) :],
     )
 
 
@@ -140,7 +144,7 @@ def _windows(history: Floats, ages: Ints) -> Floats:
 
 
 def _analogues(windows: Floats, scale: Floats) -> Floats:
-    """The quartiles of each window's values, and then their weighted quantiles: `[8, windows]`.
+    """The _RANKS of each window's values, and then their weighted quantiles: `[10, windows]`.
 
     A value weighs more the newer it is, and the closer the value before it was to the latest. So after a lone spike
     the forecast is what followed earlier spikes, and after a route change it is the new level.
@@ -163,7 +167,7 @@ def _analogues(windows: Floats, scale: Floats) -> Floats:
     order |= _STARTS[:count]
 
     mass = _CUMULATIVE @ weights.take(order, mode="wrap").T
-    ranks = np.empty((len(_QUARTILES) + len(_QUANTILES), count), np.intp)
-    ranks[: len(_QUARTILES)] = _QUARTILES
-    ranks[len(_QUARTILES) :] = np.add.reduce((mass < _QUANTILES * mass[-1]).view(np.uint8), axis=1, dtype=np.uint8)
+    ranks = np.empty((len(_RANKS) + len(_QUANTILES), count), np.intp)
+    ranks[: len(_RANKS)] = _RANKS
+    ranks[len(_RANKS) :] = np.add.reduce((mass < _QUANTILES * mass[-1]).view(np.uint8), axis=1, dtype=np.uint8)
     return values.take(order.take(ranks + _STARTS[:count, 0]))

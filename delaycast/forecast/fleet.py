@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from delaycast.forecast import events, horizons, level, step
+from delaycast.forecast import distribution, events, horizons, level, step, survey, tails
 from delaycast.forecast.models import recipe_for
 from delaycast.forecast.season import LONGEST_BLOCK, LONGEST_PERIOD, Past
 from delaycast.forecast.state import FITTED, LARGEST, SAVED, STATE, VERSION, WARM, WINDOW, Saved, States
@@ -14,12 +14,15 @@ from delaycast.records import (
     EVENT,
     HORIZONS,
     PREDICTION,
+    RELEARNT,
+    SHAPE,
     SUMMARY,
     Band,
     EventRecord,
     Floats,
     Ints,
     Prediction,
+    Shape,
     Summary,
     Training,
     joined,
@@ -98,10 +101,11 @@ class Fleet:
                 found += self._settle(states, rows[part], samples[part])
         return joined(found, EVENT)
 
-    def replay(self, row: int, values: Floats, train: bool = True) -> NDArray[Prediction]:
+    def replay(self, row: int, values: Floats, train: bool = True, points: Floats | None = None) -> NDArray[Prediction]:
         """Take one series through many samples, retraining it when due, and return the prediction made for each.
 
-        This gives the numbers of `next` and `settle` in turn, but looks for no events.
+        This gives the numbers of `next` and `settle` in turn, but looks for no events. If `points` is given, it
+        is filled with those of each sample's distribution.
         """
         rows, samples, train = np.array([row]), step.clean(values), train and self.trains
         states, made, at = self._states.select(rows), np.empty(len(samples), PREDICTION), 0
@@ -113,6 +117,12 @@ class Fleet:
                 frozen[:1] = self.next(rows)
                 frozen[1:] = _predictions(step.advance(self._recipe, states, self._rings, rows, block))[:-1]
                 step.tally(states, block, frozen[None])
+                before = states["root_excess"].copy()
+                after = tails.track(states, block, frozen["upper"])
+                if points is not None:
+                    roots = np.concatenate([before, after[..., :-1]], axis=-1)
+                    excesses = tails.excesses(states, roots, frozen["upper"] - frozen["forecast"])[:, 0].T
+                    points[at : at + block.size] = distribution.next_points(frozen, states["body"][:, 0, 0], excesses)
                 if train and states["values"] >= states["due_at"]:
                     self.retrain(rows)
                 at += block.size
@@ -133,9 +143,22 @@ class Fleet:
         """Bands `[len(rows), len(HORIZONS)]`, of which the first horizon is `next`."""
         rows, bands = np.asarray(rows, np.intp), np.empty((len(rows), len(HORIZONS), 3), np.float32)
         with np.errstate(all="ignore"):
+            self._survey(rows)
             for part in _chunks(len(rows)):
-                bands[part] = self._outlook(self._states.select(rows[part]), rows[part]).T[0]
+                states = self._states.select(rows[part])
+                bands[part] = horizons.outlook(states, self._past(states, rows[part])).T[0]
         return bands.view(BAND)[..., 0]
+
+    def shape(self, rows: Ints) -> NDArray[Shape]:
+        """What `distribution` needs besides the outlook."""
+        with np.errstate(all="ignore"):
+            self._survey(rows)
+            states, shape = self._states.select(rows), np.empty(len(rows), SHAPE)
+            excesses = tails.excesses(states, states["root_excess"], states["next"][2] - states["next"][0])
+        derived = {"excesses": excesses, "values": states["tail_values"], "coverage": horizons.coverage(states)}
+        for name in SHAPE.names or ():
+            shape[name] = (derived if name in derived else states)[name].T[0]
+        return shape
 
     def summary(self, rows: Ints) -> NDArray[Summary]:
         states, summary = self._states.select(rows), np.empty((len(rows), 1), SUMMARY)
@@ -204,7 +227,7 @@ class Fleet:
 
         A series whose numbers are damaged keeps its window and counts, and otherwise starts afresh.
         """
-        states, sound = States.of(saved), np.ones(len(rows), bool)
+        states, sound = States.of(self._completed(saved)), np.ones(len(rows), bool)
         states["threshold"] = states["threshold_steps"] = 0
         for name, field in states.items():
             if field.dtype == np.int64:
@@ -244,20 +267,39 @@ class Fleet:
 
     def _settle(self, states: States, rows: Ints, samples: Floats) -> list[NDArray[EventRecord]]:
         log = events.Log(rows)
+        tails.track(states, samples, states["next"][2])
         made = step.advance(self._recipe, states, self._rings, rows, samples)
         if self.metric.counts_losses:
             events.watch_losses(log, states, samples)
         level.watch_level(log, self.metric, states, samples)
         if np.count_nonzero(~np.isnan(states["threshold"]) | states["over_threshold"]):
-            events.watch_threshold(log, states, samples, self._outlook(states, rows)[0])
+            events.watch_threshold(log, states, samples, horizons.forecasts(states, self._past(states, rows)))
         states.store()
         sound = np.isfinite(made[2]) | np.isnan(samples)
         if np.count_nonzero(sound) < len(rows):
             self._restart(rows[~sound[:, 0]])
         return log.found
 
-    def _outlook(self, states: States, rows: Ints) -> Floats:
-        return horizons.outlook(states, Past(self._rings, WINDOW * rows[:, None], states["slots"] - 1))
+    def _completed(self, saved: NDArray[Saved]) -> NDArray[Saved]:
+        """States that were saved without the RELEARNT fields get untrained ones, and fall due for training."""
+        if not (lacking := np.isnan(saved["fitted"]["tail_values"])).any():
+            return saved
+        saved = saved.copy()
+        for own, untrained in ((saved, self._untrained), (saved["fitted"], self._untrained["fitted"])):
+            for name in RELEARNT.intersection(own.dtype.names or ()):
+                own[name][lacking] = untrained[name]
+        saved["recent_bounds"][lacking] = saved["forecast"][lacking, None]
+        saved["due_at"][lacking] = saved["values"][lacking]
+        return saved
+
+    def _past(self, states: States, rows: Ints) -> Past:
+        return Past(self._rings, WINDOW * rows[:, None], states["slots"] - 1)
+
+    def _survey(self, rows: Ints) -> None:
+        """Bring these rows' surveys up to date. Only those who look beyond the next sample pay for this."""
+        due = survey.last_due(self._states["slots"][rows, 0])
+        if np.count_nonzero(stale := due != self._states["surveyed_at"][rows, 0]):
+            self._states.write(rows[stale], survey.survey(self.metric, self._rings, rows[stale], due[stale]))
 
     def _next_turn(self, rows: Ints, values: Ints) -> Ints:
         """The count of values at which each row is next trained. Under `auto`, row 0 has 30, 90, 270, 770, 1270...

@@ -33,3 +33,38 @@ def score(actual: Floats, forecasts: NDArray[Band], naive: Floats) -> dict[str, 
         "to_naive": float(errors.mean() / naive_error) if naive_error else None,
         "coverage": float(inside[bounded].mean()) if bounded.any() else None,
     }
+
+
+def score_quantile(actual: Floats, bounds: Floats, level: float, *, time_out: bool) -> dict[str, float | None] | None:
+    """The share of values that `exceeded` their bounds, and the pinball loss; None if they are too few.
+
+    For a `time_out`, the same is given of TCP's, and `to_tcp` is the ratio of the losses.
+    """
+    known = np.isfinite(actual)
+    seen, scored = actual[known].astype(np.float32).astype(float), np.isfinite(bounds[known])
+    if np.count_nonzero(scored) < FEWEST_SCORED:
+        return None
+
+    def measure(made: Floats) -> tuple[float, float]:
+        over = (seen - made)[scored]
+        return float(np.mean(over > 0)), float(np.maximum(level * over, (level - 1) * over).mean())
+
+    exceeded, loss = measure(bounds[known])
+    tcp_exceeded, tcp_loss = measure(tcp_timeouts(seen)) if time_out else (None, None)
+    own = {"quantile": level, "samples": int(scored.sum()), "exceeded": exceeded, "pinball_loss": loss}
+    return own | {"tcp_exceeded": tcp_exceeded, "to_tcp": loss / tcp_loss if tcp_loss else None}
+
+
+def tcp_timeouts(replies: Floats) -> Floats:
+    """The time-out of RFC 6298 that stood for each reply, with no floor.
+
+    >>> tcp_timeouts(np.array([8.0, 16.0, 8.0])).tolist()
+    [nan, 24.0, 29.0]
+    """
+    first, *later = replies.tolist()
+    smooth, variation, timeouts = first, first / 2, [np.nan]
+    for reply in later:
+        timeouts.append(smooth + 4 * variation)
+        variation += (abs(smooth - reply) - variation) / 4
+        smooth += (reply - smooth) / 8
+    return np.array(timeouts)

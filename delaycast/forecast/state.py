@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from delaycast.records import HORIZONS, Floats, Ints, Prediction, R, layout
+from delaycast.records import BODY_LEVELS, HORIZONS, LEVELS, TAIL_LEVELS, Floats, Ints, Prediction, R, layout
 
 WINDOW = 2048
 """Slots in a series' ring. Training sees no further back."""
@@ -55,8 +55,22 @@ class Parameters(np.void):
     correction: Annotated[np.float32, TERMS]
     interval_weights: Annotated[np.float32, 2, FEATURES]
     horizon_weights: Annotated[np.float32, FURTHER, len(CANDIDATES)]
-    stretch: Annotated[np.float32, 2, FURTHER]
-    margin: Annotated[np.float32, 2, FURTHER]
+    horizon_stretch: Annotated[np.float32, 2, FURTHER]
+    checked: Annotated[np.float32, FURTHER, 2]  # how many values the horizons were checked on, and the share inside
+    body: Annotated[np.float32, len(BODY_LEVELS)]
+    excesses: Annotated[np.float32, len(TAIL_LEVELS)]
+    tail_values: np.float32
+
+
+class Survey(np.void):
+    """What the window said when it had `surveyed_at` slots. The last four are for each horizon after the first."""
+
+    surveyed_at: np.int64
+    marginal: Annotated[np.float32, len(LEVELS)]
+    mixing: Annotated[np.float32, FURTHER]
+    drift: Annotated[np.float32, FURTHER]  # how much further it may wander than in one step
+    far_bounds: Annotated[np.float32, 2, FURTHER]  # the values that it is likely enough to return to
+    margin: Annotated[np.float32, FURTHER]  # for a change that the window has not shown
 
 
 class Running(np.void):
@@ -87,6 +101,7 @@ class Running(np.void):
     usual_widths: Annotated[np.float32, 2]
     slow_level: np.float32
     spread: Annotated[np.float32, 2]
+    recent_bounds: Annotated[np.float32, 2]
     candidates: Annotated[np.float32, len(CANDIDATES) - 1]
 
 
@@ -101,6 +116,8 @@ class State(Running):
     trainings: np.int64
     next: Prediction
     fitted: Parameters
+    survey: Survey
+    root_excess: Annotated[np.float32, 2]
     # loss
     lost: Annotated[np.float32, 3]
     loss_chances: Annotated[np.float32, 4]
@@ -128,7 +145,8 @@ class Saved(State):
     window: Annotated[np.float32, WINDOW]
 
 
-FITTED, RUNNING, STATE, SAVED = layout(Parameters), layout(Running), layout(State), layout(Saved)
+FITTED, SURVEY, RUNNING = layout(Parameters), layout(Survey), layout(Running)
+STATE, SAVED = layout(State), layout(Saved)
 VERSION = 1
 """Raise it when a saved field changes its meaning."""
 
@@ -138,8 +156,9 @@ _PARAMETERS = frozenset(FITTED.names or ())
 class States(dict[str, NDArray[Any]]):
     """The fields of many series, each as an array `[..., series, 1]` that broadcasts against a block of samples.
 
-    A record's axes are reversed, so that arithmetic runs along the series. The fields of `fitted` stand beside the
-    others, `next` is `[7, series, 1]`, and `recent` is itself a block. Assigning to a field writes in place.
+    A record's axes are reversed, so that arithmetic runs along the series. The fields of `fitted` and `survey` stand
+    beside the others, `next` is `[7, series, 1]`, and `recent` is itself a block. Assigning to a field writes in
+    place.
     """
 
     @classmethod
@@ -197,7 +216,7 @@ def _views(records: NDArray[np.void]) -> dict[str, NDArray[Any]]:
     views: dict[str, NDArray[Any]] = {}
     for name in records.dtype.names or ():
         field = records[name]
-        if name == "fitted":
+        if name in ("fitted", "survey"):
             views |= _views(field)
         elif name == "next":
             views[name] = field[:, None].view(np.float32).T[..., None]

@@ -6,7 +6,7 @@ The daemon passes many series and one sample, and a backtest one series and many
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.forecast import blend, horizons, interval
+from delaycast.forecast import blend, horizons, interval, tails
 from delaycast.forecast.baselines import clip, observe
 from delaycast.forecast.loss import PRIORS, loss_chance
 from delaycast.forecast.models import Recipe
@@ -29,6 +29,7 @@ def untrained() -> NDArray[State]:
     state["loss_chances"] = PRIORS
     horizons.reset(state["fitted"])
     state["fitted"]["period"], state["fitted"]["interval_weights"] = 1, interval.PRIOR
+    state["fitted"]["body"] = tails.BODY_PRIOR
     return state
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.forecast import blend, horizons, interval
+from delaycast.forecast import blend, horizons, interval, tails
 from delaycast.forecast.baselines import View, observe
 from delaycast.forecast.models import Learner, Recipe, recipe_for
 from delaycast.forecast.season import Past, fit_lags
@@ -83,7 +83,8 @@ def _fit_batch(recipe: Recipe, states: States, past: Past, unseen: Ints, rng: np
     features = interval.features(states, view, forecast, cycles)
     interval.fit_weights(states, view, forecast, features)
     widths = interval.widths(states, view, forecast, features)
-    horizons.fit_horizons(recipe, states, past, *horizons.track(recipe, states, view, forecast, widths))
+    tails.fit_shape(states, view.value[:, 1:] - forecast[:, :-1], widths[..., :-1])
+    horizons.fit_horizons(recipe, states, past, horizons.track(recipe, states, view, forecast, widths), unseen)
     return reports
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delaycast.errors import UsageError
+from delaycast.forecast.distribution import NO_TAILS, Tails, answer
 from delaycast.query.snapshot import UNMEASURED, Snapshot
-from delaycast.records import HORIZONS, SECOND, Band, interpolate
+from delaycast.records import HORIZONS, SECOND, Band, between_horizons, interpolate
 from delaycast.series import Series
 from delaycast.units import format_duration, format_time, format_times, parse_duration, unix_microseconds
 
@@ -40,6 +41,22 @@ def bands(times: Any, records: NDArray[Band]) -> list[dict[str, Any]]:
     ]
 
 
+def coverage(latest: Any, steps: int) -> float:
+    """The share of recent values that fell inside the intervals made this far ahead; NaN if that is not known yet."""
+    known = np.array([latest["summary"]["coverage"], *latest["distribution"]["coverage"]])
+    return float(between_horizons(known, np.array([steps]))[0])
+
+
+def _add_tails(document: dict[str, Any], series: Series, latest: Any, steps: int, tails: Tails) -> None:
+    found = answer(tails, latest["outlook"], latest["distribution"], np.arange(1, steps + 1))
+    for name, column in found.columns.items():
+        for entry, value in zip(document["forecasts"], column.tolist(), strict=False):
+            entry[name] = number(value)
+    losses = {"of": "replies", "loss": number(latest["summary"]["loss"])} if series.metric.counts_losses else {}
+    history = {"short_history": found.short_history, "samples": found.values, "samples_needed": found.needed}
+    document["tail"] = tails._asdict() | losses | history
+
+
 def _forecast(series: Series, latest: Any, steps: int, state: str, source: str, model: str) -> dict[str, Any]:
     """From one Latest record. A host that is down gets no forecasts."""
     ahead = np.arange(1, steps + 1)
@@ -65,7 +82,9 @@ def _forecast(series: Series, latest: Any, steps: int, state: str, source: str, 
         **(link if series.direction else {}),
         "error": {
             "scored": int(summary["scored"]),
-            **{name: number(summary[name]) for name in ("mae", "naive_mae", "coverage")},
+            **{name: number(summary[name]) for name in ("mae", "naive_mae")},
+            "coverage": number(coverage(latest, steps)),
+            "coverage_seconds": steps * series.interval,
         },
         "network": {
             "forecast": number(following["network"]) if usable else None,
@@ -76,12 +95,15 @@ def _forecast(series: Series, latest: Any, steps: int, state: str, source: str, 
     }
 
 
-def forecasts(found: Snapshot, horizon: str | None, source: str) -> list[dict[str, Any]]:
+def forecasts(found: Snapshot, horizon: str | None, source: str, tails: Tails = NO_TAILS) -> list[dict[str, Any]]:
     """The document of `predict --json`, for each series."""
-    return [
-        _forecast(series, latest, horizon_steps(horizon, series.interval), state, source, found.notes.model)
-        for series, latest, state in zip(found.series, found.latest, found.states(unix_microseconds()), strict=True)
-    ]
+    documents = []
+    for series, latest, state in zip(found.series, found.latest, found.states(unix_microseconds()), strict=True):
+        steps = horizon_steps(horizon, series.interval)
+        documents.append(_forecast(series, latest, steps, state, source, found.notes.model))
+        if tails.asked:
+            _add_tails(documents[-1], series, latest, steps, tails)
+    return documents
 
 
 def targets(found: Snapshot, states: list[str]) -> list[dict[str, Any]]:

@@ -16,9 +16,12 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from delaycast.errors import UsageError
 from delaycast.query import documents
 from delaycast.query.snapshot import Snapshot
+from delaycast.query.tails import parse_tails
 from delaycast.records import Health
 from delaycast.units import unix_microseconds
 from delaycast.web import metrics
+
+_PARAMETERS = ("target", "direction", "horizon", "quantile", "above")
 
 
 class Observed(Protocol):
@@ -59,7 +62,7 @@ class App:
             document = {"healthy": not stalled, "stalled": stalled, "faults": daemon.snapshot().notes.faults}
             return HTTPStatus.SERVICE_UNAVAILABLE if stalled else HTTPStatus.OK, document
         if path == "/forecast":
-            return _forecast(daemon.snapshot(), dict(parse_qsl(request.get("QUERY_STRING", ""))))
+            return _forecast(daemon.snapshot(), _parameters(request.get("QUERY_STRING", "")))
         return HTTPStatus.NOT_FOUND, {"error": "the paths are /metrics, /healthz and /forecast?target=NAME"}
 
     def _metrics(self) -> bytes:
@@ -74,6 +77,17 @@ class App:
             return self._rendered
 
 
+def _parameters(text: str) -> dict[str, str]:
+    query: dict[str, str] = {}
+    for name, value in parse_qsl(text, keep_blank_values=True):
+        if name not in _PARAMETERS:
+            raise UsageError(f"{name!r} is not a parameter; choose from {', '.join(_PARAMETERS)}")
+        if name in query:
+            raise UsageError(f"{name} is given twice")
+        query[name] = value
+    return query
+
+
 def _forecast(snapshot: Snapshot, query: dict[str, str]) -> tuple[HTTPStatus, dict[str, Any]]:
     if "target" not in query:
         raise UsageError("say which, as in /forecast?target=NAME; an interface also needs direction=in or out")
@@ -81,4 +95,5 @@ def _forecast(snapshot: Snapshot, query: dict[str, str]) -> tuple[HTTPStatus, di
     found = snapshot.only([place for place, one in enumerate(snapshot.series) if (one.target, one.direction) == wanted])
     if not found.series:
         return HTTPStatus.NOT_FOUND, {"error": "no such target is watched; an interface also needs direction=in or out"}
-    return HTTPStatus.OK, documents.forecasts(found, query.get("horizon"), "daemon")[0]
+    tails = parse_tails(found.series[0].metric, query.get("quantile"), query.get("above"))
+    return HTTPStatus.OK, documents.forecasts(found, query.get("horizon") or None, "daemon", tails)[0]
