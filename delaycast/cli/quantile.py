@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from delaycast.cli import terminal
+from delaycast.errors import UsageError
 
 if TYPE_CHECKING:
     from delaycast.cli.comparison import Replay
@@ -25,6 +26,14 @@ def percent(share: float, digits: int = 3) -> str:
     ('99.9%', '1.2%')
     """
     return f"{100 * share:.{digits}g}%"
+
+
+def level_to_score(text: str | None, *, hourly: bool) -> float | None:
+    from delaycast.query.tails import parse_quantile
+
+    if text is not None and hourly:
+        raise UsageError("--quantile scores a bound on the next sample, so it cannot go with --day-ahead or --days")
+    return None if text is None else parse_quantile(text)
 
 
 def score(replay: "Replay", level: float) -> dict[str, float | None] | None:
