@@ -10,7 +10,7 @@ from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-from benchmarks import api, commands, daemon, history, probing, weeks
+from benchmarks import api, capacity, commands, daemon, history, probing, weeks
 from benchmarks.measure import hardware
 from tests.rig.netns import Namespace
 from tests.rig.tools import REPOSITORY, Unavailable
@@ -35,6 +35,7 @@ BENCHMARKS = {
     "backtest": commands.backtest,
     "stores": commands.stores,
     "weeks": weeks.run,
+    "capacity": capacity.speed,
 }
 
 

@@ -9,30 +9,31 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from delaycast.forecast.regressions import Noise, Regressions
+from delaycast.forecast.peaks import MAD_TO_SIGMA, medians
+from delaycast.forecast.regressions import Noise, Regressions, either
 from delaycast.records import Bools, Floats, Ints
 
 YEAR = 365.25 / 7
 """In weeks."""
 LEAST_WEEKS = 8
-SURE = 0.8
+SURE = 0.75
 """The probability from which growth counts as told from noise."""
 
 # Priors: the chance that a series has each part, and the standard deviation of its size in logs.
-_GROWTH_CHANCE, _GROWTH_SIZE = 0.5, 0.6
+_GROWTH_CHANCE, _GROWTH_SIZE = 0.5, 0.7
+_LINEAR_CHANCE = 0.35
 _SEASON_CHANCE, _SEASON_SIZES = 0.15, (0.1, 0.1, 0.03, 0.03)
 _BEND_CHANCE, _BEND_SIZE, _BEND_WEEKS = 0.1, 0.4, (20, 40, 70)
 _STEPS_A_YEAR, _STEP_SIZE = 0.5, 0.4
 
-_ENOUGH_OF_A_WEEK = 0.75
 _MOST_STEPS = 4
 _SURE_STEP_ODDS = 20.0
 _OUTLIER_SIGMAS = 3.5
+_DIP_WEEKS, _DIP_SIGMAS = 13, 2.0
 _LEAST_NOISE = 0.01
 _RATE_DRIFT = 0.1
 """By what share of itself future growth may differ from that of the past."""
 _DRAWS = 1000
-_AT_ONCE = 128
 
 
 class Growth(NamedTuple):
@@ -41,7 +42,7 @@ class Growth(NamedTuple):
     level: Floats
     """A typical week's peak at the end of the last week."""
     rate: Floats
-    """The share by which that grows in the next year."""
+    """The share by which that has lately grown in a year."""
     trend: Floats
     """1 if it surely grows, -1 if it surely shrinks, and otherwise 0."""
     earliest: Floats
@@ -52,59 +53,30 @@ class Growth(NamedTuple):
     """How many weeks before the end its last step was, or NaN."""
 
 
-def project(peaks: Floats, limits: Floats) -> Growth:
-    """From `peaks[series, week]`, with NaN for unknown. All is NaN for a series with under LEAST_WEEKS above zero."""
+def project(peaks: Floats, errors: Floats, limits: Floats) -> Growth:
+    """From `peaks[series, week]`, with NaN for unknown, and the standard error in logs of each series' scale.
+
+    All is NaN for a series with fewer than LEAST_WEEKS peaks above zero.
+    """
     found = np.full((len(Growth._fields), len(peaks)), np.nan)
     known = peaks > 0
-    usable = np.flatnonzero(known.sum(axis=1) >= LEAST_WEEKS)
-    if len(usable):
-        firsts = known.argmax(axis=1)
-        usable = usable[np.argsort(firsts[usable], kind="stable")]
-        for rows in np.split(usable, range(_AT_ONCE, len(usable), _AT_ONCE)):
-            logs = np.log(np.where(known[rows], peaks[rows], np.nan))[:, firsts[rows[0]] :]
-            found[:, rows] = _project(logs, limits[rows])
+    if (usable := known.sum(axis=1) >= LEAST_WEEKS).any():
+        logs = np.log(np.where(known, peaks, np.nan))[usable, known[usable].any(axis=0).argmax() :]
+        found[:, usable] = _project(logs, errors[usable], limits[usable])
     return Growth(*found)
-
-
-def medians(values: Floats) -> Floats:
-    """Along the last axis, of those that are known. It is several times as fast as `np.nanmedian`, and never warns."""
-    ordered, count = np.sort(values), (~np.isnan(values)).sum(axis=-1, keepdims=True)
-    return np.asarray(np.take_along_axis(ordered, np.concatenate([(count - 1) // 2, count // 2], -1), -1).mean(-1))
-
-
-def spliced(peaks: Floats, covered: Floats) -> tuple[Floats, int]:
-    """One series of weekly peaks from `peaks[span, week]`, with the finest span first; and which span it is of.
-
-    A week counts if it was `covered` about as well as most. Where only a coarser span's peak is known, that is scaled
-    by the ratio between the two in the weeks that have both, so that a change of resolution is no step.
-
-    >>> peaks = np.array([[np.nan, np.nan, 9, 12], [1, 2, 3, 4]])
-    >>> spliced(peaks, np.isfinite(peaks))
-    (array([ 3.,  6.,  9., 12.]), 0)
-    """
-    best = covered.max(axis=0)
-    usual = medians(np.where(best > 0, best, np.nan))
-    peaks = np.where(covered >= _ENOUGH_OF_A_WEEK * usual, peaks, np.nan)
-    finest = int(np.isfinite(peaks).any(axis=1).argmax())
-    made = peaks[finest]
-    for coarser in peaks[finest + 1 :]:
-        if len(both := np.flatnonzero((made > 0) & (coarser > 0))):
-            # The lower median, since a spike can only raise a ratio.
-            ratio = np.sort(made[both] / coarser[both])[(len(both) - 1) // 2]
-            made = np.where(np.isnan(made), coarser * ratio, made)
-    return made, finest
 
 
 def _outliers(logs: Floats) -> Bools:
     """Spikes and holidays: weeks far from the median of the seven around them, which a lasting step is not.
 
-    At the end of the history a rise counts as lasting after two weeks, and a fall after four.
+    Longer dips, such as a school's summer, count too once they are over. At the end of the history a rise counts as
+    lasting after two weeks, and a fall after four.
     """
     order = np.argsort(~np.isnan(logs), axis=1, kind="stable")
     packed = np.take_along_axis(logs, order, 1)
     changes = np.diff(packed)
     drift = medians(changes)[:, None]
-    sigma = np.maximum(1.05 * medians(np.abs(changes - drift)), _LEAST_NOISE)[:, None]
+    sigma = np.maximum(MAD_TO_SIGMA * medians(np.abs(changes - drift)) / np.sqrt(2), _LEAST_NOISE)[:, None]
     level = packed - drift * np.arange(packed.shape[1])
     around = medians(sliding_window_view(level, 7, axis=1))
     first = np.isnan(packed).sum(axis=1, keepdims=True)
@@ -112,9 +84,22 @@ def _outliers(logs: Floats) -> Bools:
     excess = (level - np.take_along_axis(around, places, 1)) / (_OUTLIER_SIGMAS * sigma)
     far = np.abs(excess) > 1
     far[:, -3:] &= ~((excess[:, -2:] > 1).all(axis=1, keepdims=True) & (excess[:, -3:] > 1))
+    # A closing fills every valley that is narrower than its window, and leaves steps alone.
+    smooth = np.pad(np.take_along_axis(around, places, 1), ((0, 0), (_DIP_WEEKS, _DIP_WEEKS)), "edge")
+    closed = sliding_window_view(sliding_window_view(smooth, _DIP_WEEKS + 1, 1).max(-1), _DIP_WEEKS + 1, 1).min(-1)
+    far |= closed - smooth[:, _DIP_WEEKS:-_DIP_WEEKS] > _DIP_SIGMAS * sigma
     outliers = np.zeros(logs.shape, bool)
     np.put_along_axis(outliers, order, far, 1)
     return outliers
+
+
+def _years(count: int) -> Floats:
+    """The middle of each week, in years from the end of the last."""
+    return (np.arange(count) + 0.5 - count) / YEAR
+
+
+def _season(years: Floats) -> Floats:
+    return np.array([wave(2 * np.pi * years * cycles) for cycles in (1, 2) for wave in (np.sin, np.cos)])
 
 
 def _before(weeks: Ints, count: int) -> Floats:
@@ -122,87 +107,102 @@ def _before(weeks: Ints, count: int) -> Floats:
     return (np.arange(count) < weeks[..., None]).astype(float)
 
 
-def _steps(logs: Floats, years: Floats, season: list[Floats]) -> tuple[Ints, Ints, Floats]:
-    """The weeks `[series, step]` of sure steps, with 0 for none; the likeliest further one's; and its prior odds."""
+class _Steps(NamedTuple):
+    sure: Ints
+    """The weeks `[step, series]` of those that every model has. 0 is none."""
+    doubtful: Ints
+    """The week of the likeliest further one, and below it its prior odds."""
+    odds: Floats
+
+
+def _steps(logs: Floats) -> _Steps:
+    """Found one after another, each against models with growth and without."""
     count, weeks = logs.shape
-    sure, doubtful, odds = np.zeros((count, _MOST_STEPS), int), np.zeros(count, int), np.zeros(count)
+    sure, doubtful, odds = np.zeros((_MOST_STEPS, count), int), np.zeros(count, int), np.zeros(count)
     rows = np.arange(count)
     for found in range(_MOST_STEPS + 1):
         noise = Noise(~np.isnan(logs[rows]))
-        steps = _before(sure[rows, :found].T, weeks)
-        flat = noise.regress(logs[rows], [np.ones(weeks), *steps, years], _LEAST_NOISE, scan=True)
-        for _ in range(1 + found):
-            flat = flat.including()
-        flat = flat.scaled(flat.including())
-        both = Regressions.either(flat.without(), flat.including(_GROWTH_SIZE))
-        each = both.step_factors(_STEP_SIZE) * _STEPS_A_YEAR / YEAR
-        each *= noise.known & (noise.known.cumsum(axis=1) > 1)
-        doubtful[rows], total = each.argmax(axis=1), each.sum(axis=1)
+        fixed = [np.ones(weeks), *_before(sure[:found, rows], weeks)]
+        fits = noise.regress(logs[rows], [*fixed, _years(weeks)], _LEAST_NOISE, scan=True).given(len(fixed))
+        fits = fits.scaled(fits.given(1))
+        factors = either(fits.without(), fits.including(_GROWTH_SIZE)).step_factors(_STEP_SIZE)
+        factors *= noise.known & (noise.known.cumsum(axis=1) > 1)
+        doubtful[rows], total = factors.argmax(axis=1), factors.sum(axis=1) * _STEPS_A_YEAR / YEAR
         # The likeliest week stands in for all the others.
-        odds[rows] = _STEPS_A_YEAR / YEAR * total / np.maximum(each.max(axis=1), 1e-300)
+        odds[rows] = total / np.maximum(factors.max(axis=1), 1e-300)
         rows = rows[total > _SURE_STEP_ODDS]
         if found == _MOST_STEPS or not len(rows):
             break
-        sure[rows, found] = doubtful[rows]
-    return sure, doubtful, odds
+        sure[found, rows] = doubtful[rows]
+    return _Steps(sure[:found], doubtful, odds)
 
 
-def _project(logs: Floats, limits: Floats) -> Growth:
-    logs = np.where(_outliers(logs), np.nan, logs)
-    centre = medians(logs)
-    logs, weeks = logs - centre[:, None], logs.shape[1]
-    years = (np.arange(weeks) + 0.5 - weeks) / YEAR
-    season = [wave(2 * np.pi * years * cycles) for cycles in (1, 2) for wave in (np.sin, np.cos)]
-    sure, doubtful, odds = _steps(logs, years, season)
-    noise = Noise(~np.isnan(logs))
-    fixed = [np.ones(weeks), *_before(sure.T[sure.any(axis=0)], weeks)]
-
-    plain = noise.regress(logs, [*fixed, years], _LEAST_NOISE, slopes=1)
-    for _ in range(len(fixed) + 1):
-        plain = plain.including()
-    # Linear growth that passes through the same two ends gains this share of today's level in a year.
-    span = -years[noise.known.argmax(axis=1)]
-    gain = -np.expm1(-np.clip((plain.chances() * plain.slope).sum(axis=(0, 1)) * span, 1e-6, 3)) / span
-    linear = np.log1p(gain[:, None] * np.maximum(years, -span[:, None])) / gain[:, None]
-
-    bends = [np.minimum(years + ago / YEAR, 0) for ago in _BEND_WEEKS]
-    columns = [*fixed, *season, _before(doubtful, weeks), *bends, linear, years]
-    fits = noise.regress(logs, columns, _LEAST_NOISE, slopes=2).scaled(plain)
-    for _ in fixed:
-        fits = fits.including()
+def _models(fits: Regressions, step_odds: Floats) -> Regressions:
+    """Each combination of the regressors: the season's, a step, the bends, linear growth and compound growth."""
     seasonal = fits.weighted(_SEASON_CHANCE / (1 - _SEASON_CHANCE))
     for size in _SEASON_SIZES:
-        fits, seasonal = fits.without(), seasonal.including(size)
-    fits = Regressions.either(fits, seasonal)
-    fits = Regressions.either(fits.without(), fits.including(_STEP_SIZE).weighted(odds))
-    bent = [
-        fits.without(place).including(_BEND_SIZE).without(len(bends) - 1 - place).weighted(_BEND_CHANCE / len(bends))
-        for place in range(len(bends))
-    ]
-    fits = Regressions.either(fits.without(len(bends)), *bent)
-    growing = fits.weighted(_GROWTH_CHANCE / (1 - _GROWTH_CHANCE) / 2)
-    fits = Regressions.either(
-        fits.without(2), growing.including(_GROWTH_SIZE).without(), growing.without().including(_GROWTH_SIZE)
-    )
+        seasonal = seasonal.including(size)
+    fits = either(fits.without(len(_SEASON_SIZES)), seasonal)
+    fits = either(fits.without(), fits.including(_STEP_SIZE).weighted(step_odds))
+    bends = len(_BEND_WEEKS)
+    bent = [fits.without(place).including(_BEND_SIZE).without(bends - 1 - place) for place in range(bends)]
+    fits = either(fits.without(bends), *(one.weighted(_BEND_CHANCE / (1 - _BEND_CHANCE) / bends) for one in bent))
+    growing = fits.weighted(_GROWTH_CHANCE / (1 - _GROWTH_CHANCE))
+    linear = growing.including(_GROWTH_SIZE).without().weighted(_LINEAR_CHANCE)
+    compound = growing.without().including(_GROWTH_SIZE).weighted(1 - _LINEAR_CHANCE)
+    return either(fits.without(2), linear, compound)
 
-    model, level, slope, spare = fits.draw(_DRAWS)
-    straight, gain = model * 3 // len(fits.gram[0, 0]) == 1, gain[:, None]
-    distance = np.maximum(np.log(limits)[:, None] - centre[:, None] - level, 0)
-    taken = distance / np.maximum(slope * np.exp(_RATE_DRIFT * spare), 1e-12)
-    taken = np.where(straight, np.expm1(np.minimum(taken * gain, 50)) / gain, taken)
-    taken = np.where((taken > 1000) | ((slope <= 0) & (distance > 0)), np.inf, taken) * YEAR
-    rate = np.expm1(slope * np.where(straight, np.log1p(gain) / gain, 1))
-    rising, falling = (slope > 0).mean(axis=1), (slope < 0).mean(axis=1)
-    trend = (rising >= SURE).astype(float) - (falling >= SURE)
+
+_CHOICES = 3, len(_BEND_WEEKS) + 1, 2, 2
+"""How `_models` numbers them: by flat, linear or compound; by bend; by step; and by season."""
+
+
+def _project(logs: Floats, errors: Floats, limits: Floats) -> Growth:
+    logs = np.where(_outliers(logs), np.nan, logs)
+    centre, weeks = medians(logs), logs.shape[1]
+    logs, years, noise = logs - centre[:, None], _years(weeks), Noise(~np.isnan(logs))
+    steps, season = _steps(logs), _season(years)
+    fixed = [np.ones(weeks), *_before(steps.sure, weeks)]
+
+    plain = noise.regress(logs, [*fixed, years, *season], _LEAST_NOISE, slopes=[len(fixed)]).given(len(fixed) + 1)
+    plain = plain.scaled(plain)
+    # Linear growth between the same two ends gains this share of today's level in a year.
+    span = -years[noise.known.argmax(axis=1), None]
+    gain = -np.expm1(-np.clip(plain.mean_slope()[:, None] * span, 1e-6, 3)) / span
+    linear = np.log1p(gain * np.maximum(years, -span)) / gain
+    bends = [np.minimum(years + ago / YEAR, 0) for ago in _BEND_WEEKS]
+    regressors = [*fixed, *season, _before(steps.doubtful, weeks), *bends, linear, years]
+    fits = noise.regress(logs, regressors, _LEAST_NOISE, slopes=[-2, -1]).scaled(plain).given(len(fixed))
+    # Every series gets the same random numbers, so that its answer is the same in any company and at each asking.
+    misscaling, drift, *normals = np.random.default_rng(0).standard_normal((4, _DRAWS))
+    model, level, slope = _models(fits, steps.odds).draw(*normals)
+    level += errors[:, None] * misscaling
+    shape, _, _, seasonal = (choice.ravel()[model] for choice in np.indices(_CHOICES))
+
+    trend = ((slope > 0).mean(axis=1) >= SURE).astype(float) - ((slope < 0).mean(axis=1) >= SURE)
     # Once a trend is sure enough to be stated, its figures are those of the models that have it.
     agreeing = np.where((np.sign(slope) == trend[:, None]) | (trend[:, None] == 0), 1, np.nan)
+    past = gain * np.minimum(span, 1)
+    rate = np.expm1(medians(slope * np.where(shape == 1, -np.log1p(-past) / past, 1) * agreeing))
+    room = np.maximum(np.log(limits)[:, None] - centre[:, None] - level, 0)
+    taken = room / np.maximum(slope * np.exp(_RATE_DRIFT * drift), 1e-12)
+    taken = np.where(shape == 1, np.expm1(np.minimum(taken * gain, 50)) / gain, taken)
+    taken = np.where(taken > 1000, np.inf, taken) * YEAR
     earliest, latest = np.sort(taken)[:, [_DRAWS // 20, -_DRAWS // 20]].T
+    swing = plain.estimates(_SEASON_SIZES) * (seasonal.mean(axis=1, keepdims=True) >= SURE)
     return Growth(
         np.exp(centre + medians(level * agreeing)),
-        medians(rate * agreeing),
+        rate,
         trend,
-        earliest,
+        _in_busy_season(earliest, medians(room), swing),
         medians(taken * agreeing),
         latest,
-        np.where(sure.any(axis=1), weeks - sure.max(axis=1), np.nan),
+        np.where(steps.sure.any(axis=0), weeks - steps.sure.max(axis=0, initial=0), np.nan),
     )
+
+
+def _in_busy_season(earliest: Floats, room: Floats, swing: Floats) -> Floats:
+    """The first week in which the season makes up what a trend that takes `earliest` weeks has left of the room."""
+    ahead = np.arange(round(6 * YEAR))
+    left = room[:, None] * (1 - ahead / np.maximum(earliest, 1e-9)[:, None])
+    return np.asarray(np.where(swing @ _season(ahead / YEAR) > left, ahead, np.inf).min(axis=1).clip(max=earliest))

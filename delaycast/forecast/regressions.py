@@ -51,20 +51,23 @@ class Regressions(NamedTuple):
         """With the next regressors left out."""
         return self._replace(gram=self.gram[count:, count:], steps=self.steps[count:])
 
-    def including(self, size: float = 0) -> "Regressions":
-        """With the next regressor, whose coefficient has a prior of this standard deviation, or else a flat one."""
-        own, row, steps = self.gram[0, 0], self.gram[0, 1:], self.steps
-        ridge = self.variance / size**2 if size else 1e-9
-        pivot = own + ridge
+    def including(self, size: float) -> "Regressions":
+        """With the next regressor, whose coefficient has a prior of this standard deviation."""
+        return self._swept(self.variance / size**2)
+
+    def given(self, count: int) -> "Regressions":
+        """With the next regressors, of any size. One that is all zero changes nothing."""
+        for _ in range(count):
+            self = self._swept(1e-9)._replace(freedom=self.freedom - (self.gram[0, 0, 0, 0] > 1e-6))
+        return self
+
+    def _swept(self, ridge: Floats | float) -> "Regressions":
+        row, pivot, step = self.gram[0, 1:], self.gram[0, 0] + ridge, self.steps[0]
         shares = row / pivot
-        steps = steps[1:] - steps[0] * np.concatenate(
-            [np.broadcast_to(shares[:, None], steps[1:-1].shape), steps[:1] / pivot]
-        )
         return self._replace(
             gram=self.gram[1:, 1:] - row[:, None] * shares,
             log_weight=self.log_weight - 0.5 * np.log(pivot / ridge),
-            freedom=self.freedom - (not size) * (own[0, 0] > 1e-6),
-            steps=steps,
+            steps=self.steps[1:] - np.concatenate([shares[:, None] * step, [step**2 / pivot]]),
         )
 
     def scaled(self, fitted: "Regressions") -> "Regressions":
@@ -74,20 +77,22 @@ class Regressions(NamedTuple):
     def weighted(self, odds: Floats | float) -> "Regressions":
         return self._replace(log_weight=self.log_weight + np.log(np.maximum(odds, 1e-300)))
 
-    def either(*choices: "Regressions") -> "Regressions":
-        """The models of all these, which have got to the same regressor."""
-        gram, log_weight, steps = (
-            np.concatenate([getattr(one, name) for one in choices], axis=-3) for name in ("gram", "log_weight", "steps")
-        )
-        return choices[0]._replace(gram=gram, log_weight=log_weight, steps=steps)
-
     @property
     def residual_variance(self) -> Floats:
         return np.asarray(self.gram[_VALUE, _VALUE] / np.maximum(self.freedom, 1))
 
-    @property
-    def slope(self) -> Floats:
-        return np.asarray(self.gram[_VALUE, _SLOPE])
+    def mean_slope(self) -> Floats:
+        return np.asarray((self.chances() * self.gram[_VALUE, _SLOPE]).sum(axis=(0, 1)))
+
+    def estimates(self, sizes: Sequence[float]) -> Floats:
+        """`[series, regressor]`: the mean coefficients of the next regressors, were they included with these priors."""
+        count, fitted = len(sizes), self
+        for size in sizes:
+            fitted = fitted.including(size)
+        gram = np.moveaxis(self.gram[:count], (0, 1), (-2, -1))
+        ridges = self.variance[..., None, None] * np.diag(np.power(sizes, -2))
+        each = np.linalg.solve(gram[..., :count] + ridges, gram[..., _VALUE, None])[..., 0]
+        return np.asarray((fitted.chances()[..., None] * each).sum(axis=(0, 1)))
 
     def _log_chances(self) -> Floats:
         logs = self.log_weight - 0.5 * self.freedom * np.log(self.gram[_VALUE, _VALUE])
@@ -106,24 +111,29 @@ class Regressions(NamedTuple):
         logs = self._log_chances() - 0.5 * (np.log(pivot / ridge) + self.freedom * np.log1p(-explained))
         return np.asarray(np.exp(np.minimum(logs, 600)).sum(axis=(1, 2)).T)
 
-    def draw(self, count: int) -> tuple[Ints, Floats, Floats, Floats]:
-        """`[series, count]` draws from the posterior: the model, level and slope, and a spare standard normal.
-
-        Every series gets the same random numbers, so its result does not depend on its company.
-        """
+    def draw(self, first: Floats, second: Floats) -> tuple[Ints, Floats, Floats]:
+        """The model, level and slope `[series, draw]`: a draw from the posterior for each pair of standard normals."""
+        count = len(first)
         chances = self.chances()
         series = np.arange(chances.shape[-1])[:, None]
         cumulative = chances.reshape(-1, len(series)).T.cumsum(axis=1)
         places = (cumulative + series).ravel().searchsorted((np.arange(count) + 0.5) / count + series)
         model, noise = np.divmod(places % cumulative.shape[1], len(_NOISES))
-        first, second, spare = np.random.default_rng(0).standard_normal((3, count))
         variance = self.residual_variance * self.freedom / np.maximum(self.freedom - 2, 1)
         gram, at = self.gram, (model, noise, series)
         slope_error = np.sqrt(np.maximum(-gram[_SLOPE, _SLOPE] * variance, 0))
         shared = -gram[_LEVEL, _SLOPE] * variance / np.maximum(slope_error, 1e-12)
         level_error = np.sqrt(np.maximum(-gram[_LEVEL, _LEVEL] * variance - shared**2, 0))
         level = gram[_VALUE, _LEVEL][at] + shared[at] * first + level_error[at] * second
-        return model, level, self.slope[at] + slope_error[at] * first, spare
+        return model, level, gram[_VALUE, _SLOPE][at] + slope_error[at] * first
+
+
+def either(*choices: Regressions) -> Regressions:
+    """The models of all these, which have got to the same regressor."""
+    gram, log_weight, steps = (
+        np.concatenate([getattr(one, name) for one in choices], axis=-3) for name in ("gram", "log_weight", "steps")
+    )
+    return choices[0]._replace(gram=gram, log_weight=log_weight, steps=steps)
 
 
 class Noise:
@@ -140,9 +150,15 @@ class Noise:
         self._doubt = doubt
 
     def regress(
-        self, values: Floats, regressors: Sequence[Floats], least_noise: float, *, slopes: int = 0, scan: bool = False
+        self,
+        values: Floats,
+        regressors: Sequence[Floats],
+        least_noise: float,
+        *,
+        slopes: Sequence[int] = (),
+        scan: bool = False,
     ) -> Regressions:
-        """The first regressor is the constant, and the last `slopes` are slopes. `scan` prepares `step_factors`."""
+        """The first regressor is the constant, and `slopes` lists the slopes. `scan` prepares `step_factors`."""
         columns = np.stack(np.broadcast_arrays(*regressors, np.nan_to_num(values))).transpose(2, 0, 1)[:, :, None]
         times, count = columns.shape[:2]
         innovations = np.empty((times, count, *self._doubt.shape))
@@ -158,7 +174,7 @@ class Noise:
         gram[_LEVEL, :count] = _LASTING * wander
         gram[_LEVEL, 0] -= 1
         gram[_LEVEL, _LEVEL] = -(_LASTING**2 * self._doubt + _LASTING * (1 - _LASTING**2) * _WANDER)
-        gram[_SLOPE, _VALUE - slopes : _VALUE] = -1
+        gram[_SLOPE, : count - 1][list(slopes)] = -1
         gram[:count, _LEVEL:] = gram[_LEVEL:, :count].swapaxes(0, 1)
         steps = np.zeros((count + 3, times * scan, *self._doubt.shape))
         if scan:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
-from delaycast.forecast import growth
+from delaycast.forecast import growth, peaks
 from delaycast.forecast.growth import LEAST_WEEKS, YEAR, Growth
 from delaycast.periods import SHOWS_HOURS
 from delaycast.query.documents import number
@@ -14,7 +14,7 @@ from delaycast.records import DAY, Floats
 from delaycast.series import Series
 from delaycast.store import usage
 from delaycast.store.database import Database
-from delaycast.store.usage import SPANS, WEEK, Usage
+from delaycast.store.usage import SPANS, Usage
 from delaycast.units import format_time
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ REACH = 2
 _NEVER_WEEKS = 20 * YEAR
 _ENDED_AFTER = 30 * DAY
 _RECENT_WEEKS = 5
+_AT_ONCE = 128
 
 State: TypeAlias = Literal[
     "over", "filling", "too_far", "no_speed", "no_trend", "shrinking", "too_short", "too_coarse", "ended"
@@ -121,20 +122,24 @@ def links(db: Database, series: Sequence[Series], now: int) -> list[Link]:
 
 def judged(usages: Sequence[Usage], now: int) -> list[Link]:
     """As `links`, from what has been read."""
-    weekly = [growth.spliced(one.peaks, one.covered) for one in usages]
-    peaks = np.array([own for own, _ in weekly]).reshape(-1, usage.WEEKS)
-    projected = growth.project(peaks, np.array([_threshold(one.series) for one in usages]))
-    found = [
-        _link(one, own, SPANS[span], Growth(*figures), now)
-        for one, (own, span), *figures in zip(usages, weekly, *projected, strict=True)
-    ]
+    found = []
+    for first in range(0, len(usages), _AT_ONCE):
+        some = usages[first : first + _AT_ONCE]
+        known = np.isfinite([one.peaks for one in some])
+        start = known.any(axis=(0, 1)).argmax() // 7 * 7
+        days = np.array([peaks.spliced(one.peaks[:, start:]) for one in some])
+        weeks = peaks.weekly(days, known[:, np.less_equal(SPANS, SHOWS_HOURS), start:].max(axis=1))
+        projected = growth.project(weeks.typical, weeks.error, np.array([_threshold(one.series) for one in some]))
+        spans = np.take(SPANS, known.any(axis=2).argmax(axis=1)).tolist()
+        for one, highest, span, *figures in zip(some, weeks.highest, spans, *projected, strict=True):
+            found.append(_link(one, highest, span, Growth(*figures), now))
     return sorted(found, key=_urgency)
 
 
-def _link(past: Usage, peaks: Floats, span: int, projected: Growth, now: int) -> Link:
+def _link(past: Usage, highest: Floats, span: int, projected: Growth, now: int) -> Link:
     level, rate, trend, earliest, expected, latest, stepped = map(float, projected)
-    threshold, weeks = _threshold(past.series), int(np.isfinite(peaks).sum())
-    last = peaks[-_RECENT_WEEKS:]
+    threshold, weeks = _threshold(past.series), int(np.isfinite(highest).sum())
+    last = highest[-_RECENT_WEEKS:]
     last = np.sort(last[~np.isnan(last)])
     recent = float(last[(len(last) - 1) // 2]) if len(last) else math.nan
     if not recent > 0:
@@ -144,7 +149,7 @@ def _link(past: Usage, peaks: Floats, span: int, projected: Growth, now: int) ->
     peak = recent if math.isnan(level) or recent >= threshold > level else level
 
     def date(weeks_ahead: float) -> int:
-        return max(past.weeks_end + round(weeks_ahead * 7) * DAY, now)
+        return max(past.midnight + round(weeks_ahead * 7) * DAY, now)
 
     full = None
     state: State
@@ -178,7 +183,7 @@ def _link(past: Usage, peaks: Floats, span: int, projected: Growth, now: int) ->
         full,
         weeks,
         past.end or None,
-        None if math.isnan(stepped) else past.weeks_end - round(stepped) * WEEK,
+        None if math.isnan(stepped) else past.midnight - round(stepped) * 7 * DAY,
     )
 
 

@@ -1,6 +1,6 @@
-"""How busy links have been: each week's peak, and the 95th percentile of the last 30 days.
+"""How busy links have been: each day's peak, and the 95th percentile of the last 30 days.
 
-A year of a thousand series is nine million hours, too many to bring into Python. So SQLite finds each week's busiest
+A year of a thousand series is nine million hours, too many to bring into Python. So SQLite finds each day's busiest
 hour, and rows are fetched only for the percentile and where the history is coarser or finer than hours.
 """
 
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delaycast.periods import SHOWS_HOURS
-from delaycast.records import DAY, HOUR, SAMPLE, SECOND, Floats, Ints, Sample, joined
+from delaycast.records import DAY, HOUR, SAMPLE, SECOND, Floats, Ints, Sample, joined, run_starts
 from delaycast.series import TRAFFIC, Series
 from delaycast.store import histograms, journal, rollup_tables, rollups
 from delaycast.store.database import IN_LIST, Database
@@ -21,14 +21,13 @@ from delaycast.store.histograms import Histograms
 from delaycast.store.rollup_tables import BLOCK_SERIES
 from delaycast.store.rollups import Rollups
 
-WEEK = 7 * DAY
-WEEKS = 157
-"""How many are read: three years."""
+DAYS = 157 * 7
+"""How many are read: three years, in whole weeks."""
 SPANS = (3600, SHOWS_HOURS, 86400)
-"""A week's peak is its highest mean over each of these seconds, as far as the history is fine enough."""
+"""A day's peak is its highest mean over each of these seconds, as far as the history is fine enough."""
 PERCENTILE_DAYS = 30
-_WHOLE_WEEK_HOURS = 150
-_OVERLAP_WEEKS = 8
+_OVERLAP = 56 * DAY
+_SLOT = 300 * SECOND
 _FILLED = 0.6
 """A mean over one of SPANS needs history for this share of it."""
 _NEGLIGIBLE_SHARE = 0.02
@@ -47,19 +46,16 @@ class _Table(NamedTuple):
 _HOURS = _Table("rollups WHERE series = ?1 AND period = 3600", "period", "total / sent")
 _DAYS = _Table("rollups WHERE series = ?1 AND period = 86400", "period", "total / sent")
 _COARSE = _Table("coarse WHERE series = ?1", "seconds", "value")
-_IN_WEEK = f"time >= week.value AND time < week.value + {WEEK}"
 
 
 class Usage(NamedTuple):
     series: Series
     end: int
     """When its history ends, or 0 if it has none."""
-    weeks_end: int
-    """The UTC midnight from which weeks are counted back."""
+    midnight: int
+    """The end of its last whole UTC day."""
     peaks: Floats
-    """`[span, week]`, oldest first. NaN is unknown."""
-    covered: Floats
-    """The share of its week that each peak was found in."""
+    """`[span, day]`, up to that. NaN is unknown."""
     p95: float
     p95_seconds: int
     """The length of the longest means that the percentile rests on."""
@@ -137,8 +133,8 @@ class _Reader:
             if end := self._db.value(last, self._series.id, now):
                 self._tables[table] = end
         end = min(max([int(self._held["time"].max(initial=-HOUR)) + HOUR, *self._tables.values()]), now)
-        weeks_end = (end + HOUR) // DAY * DAY
-        return Usage(self._series, end, weeks_end, *self._weeks(weeks_end - WEEKS * WEEK), *self._percentile(end))
+        midnight = (end + HOUR) // DAY * DAY
+        return Usage(self._series, end, midnight, self._peaks(midnight - DAYS * DAY), *self._percentile(end))
 
     def _fetch(self, table: _Table, since: int, until: int, longest: int = SPANS[-1]) -> NDArray[np.void]:
         if table not in self._tables:
@@ -147,43 +143,33 @@ class _Reader:
         sql = f"SELECT time, {table.seconds}, {table.mean} FROM {table.rows} AND {where}"
         return np.array(self._db.rows(sql, self._series.id, since, until), _ROW)
 
-    def _weeks(self, start: int) -> tuple[Floats, Floats]:
-        starts = start + np.arange(WEEKS) * WEEK
-        peaks, covered = np.full((len(SPANS), WEEKS), np.nan), np.zeros((len(SPANS), WEEKS))
-        if len(self._held):
-            peaks[0], covered[0] = _weekly(self._held, start, 3600)
-        for table in self._tables.keys() - {_DAYS}:
-            first = self._db.value(f"SELECT min(time) FROM {table.rows}", self._series.id)
-            weeks = np.flatnonzero((first < starts + WEEK) & (starts < self._tables[table]))
-            hourly = " AND seconds = 3600" * (table is _COARSE)
-            both = (
-                f"SELECT ifnull(max({table.mean}), 'nan') || ' ' || count(*) FROM {table.rows}{hourly} AND {_IN_WEEK}"
-            )
-            found = self._each_week(f"({both})", starts[weeks])
-            highest, hours = np.array(" ".join(found).split(), float).reshape(-1, 2).T
-            peaks[0, weeks] = np.fmax(peaks[0, weeks], highest)
-            covered[0, weeks] += hours * HOUR / WEEK
-
-        lacking = np.flatnonzero(covered[0] < _WHOLE_WEEK_HOURS * HOUR / WEEK)
-        others = [
-            f"EXISTS (SELECT 1 FROM {table.rows} AND {table.seconds} != 3600 AND {_IN_WEEK})"
-            for table in self._tables.keys() - {_HOURS}
-        ]
-        if others and len(
-            uneven := starts[lacking][np.array(self._each_week(" OR ".join(others), starts[lacking]), bool)]
-        ):
-            # Some weeks on either side show how the peaks of one span compare with those of another.
-            since, until = int(uneven[0]) - _OVERLAP_WEEKS * WEEK, int(uneven[-1]) + (_OVERLAP_WEEKS + 1) * WEEK
+    def _peaks(self, start: int) -> Floats:
+        peaks, starts = np.full((len(SPANS), DAYS), np.nan), start + np.arange(DAYS) * DAY
+        peaks[0], uneven = _daily(self._held, start, 3600), np.zeros(DAYS, bool)
+        for table, end in self._tables.items():
+            sql = f"SELECT time, {table.seconds} FROM {table.rows} ORDER BY time LIMIT 1"
+            ((first, seconds),) = self._db.rows(sql, self._series.id)
+            days = (first < starts + DAY) & (starts < end)
+            if seconds == 3600:
+                hours = table.rows + " AND seconds = 3600" * (table is _COARSE)
+                highest = self._each_day(f"SELECT max({table.mean}) FROM {hours}", starts[days])
+                peaks[0, days] = np.fmax(peaks[0, days], highest)
+                days &= np.isnan(peaks[0]) & (table is _COARSE)
+                days[days] = self._each_day(f"SELECT 1 FROM {table.rows}", starts[days]) == 1
+            uneven |= days
+        if uneven.any():
+            # Some days on either side show how the peaks of one span compare with those of another.
+            since, until = int(starts[uneven][0]) - _OVERLAP, int(starts[uneven][-1]) + DAY + _OVERLAP
             means = joined([self._held, *(self._fetch(table, since, until) for table in self._tables)], _ROW)
-            for place, span in enumerate(SPANS):
-                highest, share = _weekly(means, start, span)
-                better = share > covered[place]
-                peaks[place, better], covered[place, better] = highest[better], share[better]
-        return peaks, np.minimum(covered, 1)
+            peaks = np.fmax(peaks, [_daily(means, start, span) for span in SPANS])
+        return peaks
 
-    def _each_week(self, expression: str, starts: Ints) -> list[str]:
-        sql = f"SELECT {expression} FROM json_each(?2) AS week"
-        return self._db.column(sql, self._series.id, json.dumps(starts.tolist()))
+    def _each_day(self, select: str, starts: Ints) -> Floats:
+        """What it selects from the rows of each of these days, or NaN."""
+        if not len(starts):
+            return np.zeros(0)
+        sql = f"SELECT ({select} AND time >= day.value AND time < day.value + {DAY}) FROM json_each(?2) AS day"
+        return np.array(self._db.column(sql, self._series.id, json.dumps(starts.tolist())), float)
 
     def _percentile(self, end: int) -> tuple[float, int]:
         """Each moment counts once, with the shortest mean that there is of it."""
@@ -225,9 +211,6 @@ class _Reader:
         )
 
 
-_SLOT = 300 * SECOND
-
-
 def _take(taken: NDArray[np.bool_], means: NDArray[np.void], since: int) -> None:
     """Mark the five-minute slots, counted from `since`, that these means cover."""
     starts, ends = (means["time"] - since) // _SLOT, (means["time"] + means["seconds"] * SECOND - since) // _SLOT
@@ -237,24 +220,25 @@ def _take(taken: NDArray[np.bool_], means: NDArray[np.void], since: int) -> None
     taken |= changes.cumsum() > 0
 
 
-def _weekly(means: NDArray[np.void], start: int, span: int) -> tuple[Floats, Floats]:
-    """Each week's highest mean over `span` seconds, and the share of the week for which such means are known.
+def _daily(means: NDArray[np.void], start: int, span: int) -> Floats:
+    """Each day's highest mean over `span` seconds.
 
     Means of different lengths may overlap, so each span is made from the one length that covers the most of it.
     """
+    peaks, each = np.full(DAYS, np.nan), DAY // (span * SECOND)
     places = (means["time"] + means["seconds"] * (SECOND // 2) - start) // (span * SECOND)
-    each = WEEK // (span * SECOND)
-    usable = (means["seconds"] <= span) & (places >= 0) & (places < WEEKS * each)
+    usable = (means["seconds"] <= span) & (places >= 0) & (places < DAYS * each)
+    if not usable.any():
+        return peaks
     places, seconds, values = places[usable], means["seconds"][usable], means["value"][usable]
-    first = int(places.min(initial=(WEEKS - 1) * each)) // each
+    first = int(places.min()) // each
     places -= first * each
-    best, filled = np.full((WEEKS - first) * each, np.nan), np.full((WEEKS - first) * each, _FILLED * span)
-    for length in np.flatnonzero(np.bincount(seconds)).tolist():
+    best, filled = np.full((DAYS - first) * each, np.nan), np.full((DAYS - first) * each, _FILLED * span)
+    for length in np.unique(seconds[run_starts(seconds)]).tolist():
         own = seconds == length
-        counts = np.bincount(places[own], minlength=len(best))
-        better = np.flatnonzero(counts * length > filled)
+        counts = np.bincount(places[own])
+        better = np.flatnonzero(counts * length > filled[: len(counts)])
         best[better] = np.bincount(places[own], values[own])[better] / counts[better]
         filled[better] = counts[better] * length
-    peaks, covered = np.full(WEEKS, np.nan), np.zeros(WEEKS)
-    peaks[first:], covered[first:] = np.fmax.reduce(best.reshape(-1, each), 1), (best == best).reshape(-1, each).mean(1)
-    return peaks, covered
+    peaks[first:] = np.fmax.reduce(best.reshape(-1, each), axis=1)
+    return peaks
