@@ -21,6 +21,7 @@ _SECONDS = {
         3600.0: "h hr hrs hour hours",
         86400.0: "d day days",
         604800.0: "w week weeks",
+        31536000.0: "y yr year years",
     }.items()
     for name in names.split()
 }

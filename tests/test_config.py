@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from delaycast.config import load
 from delaycast.config.schema import Config, Forecasting, Host, Http, Influx, Ping, Retention, Snmp, Traffic
 from delaycast.errors import UsageError
+from delaycast.sources.counters.patterns import setting_for
 from delaycast.units import format_duration, parse_duration
 from tests.rig.daemon import toml
 from tests.rig.tools import REPOSITORY
@@ -22,6 +23,7 @@ SECTIONS = {
     "influxdb": Influx,
     "http": Http,
 }
+DEVICE = '[[snmp]]\nname = "a"\naddress = "b"\n'
 CLEAN = 'probe = "Büro"\n\n[ping]\ninterval = "500ms"\nhosts = ["127.0.0.2", { name = "wéb", address = "::1" }]\n'
 
 
@@ -112,7 +114,21 @@ def test_names_are_utf_8_and_another_encoding_is_refused_by_its_line(read, tmp_p
         ('probe = "a\\nb"', "control character"),
         ('timezone = "Mars"', "not a time zone"),
         ("[traffic]\nthreshold = 80", 'write it like "80%"'),
-        ('[[snmp]]\nname = "a"\naddress = "b"', "snmp[1]: give community"),
+        ('[traffic]\nthreshold = "120%"', "at most 100%"),
+        ('[traffic]\nthreshold = "80ms"', "traffic.threshold: '80ms' is not a rate"),
+        ("[traffic]\nspeed = 100", "traffic.speed: a speed needs its unit"),
+        ('[traffic]\nspeed = "100"', "is not a rate; write it like"),
+        ('[traffic]\nspeed = "100MB"', "is not a rate"),
+        ('[traffic]\nspeed = "0Mbit/s"', "out of range"),
+        ('[traffic.speed]\neth0 = { up = "1G" }', "'eth0': 'up' is neither in nor out"),
+        ('[traffic.speed]\neth0.100 = "1G"', 'in quotes, like "eth0.100"'),
+        (DEVICE, "snmp[1]: give community"),
+        (DEVICE + 'username = "u"', "username and auth_password"),
+        (DEVICE + 'community = "c"\nversion = 3', "version 3 needs a username"),
+        (DEVICE + 'community = "c"\nversion = 4', "snmp[1].version: it should be '1', '2c' or '3'"),
+        (DEVICE + 'username = "u"\nauth_password = "p"\nversion = 1', "version 1 needs a community"),
+        (DEVICE + 'username = "u"\nauth_password = "p"\npriv_protocol = "aes"', "priv_password is missing"),
+        (DEVICE + 'username = "u"\nauth_password = "p"\npriv_password = ""', "priv_password is missing or empty"),
         ('[influxdb]\nurl = "localhost:8086"', 'influxdb.url: write it like "http://'),
         ('[influxdb]\nurl = "http://a"\ntoken_file = "nope"', "token_file: cannot read"),
         ('[http]\nlisten = "localhost"', "http.listen: write it like"),
@@ -124,6 +140,28 @@ def test_a_mistake_names_the_file_the_key_and_the_fix(read, text, said):
     assert (said and "c.toml" in str(failure.value) and said in str(failure.value)) or (
         said is None and "nope.txt" in str(failure.value)
     )
+
+
+@pytest.mark.parametrize("spelt", ["100Mbit/s", "100 Mbps", "100mbit", "100M", "0.1 Gb/s", "12.5MB/s", "1e8 bit/s"])
+def test_a_speed_may_be_spelt_as_people_do(read, spelt):
+    assert setting_for(read(f'traffic.speed = "{spelt}"').traffic.speed, ["eth0"], "in") == 1e8
+
+
+def test_a_name_beats_a_glob_and_a_glob_beats_what_is_for_all(read):
+    text = '[traffic.speed]\nOut = "1M"\n"*" = { in = "2M" }\n"eth*" = "3M"\n"e*" = "4M"\neth0 = { out = "5M" }'
+    speed = read(text).traffic.speed
+    found = {name: [setting_for(speed, [name], way) / 1e6 for way in ("in", "out")] for name in ("eth0", "en1", "wg0")}
+    assert found == {"eth0": [3, 5], "en1": [4, 4], "wg0": [2, 1]}
+
+
+@pytest.mark.parametrize(("given", "bps"), [('"80%"', 8e8), ("0.8", 8e8), ('"80Mbit/s"', 8e7)])
+def test_a_threshold_is_a_share_or_a_rate(read, given, bps):
+    assert setting_for(read(f"traffic.threshold = {given}").traffic.threshold, ["eth0"], "in").on(1e9) == bps
+
+
+@pytest.mark.parametrize(("given", "version"), [("1", "1"), ('"v1"', "1"), ("2", "2c"), ('"SNMPv2c"', "2c")])
+def test_an_snmp_version_may_be_spelt_as_people_do(read, given, version):
+    assert read(f'{DEVICE}community = "c"\nversion = {given}').snmp[0].version == version
 
 
 def test_limits_on_hosts_and_rate_are_refused(read):

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationInfo, field_validator, model_validator
 
+from delaycast.config.links import Speeds, Thresholds
 from delaycast.config.values import (
     Address,
     IpAddress,
@@ -174,7 +175,8 @@ class Ping(Probing):
 class Traffic(Watched):
     interval: Annotated[Seconds, duration("100ms", "1h")] = 10.0
     interfaces: Annotated[tuple[Name, ...], OneOrMore] | None = None
-    threshold: Share | None = None
+    speed: Speeds = ()
+    threshold: Thresholds = ()
 
 
 class Snmp(Traffic):
@@ -186,6 +188,7 @@ class Snmp(Traffic):
     interval: Annotated[Seconds, duration("1s", "1h")] = 60.0
     timeout: Annotated[Seconds, duration("100ms", "1m")] = 2.0
     interfaces: Annotated[tuple[Name, ...], OneOrMore, Field(min_length=1)] = ("*",)
+    version: Literal["1", "2c", "3"] | None = None
     community: SecretStr | None = None
     username: str | None = None
     auth_protocol: Annotated[Literal["md5", "sha", "sha224", "sha256", "sha384", "sha512"], Lowered] = "sha"
@@ -193,11 +196,25 @@ class Snmp(Traffic):
     priv_protocol: Annotated[Literal["des", "aes", "aes192", "aes256"], Lowered] = "aes"
     priv_password: SecretStr | None = None
 
+    @field_validator("version", mode="before")
+    @classmethod
+    def _any_spelling(cls, version: object) -> str:
+        spelt = str(version).strip().lower().removeprefix("snmp").strip().removeprefix("v").removesuffix(".0")
+        return "2c" if spelt == "2" else spelt
+
     @model_validator(mode="after")
     def _one_version(self) -> Self:
         v3 = [self.username, self.auth_password, self.priv_password]
-        if not (all(v3) if self.community is None else not any(v3)):
-            raise ValueError("give community for SNMPv2c, or username, auth_password and priv_password for SNMPv3")
+        if not (all(v3[:2]) if self.community is None else not any(v3)):
+            raise ValueError(
+                "give community for SNMPv1 or v2c, or username and auth_password for SNMPv3, with priv_password "
+                "if the user has privacy"
+            )
+        if self.version and (self.version == "3") != (self.community is None):
+            raise ValueError(f"version {self.version} needs {'a username' if self.version == '3' else 'a community'}")
+        # A password that was forgotten, or whose file is empty, must not turn encryption off.
+        if self.username and not self.priv_password and self.model_fields_set & {"priv_protocol", "priv_password"}:
+            raise ValueError("priv_password is missing or empty; for a user without privacy, give no priv_ key")
         return self
 
 

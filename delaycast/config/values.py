@@ -35,13 +35,13 @@ def duration(shortest: str, longest: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _share(text: str) -> float:
+def parse_share(text: str) -> float:
     if not re.fullmatch(r"\s*\d+(\.\d+)?\s*%\s*", text):
         raise ValueError(f'{text!r} is not a share; write it like "80%"')
     return float(text.replace("%", "")) / 100
 
 
-def _check_share(share: float) -> float:
+def check_share(share: float) -> float:
     if not 0 < share <= 1:
         raise ValueError('a share is above 0% and at most 100%; write it like "80%"')
     return share
@@ -94,7 +94,7 @@ def _listed(value: Any) -> Any:
 
 Seconds = Annotated[float, _if_text(parse_duration), Field(allow_inf_nan=False)]
 Size = Annotated[int, _if_text(parse_size)]
-Share = Annotated[float, _if_text(_share), AfterValidator(_check_share)]
+Share = Annotated[float, _if_text(parse_share), AfterValidator(check_share)]
 Milliseconds = Annotated[float, _if_text(_milliseconds), Field(gt=0, allow_inf_nan=False)]
 Name = Annotated[str, AfterValidator(check_name)]
 Labels = Annotated[dict[Annotated[Name, AfterValidator(_label_key)], Name], Field(max_length=32)]

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from delaycast import sinks
 from delaycast.config import Config, Http
+from delaycast.daemon.recalling import recall
 from delaycast.errors import DelaycastError
 from delaycast.sinks.interface import Destination
 from delaycast.sources import source_types
@@ -32,7 +33,8 @@ class Result(NamedTuple):
 
 def run(config: Config, folder: Path) -> Iterator[Result]:
     """The checks run side by side, so dead devices cost one time-out between them."""
-    checks = {name: check for source in source_types() for name, check in source.checks(config).items()}
+    stored = partial(recall, folder)
+    checks = {name: check for source in source_types() for name, check in source.checks(config, stored).items()}
     checks["state folder"] = partial(_folder, folder)
     checks |= {destination.name: partial(_sink, destination) for destination in sinks.configured(config)}
     if config.http:

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,6 +19,7 @@ from delaycast.daemon.backlog import Backlog
 from delaycast.daemon.connection import Connection
 from delaycast.daemon.day_ahead import DayAhead
 from delaycast.daemon.problems import ProblemLog
+from delaycast.daemon.recalling import recall
 from delaycast.daemon.recorder import Recorder
 from delaycast.daemon.restoring import Restorer
 from delaycast.daemon.roster import Roster
@@ -61,7 +63,8 @@ class Daemon:
         self._engine = Engine(self._model, self._backlog.add, self._store_soon, faults)
         self._restorer = Restorer(connection, self._engine)
         self._roster = Roster(self._engine, self._backlog, self._restorer)
-        self._sources = [source(Context(self._roster, self.clock, self._schedule, faults)) for source in source_types()]
+        context = Context(self._roster, self.clock, self._schedule, faults, partial(recall, connection.folder))
+        self._sources = [source(context) for source in source_types()]
         self._problem_log = ProblemLog(faults)
         self._deliveries = Deliveries(connection, faults, self._schedule)
         self._recorder = Recorder(connection, self._backlog, self.clock)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeAlias
 
 from numpy.typing import NDArray
 
@@ -11,7 +11,7 @@ from delaycast.records import Measurement
 from delaycast.runtime.clock import Clock
 from delaycast.runtime.faults import Faults
 from delaycast.runtime.schedule import Schedule
-from delaycast.series import Problem, Watch
+from delaycast.series import Problem, Series, Watch
 
 
 class Outlet(Protocol):
@@ -34,11 +34,22 @@ class Outlet(Protocol):
         """
 
 
+class Stored(NamedTuple):
+    series: Series
+    measured: bool
+    """Whether a daemon has watched it, so that its history is not all imported."""
+
+
+Recall: TypeAlias = Callable[[str], Sequence[Stored] | None]
+"""The stored series of a device's interfaces, or for "" of this machine's. None while the store cannot be read."""
+
+
 class Context(NamedTuple):
     outlet: Outlet
     clock: Clock
     schedule: Schedule
     faults: Faults
+    recall: Recall = lambda _: ()
 
 
 class Report(NamedTuple):
@@ -69,5 +80,5 @@ class Source(Protocol):
         """Put what has settled, and measure no more."""
 
     @staticmethod
-    def checks(config: Config) -> Mapping[str, Callable[[], str]]:
+    def checks(config: Config, recall: Recall) -> Mapping[str, Callable[[], str]]:
         """For `delaycast check`: each tries something that it needs, and says how that went or raises with the fix."""

@@ -1,4 +1,4 @@
-"""A real net-snmp agent on loopback, serving its network namespace's interfaces over v2c and v3."""
+"""A real net-snmp agent on loopback, serving its network namespace's interfaces over v1, v2c and v3."""
 
 import os
 import socket
@@ -13,7 +13,7 @@ COUNTERS_64 = tuple(f"{IF_X_TABLE}.1.{column}" for column in range(6, 14))
 class Snmpd(Server):
     """`hidden` lists the subtrees left out of its view, such as COUNTERS_64, and `extra` more lines of snmpd.conf.
 
-    A change to either, or to a protocol, takes effect at the next start.
+    With `only` "v1" it ignores later versions. A change to either, or to a protocol, takes effect at the next start.
     """
 
     address = "127.0.0.1"
@@ -22,10 +22,10 @@ class Snmpd(Server):
     auth_password = "snmp-test-auth"
     priv_password = "snmp-test-priv"
 
-    def __init__(self, folder, hidden=(), extra=(), auth_protocol="SHA", priv_protocol="AES"):
+    def __init__(self, folder, hidden=(), extra=(), auth_protocol="SHA", priv_protocol="AES", only=None):
         super().__init__(folder)
         self.port = free_port(socket.SOCK_DGRAM)
-        self.hidden, self.extra = hidden, extra
+        self.hidden, self.extra, self.only = hidden, extra, only
         self.auth_protocol, self.priv_protocol = auth_protocol, priv_protocol
 
     def _command(self):
@@ -39,6 +39,7 @@ class Snmpd(Server):
             f"createUser {self.username} {keys}",
             f"rouser {self.username} priv -V shown",
             *self.extra,
+            *(["[snmp] disableSNMPv2c yes", "[snmp] disableSNMPv3 yes"] if self.only == "v1" else []),
         ]
         config = self.folder / "agent.conf"
         config.write_text("\n".join(lines) + "\n")

@@ -2,12 +2,16 @@ import errno
 import itertools
 import math
 import socket
+import subprocess
 
 import pytest
 
+from delaycast.config import Traffic
 from delaycast.sources.counters.links import Link
 from delaycast.sources.counters.local import LocalCounters, usual
-from delaycast.sources.counters.rates import PollError
+from delaycast.sources.counters.naming import Names
+from delaycast.sources.counters.rates import PollError, Rate
+from tests.rig.tools import tool
 from tests.rig.veth import FRAME, Veth
 
 BITS = len(FRAME) * 8
@@ -15,7 +19,8 @@ BITS = len(FRAME) * 8
 
 def counters(patterns):
     """Polls that are two seconds apart."""
-    return LocalCounters(patterns, clock=itertools.count(0, 2).__next__)
+    (given := Names()).inform({})
+    return LocalCounters(Traffic(interfaces=patterns), given, clock=itertools.count(0, 2).__next__)
 
 
 def names(local):
@@ -24,14 +29,14 @@ def names(local):
 
 def test_rates_and_speed_are_those_of_the_callers_namespace(veth):
     local = counters([veth.name])
-    assert local.poll() == [pytest.approx((veth.name, math.nan, math.nan, 1e10), nan_ok=True)]
+    assert local.poll() == [pytest.approx(Rate(veth.name, math.nan, math.nan, 1e10), nan_ok=True)]
     veth.burst(in_frames=30, out_frames=50)
-    assert local.poll() == [(veth.name, 15 * BITS, 25 * BITS, 1e10)]
-    assert local.poll() == [(veth.name, 0, 0, 1e10)]
+    assert local.poll() == [Rate(veth.name, 15 * BITS, 25 * BITS, 1e10)]
+    assert local.poll() == [Rate(veth.name, 0, 0, 1e10)]
 
 
 def test_loopback_has_no_speed(netns):
-    (rate,) = LocalCounters(["lo"]).poll()
+    (rate,) = counters(["lo"]).poll()
     assert math.isnan(rate.speed_bps)
 
 
@@ -43,6 +48,12 @@ def test_a_recreated_interface_gives_a_gap_though_its_counters_are_higher(veth):
     assert math.isnan(local.poll()[0].in_bps)
     veth.burst(2, 2)
     assert local.poll()[0].in_bps == BITS
+
+
+def test_names_that_are_not_utf_8_stay_apart(netns):
+    one, other = "上联".encode("gbk"), "下联".encode("gbk")
+    subprocess.run([tool("ip"), "link", "add", one, "type", "veth", "peer", "name", other], check=True)
+    assert names(counters(["*联"])) == {"上联", "下联"}
 
 
 def test_interfaces_come_and_go(netns):
@@ -78,4 +89,4 @@ def test_a_sandbox_without_netlink_is_named(monkeypatch):
 
     monkeypatch.setattr(socket, "socket", refuse)
     with pytest.raises(PollError, match="AF_NETLINK"):
-        LocalCounters(None).poll()
+        counters(None).poll()

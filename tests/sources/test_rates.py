@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from delaycast.sources.counters.rates import Count, Counters, Meter
+from delaycast.sources.counters.rates import Count, Counters, Meter, Rate
 
 GAP = math.nan
 WRAP = 2**32
@@ -64,7 +64,7 @@ def test_a_link_that_keeps_outrunning_its_stated_speed_is_believed():
 def test_a_link_that_slowed_down_is_held_to_its_earlier_speed():
     meter = Meter()
     meter.update({"a": Counters(0, 1, Count(0), Count(0), 1e9)})
-    assert meter.update({"a": Counters(1, 1, Count(10**8), Count(0), 1e7)}) == [("a", 8e8, 0, 1e7)]
+    assert meter.update({"a": Counters(1, 1, Count(10**8), Count(0), 1e7)}) == [Rate("a", 8e8, 0, 1e7)]
 
 
 @pytest.mark.parametrize("change", [{"identity": 2}, {"bits": 32}, {"seconds": 0}, {"outward": Count(1)}])

@@ -11,8 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from delaycast.config import Snmp
+from delaycast.sources.counters.mib import restarted
+from delaycast.sources.counters.naming import Names
 from delaycast.sources.counters.rates import PollError
-from delaycast.sources.counters.snmp import SnmpCounters, restarted
+from delaycast.sources.counters.snmp import SnmpCounters
 from tests.rig.snmpd import COUNTERS_64, IF_X_TABLE, Snmpd
 from tests.rig.veth import Veth
 
@@ -27,9 +29,12 @@ def busy(veth):
 
 
 def counters(agent, version=2, **changes):
-    keys = ["community"] if version == 2 else ["username", "auth_password", "priv_password"]
+    keys = ["community"] if version < 3 else ["username", "auth_password", "priv_password"]
     table = {"name": "core", "address": agent.address, "port": agent.port, "interval": "3s", "interfaces": ["veth0"]}
-    return SnmpCounters(Snmp(**table | {key: getattr(agent, key) for key in keys} | changes))
+    (given := Names()).inform({})
+    return SnmpCounters(
+        Snmp(**table | {key: getattr(agent, key) for key in keys} | {"version": version} | changes), given
+    )
 
 
 def hasty(agent, version=2, **changes):
@@ -80,6 +85,7 @@ def test_traffic_that_starts_after_silence_gives_no_spike(veth, snmpd):
     device.poll()
     assert device.poll()[0][1:3] == (0, 0)
     veth.send(IN_BPS, OUT_BPS)
+    time.sleep(3.2)
     assert 0 <= device.poll()[0].in_bps < 1.2 * IN_BPS
     assert is_right(*device.poll())
 
@@ -93,13 +99,14 @@ def test_an_agent_restart_gives_one_gap(busy, snmpd, version):
     assert is_right(*device.poll())
 
 
-@pytest.mark.parametrize("pause", [0, 4])
-def test_a_recreated_interface_gives_one_gap_while_its_old_row_lingers(busy, snmpd, pause):
+@pytest.mark.parametrize(("pause", "gaps"), [(0, 2), (4, 1)])
+def test_a_recreated_interface_gives_gaps_while_its_old_row_lingers(busy, snmpd, pause, gaps):
+    """Without a pause, the next poll finds a table that does not list the new row yet."""
     device = counters(snmpd)
     device.poll()
     busy.recreate()
     time.sleep(pause)
-    assert is_gap(*device.poll())
+    assert all(is_gap(*device.poll()) for _ in range(gaps))
     assert is_right(*device.poll())
 
 
@@ -114,7 +121,7 @@ def test_a_device_with_many_interfaces_is_read_whole(netns, tmp_path):
     netns.ip(*(f"link add a{number} type veth peer name b{number}" for number in range(150)))
     with Snmpd(tmp_path) as agent:
         assert len(names(hasty(agent, 3, interfaces=["*"]))) == 301
-        assert failure(hasty(agent)).endswith("and more")
+        assert failure(hasty(agent)).endswith("and 271 more")
 
 
 @pytest.mark.parametrize("snmpd", [{"hidden": COUNTERS_64}, {"hidden": [IF_X_TABLE]}], indirect=True)
@@ -170,8 +177,40 @@ def test_each_v3_protocol_logs_in(veth, tmp_path, auth, priv):
         assert names(hasty(agent, 3, auth_protocol=auth.replace("-", ""), priv_protocol=priv)) == {"veth0"}
 
 
+def test_v1_reads_the_32_bit_counters_past_what_the_agent_lacks(busy, tmp_path):
+    with Snmpd(tmp_path, hidden=[f"{IF_X_TABLE}.1.15", f"{IF_X_TABLE}.1.19"], only="v1") as agent:
+        assert 'version = "1"' in failure(hasty(agent, timeout="200ms"))
+        device = counters(agent, 1)
+        device.poll()
+        assert is_right(*device.poll())
+        assert (device.trouble, device.quirks) == ("", {})
+
+
+@pytest.mark.parametrize("auth", ["MD5", "SHA-256"])
+def test_v3_without_privacy_logs_in_only_where_the_agent_allows_it(veth, tmp_path, auth):
+    extra = [f"createUser plain {auth} snmp-test-plain", "rouser plain auth -V shown"]
+    with Snmpd(tmp_path, auth_protocol=auth, extra=extra) as agent:
+
+        def login(username, password):
+            keys = {"username": username, "auth_password": password, "auth_protocol": auth.replace("-", "")}
+            device = Snmp(name="core", address=agent.address, port=agent.port, interval="1h", timeout=0.5, **keys)
+            return SnmpCounters(device, Names())
+
+        assert "veth0" in names(login("plain", "snmp-test-plain"))
+        assert "auth_password" in failure(login("plain", "not-the-secret"))
+        assert "give priv_password" in failure(login(agent.username, agent.auth_password))
+
+
+def test_an_agent_with_a_small_message_size_is_read_whole(netns, tmp_path):
+    netns.ip(*(f"link add a{number} type veth peer name b{number}" for number in range(15)))
+    with Snmpd(tmp_path, extra=["[snmp] sendMessageMaxSize 484"]) as agent:
+        assert len(names(device := hasty(agent, 3, interfaces=["*"], timeout=0.5))) == 31
+        assert "tooBig" in device.quirks["size"]
+
+
 @pytest.mark.parametrize(
-    ("version", "key"), [(2, "community"), (3, "username"), (3, "auth_password"), (3, "priv_password")]
+    ("version", "key"),
+    [(1, "community"), (2, "community"), (3, "username"), (3, "auth_password"), (3, "priv_password")],
 )
 def test_a_wrong_login_names_the_key_and_no_secret(veth, snmpd, version, key):
     device = hasty(snmpd, version, timeout="500ms", **{key: "not-the-secret"})

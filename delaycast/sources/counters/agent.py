@@ -1,143 +1,166 @@
-"""Requests to one SNMP agent: its address, credentials, retries and time limit."""
+"""Getting values from an agent that may answer with tooBig, genErr or, in v1, noSuchName.
 
-import time
-from collections.abc import Callable, Sequence
-from functools import cached_property, partial
-from typing import TypeVar
+gufo-snmp does not pass on an answer's error status: a failed request comes back as one without values. So a request
+that brings nothing is halved until it works, or until the value at fault stands alone.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
 
 from gufo import snmp
 from gufo.snmp.sync.client import SnmpSession
-from gufo.snmp.user import KeyType
 
 from delaycast.config import Snmp
-from delaycast.errors import DelaycastError
-from delaycast.sources.counters.rates import PollError, uptime
-from delaycast.sources.names import lookup
+from delaycast.sources.counters import mib
+from delaycast.sources.counters.rates import uptime
+from delaycast.sources.counters.session import Session, SilenceError
 
-_OIDS_A_REQUEST = 24
+OIDS_A_REQUEST = 24
 """Few enough for an answer to fit one Ethernet frame."""
 _MOST_ROWS = 100_000
-_AUTH_KEYS: dict[str, type[snmp.BaseAuthKey]] = {
-    "md5": snmp.Md5Key,
-    "sha": snmp.Sha1Key,
-    "sha224": snmp.Sha224Key,
-    "sha256": snmp.Sha256Key,
-    "sha384": snmp.Sha384Key,
-    "sha512": snmp.Sha512Key,
-}
-_PRIV_KEYS: dict[str, type[snmp.BasePrivKey]] = {
-    "des": snmp.DesKey,
-    "aes": snmp.Aes128Key,
-    "aes192": snmp.Aes192Key,
-    "aes256": snmp.Aes256Key,
-}
-_T = TypeVar("_T")
+_RELEARN_SECONDS = 3600.0
+_TRIES = 3
+"""A value that fails this many times running is not asked for again until the agent is relearnt, unless it is vital."""
+_VITAL = {*mib.OCTETS[64], *mib.OCTETS[32], mib.NAME, mib.DESCR}
+
+
+class Value(NamedTuple):
+    value: object
+    seconds: float
+    """The `uptime` at which it was read."""
 
 
 class Agent:
-    """Every failure is a PollError. gufo-snmp releases the GIL while it waits, so a dead device holds up no thread."""
+    """It learns how much the agent can answer at once, and which values spoil a request."""
 
     def __init__(self, device: Snmp) -> None:
-        self._device = device
-        self._addresses: list[str] = []
-        self._session: SnmpSession | None = None
-        self._deadline = 0.0
+        self.session = Session(device)
+        self._bulk = device.version != "1"
+        self._learnt_at = -math.inf
+        self.relearn()
+
+    def relearn(self) -> None:
+        self.request_size = OIDS_A_REQUEST
+        self.walk_size = OIDS_A_REQUEST if self._bulk else 1
+        self._failures: Counter[str] = Counter()
+        self._absent: set[str] = set()
+        self._lengths: dict[str, int] = {}
+        self._learnt_at = uptime()
 
     def begin(self, seconds: float) -> None:
-        """Start a poll that may take this long. The first address stays first while it answers and DNS lists it."""
-        self._deadline = time.monotonic() + seconds
-        try:
-            found = lookup((self._device.address, None))
-        except DelaycastError:
-            if not self._addresses:
-                raise self.error("its name does not resolve; check address") from None
-        else:
-            self._addresses = list(dict.fromkeys([known for known in self._addresses if known in found] + found))
+        """Start a poll that may take this long."""
+        if uptime() - self._learnt_at > _RELEARN_SECONDS:
+            self.relearn()
+        self.session.begin(seconds)
 
-    def end(self) -> None:
-        """A v3 session goes stale after 150 idle seconds, and for good when the agent restarts, so none is kept."""
-        self._session = None
+    def failed(self, oid: str) -> bool:
+        """Whether the agent last answered with an error. In v1 that is also how it says that it has no such value."""
+        return oid in self._failures
 
-    def error(self, cause: str) -> PollError:
-        device = self._device
-        return PollError(f"SNMP device {device.name} ({device.address} port {device.port}): {cause}")
+    def number(self, oid: str) -> int | None:
+        found = self.values([oid]).get(oid)
+        return found.value if found and isinstance(found.value, int) else None
 
-    def numbers(self, oids: Sequence[str]) -> dict[str, int]:
-        """The values of those `oids` that the agent has and that are numbers."""
-        return {oid: value for oid, (value, _) in self.stamped(oids).items()}
+    def rows(self, columns: Callable[[int], Iterable[str]], numbers: Iterable[int]) -> dict[int, dict[str, Value]]:
+        """For each row of a table, the values that it has of its `columns`."""
+        rows: dict[int, dict[str, Value]] = {number: {} for number in numbers}
+        cells = {f"{column}.{number}": (number, column) for number in rows for column in columns(number)}
+        for oid, value in self.values(list(cells)).items():
+            if oid in cells:
+                rows[cells[oid][0]][cells[oid][1]] = value
+        return rows
 
-    def stamped(self, oids: Sequence[str]) -> dict[str, tuple[int, float]]:
-        """Like `numbers`, each with the `uptime` at which it was read."""
-        found: dict[str, tuple[int, float]] = {}
-        for start in range(0, len(oids), _OIDS_A_REQUEST):
-            found |= self._ask(partial(_get, oids[start : start + _OIDS_A_REQUEST]))
+    def values(self, oids: Sequence[str]) -> dict[str, Value]:
+        found = self._get([oid for oid in oids if oid not in self._failures])
+        # An agent may fill in the values before the one at fault, so a missing counter is not yet an absent one.
+        for oid in [oid for oid in oids if oid not in found and oid not in self._absent]:
+            if oid.rpartition(".")[0] in _VITAL or 0 < self._failures[oid] < _TRIES:
+                found |= self._get_one(oid)
         return found
+
+    def _get(self, oids: Sequence[str]) -> dict[str, Value]:
+        found: dict[str, Value] = {}
+        start = 0
+        while batch := oids[start : start + self.request_size]:
+            found |= self._get_batch(batch)
+            start += len(batch)
+        return found
+
+    def _get_batch(self, oids: Sequence[str]) -> dict[str, Value]:
+        if len(oids) == 1:
+            return self._get_one(oids[0])
+        half = (len(oids) + 1) // 2
+        try:
+            found = self._get_many(oids)
+        except SilenceError:
+            # An answer that is too big may be dropped, by the agent or on the way. A dead agent fails this too.
+            self._get_one(mib.SYS_UP_TIME)
+            self.request_size = half
+            return self._get(oids)
+        if found or self._absent.issuperset(oids):
+            return found
+        found = self._get(oids[:half]) | self._get(oids[half:])
+        blameless = found and not any(map(self.failed, oids))
+        # Asking again tells a limit on size from an error that has passed.
+        if blameless and len(oids) <= self.request_size and not self._get_many(oids):
+            self.request_size = half
+        return found
+
+    def _get_many(self, oids: Sequence[str]) -> dict[str, Value]:
+        def request(session: SnmpSession) -> dict[str, Value]:
+            asked = uptime()
+            values = session.get_many(oids)
+            seconds = (asked + uptime()) / 2
+            return {oid: Value(value, seconds) for oid, value in values.items()}
+
+        return self.session.ask(request)
+
+    def _get_one(self, oid: str) -> dict[str, Value]:
+        def request(session: SnmpSession) -> Value | None:
+            with suppress(snmp.NoSuchInstance):
+                asked = uptime()
+                return Value(session.get(oid), (asked + uptime()) / 2)
+            return None
+
+        answer = self.session.ask(request)
+        if answer and answer.value is None:
+            self._failures[oid] += 1
+            return {}
+        del self._failures[oid]
+        if not answer:
+            self._absent.add(oid)
+            return {}
+        self._absent.discard(oid)
+        return {oid: answer}
 
     def texts(self, column: str) -> dict[int, bytes]:
         """A table's column of strings, by row index."""
-        return self._ask(partial(self._walk, column))
+        rows, retried = self.session.ask(partial(self._walk, column, self.walk_size, _MOST_ROWS)), False
+        while self._cut_short(column, len(rows)):
+            if retried:
+                self.walk_size //= 2
+            rows, retried = self.session.ask(partial(self._walk, column, self.walk_size, _MOST_ROWS)), True
+        if len(rows) >= _MOST_ROWS:
+            raise self.session.error("its interface table does not end; restart or update its agent")
+        self._lengths[column] = len(rows)
+        return {int(oid.rpartition(".")[2]): value for oid, value in rows if isinstance(value, bytes)}
 
-    def _walk(self, column: str, session: SnmpSession) -> dict[int, bytes]:
-        rows = {}
-        for count, (oid, value) in enumerate(session.getbulk(column, _OIDS_A_REQUEST)):
-            self._check_deadline()
-            if count >= _MOST_ROWS:
-                raise self.error("its interface table does not end; restart or update its agent")
-            if isinstance(value, bytes):
-                rows[int(oid.rpartition(".")[2])] = value
+    def _cut_short(self, column: str, length: int) -> bool:
+        """An error ends a walk as the column's end does, but only ever after a whole number of full answers."""
+        if self.walk_size == 1 or length % self.walk_size or length == self._lengths.get(column):
+            return False
+        if length and length == self.number(mib.IF_NUMBER):
+            return False
+        return len(self.session.ask(partial(self._walk, column, 1, length + 1))) > length
+
+    def _walk(self, column: str, size: int, most: int, session: SnmpSession) -> list[tuple[str, object]]:
+        rows: list[tuple[str, object]] = []
+        for row in islice(session.getbulk(column, size) if size > 1 else session.getnext(column), most):
+            self.session.check_deadline()
+            rows.append(row)
         return rows
-
-    def _ask(self, request: Callable[[SnmpSession], _T]) -> _T:
-        """UDP loses packets, so a request gets a second try, in a new session and at the next address if any."""
-        for _ in range(2):
-            self._check_deadline()
-            try:
-                self._session = self._session or self._connect()
-                return request(self._session)
-            except snmp.SnmpAuthError:
-                cause = "it refused the login; check username, auth_protocol and auth_password"
-            except (snmp.SnmpError, ValueError, RuntimeError):
-                cause = "its answer is not valid SNMP; check the port, and that the device speaks v2c or v3"
-            except OSError:
-                # One text for silence and for ICMP errors: these are rate-limited, so one fault shows as both.
-                login = "community" if self._device.community is not None else "priv_protocol and priv_password"
-                cause = f"no answer; check that it is up and allows this host, and check the port and {login}"
-            self._session = None
-            self._addresses.append(self._addresses.pop(0))
-        raise self.error(cause)
-
-    def _check_deadline(self) -> None:
-        if time.monotonic() > self._deadline:
-            raise self.error("it answers too slowly; choose fewer interfaces or lengthen the interval")
-
-    def _connect(self) -> SnmpSession:
-        device = self._device
-        if device.community is not None:
-            community = device.community.get_secret_value()
-            return SnmpSession(self._addresses[0], device.port, community, timeout=device.timeout)
-        session = SnmpSession(self._addresses[0], device.port, user=self._user, timeout=device.timeout)
-        session.refresh()
-        return session
-
-    @cached_property
-    def _user(self) -> snmp.User:
-        """Turning a password into a key hashes a megabyte, so it is done once."""
-        device = self._device
-        assert device.username
-        assert device.auth_password
-        assert device.priv_password
-        auth, priv = _AUTH_KEYS[device.auth_protocol], _PRIV_KEYS[device.priv_protocol]
-        auth_key, priv_key = (
-            auth.get_master_key(password.get_secret_value().encode())
-            for password in (device.auth_password, device.priv_password)
-        )
-        return snmp.User(
-            device.username, auth_key=auth(auth_key, KeyType.Master), priv_key=priv(priv_key, KeyType.Master)
-        )
-
-
-def _get(oids: Sequence[str], session: SnmpSession) -> dict[str, tuple[int, float]]:
-    asked = uptime()
-    values = session.get_many(oids)
-    seconds = (asked + uptime()) / 2
-    return {oid: (value, seconds) for oid, value in values.items() if isinstance(value, int)}

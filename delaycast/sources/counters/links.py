@@ -25,7 +25,7 @@ _SETTINGS = struct.Struct("=I8xH14xH14x")
 
 
 class Link(NamedTuple):
-    name: str
+    name: bytes
     number: int
     up: bool
     loopback: bool
@@ -62,13 +62,11 @@ class Links:
                         raise OSError(code, os.strerror(code))
                     return
 
-    def speed_bps(self, name: str) -> float:
+    def speed_bps(self, name: bytes) -> float:
         """NaN where the driver states none, as for Wi-Fi, loopback and a port without a cable."""
         settings = ctypes.create_string_buffer(_SETTINGS.pack(_ETHTOOL_GSET, 0, 0))
         try:
-            fcntl.ioctl(
-                self._socket, _SIOCETHTOOL, struct.pack("16sP16x", os.fsencode(name), ctypes.addressof(settings))
-            )
+            fcntl.ioctl(self._socket, _SIOCETHTOOL, struct.pack("16sP16x", name, ctypes.addressof(settings)))
         except OSError:
             return math.nan
         _, low, high = _SETTINGS.unpack_from(settings)
@@ -91,7 +89,7 @@ def _parse(body: bytes) -> Link:
     loopback = bool(flags & _IFF_LOOPBACK)
     # Software interfaces name their kind. Of hardware, only the ports of a built-in switch do.
     kind = _attributes(attributes.get(_IFLA_LINKINFO, b"")).get(_IFLA_INFO_KIND, b"").rstrip(b"\0")
-    name = attributes[_IFLA_IFNAME].rstrip(b"\0").decode(errors="replace")
+    name = attributes[_IFLA_IFNAME].rstrip(b"\0")
     physical = not loopback and kind in (b"", b"dsa")
     return Link(
         name, number, bool(flags & _IFF_RUNNING), loopback, physical, *_OCTETS.unpack_from(attributes[_IFLA_STATS64])

@@ -1,19 +1,22 @@
 """Traffic on this machine's interfaces."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
+from delaycast.config import Traffic
 from delaycast.sources.counters.links import Link, Links
-from delaycast.sources.counters.patterns import matches
+from delaycast.sources.counters.naming import Life, Names, Port
 from delaycast.sources.counters.rates import Count, Counters, Meter, PollError, Rate, uptime
 
 
 class LocalCounters:
-    """The interfaces that match `patterns`, or with None those that `usual` picks. They are chosen anew each poll."""
+    """The interfaces that the settings name, or else those that `usual` picks. They are chosen anew each poll."""
 
-    def __init__(self, patterns: Sequence[str] | None, clock: Callable[[], float] = uptime) -> None:
-        self._patterns = patterns
-        self._clock = clock
+    trouble, unmoved_for = "", 0.0
+
+    def __init__(self, settings: Traffic, names: Names, clock: Callable[[], float] = uptime) -> None:
+        self.settings, self._names, self._clock = settings, names, clock
         self._meter = Meter()
+        self.quirks: dict[str, str] = {}
 
     def poll(self) -> list[Rate]:
         """Mean rates since the last poll. Empty while no interface matches."""
@@ -32,12 +35,27 @@ class LocalCounters:
                 f"cannot read the local interface counters: {error.strerror or error}; "
                 "if this runs in a sandbox, allow it AF_NETLINK sockets"
             ) from None
-        return self._meter.update(readings)
+        # The kernel's names are unique, so only those that cannot be shown as they are need to be given one.
+        odd = [Port(link.number, link.name) for link in links if link.name in readings and not _is_plain(link.name)]
+        given = self._names.assign(odd, {port.number: Life() for port in odd})
+        names = {name: name.decode() for name in readings if _is_plain(name)}
+        names |= {port.name: given[port.number] for port in odd if port.number in given}
+        return [
+            rate._replace(port=self._names.record(rate.interface)) if rate.interface in given.values() else rate
+            for rate in self._meter.update({shown: readings[name] for name, shown in names.items()})
+        ]
 
     def _choose(self, links: list[Link]) -> list[Link]:
-        if self._patterns is None:
+        patterns, ports = self.settings.interfaces, [Port(link.number, link.name) for link in links]
+        self._names.read_encoding(ports)
+        if patterns is None:
             return usual(links)
-        return [link for link in links if matches(link.name, self._patterns)]
+        chosen = {port.number for port in self._names.may_match(ports, patterns)}
+        return [link for link in links if link.number in chosen]
+
+
+def _is_plain(name: bytes) -> bool:
+    return Port(0, name).lossy_name.encode() == name
 
 
 def usual(links: list[Link]) -> list[Link]:

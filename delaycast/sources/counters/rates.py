@@ -3,11 +3,11 @@
 import math
 import time
 from collections.abc import Hashable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from delaycast.errors import DelaycastError
+from delaycast.units import FASTEST_BPS
 
-_FASTEST_BPS = 1e13
 _UNSTATED_BPS = 1e10
 """What a link of unknown speed is taken to be capable of, when counting possible wraps."""
 _OVER_SPEED = 1.25
@@ -28,6 +28,10 @@ class Rate(NamedTuple):
     in_bps: float
     out_bps: float
     speed_bps: float
+    held: bool = False
+    """The counters have stood still, and it is too early to say whether the link is idle or they are stale."""
+    port: dict[str, Any] | None = None
+    """What to store with its series, to know the interface by in a later run."""
 
 
 class Count(NamedTuple):
@@ -66,8 +70,8 @@ class Meter:
         >>> meter = Meter()
         >>> meter.update({"eth0": Counters(0, 1, Count(0), Count(0))})[0].in_bps
         nan
-        >>> meter.update({"eth0": Counters(10, 1, Count(1000), Count(50), 1e9)})
-        [Rate(interface='eth0', in_bps=800.0, out_bps=40.0, speed_bps=1000000000.0)]
+        >>> meter.update({"eth0": Counters(10, 1, Count(1000), Count(50), 1e9)})[0][:4]
+        ('eth0', 800.0, 40.0, 1000000000.0)
         """
         known, self._interfaces = self._interfaces, {}
         rates = []
@@ -120,13 +124,13 @@ class _Direction:
 
         wrapped = new.octets < old.octets
         # A 32-bit reset looks like a wrap, so a wrap needs the packets or the previous rate to vouch for it.
-        vouched = bps <= _FASTEST_BPS if link.bits == 64 else most is not None or bps <= _WRAP_SURGE * last_bps
+        vouched = bps <= FASTEST_BPS if link.bits == 64 else most is not None or bps <= _WRAP_SURGE * last_bps
         if (wrapped and not vouched) or (new.packets or 0) < (old.packets or 0):
             self._fell_from = old.octets
             self._last_bps = bps if link.bits == 32 else math.nan
             return None
         # Some agents answer zero once and then carry on from the true count.
-        if bps > _FASTEST_BPS or (fell_from is not None and new.octets >= fell_from > old.octets):
+        if bps > FASTEST_BPS or (fell_from is not None and new.octets >= fell_from > old.octets):
             self._last_bps = math.nan
             return math.nan
 

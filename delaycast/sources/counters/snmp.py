@@ -1,192 +1,229 @@
-"""Traffic on a device's interfaces, from IF-MIB (RFC 2863)."""
+"""Traffic on a device's interfaces, over SNMP."""
 
 import math
-import time
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 
 from delaycast.config import Snmp
-from delaycast.sources.counters.agent import Agent
-from delaycast.sources.counters.patterns import matches
-from delaycast.sources.counters.rates import Count, Counters, Meter, PollError, Rate, uptime
-from delaycast.text import printable
+from delaycast.series import TRAFFIC
+from delaycast.sources.counters import mib
+from delaycast.sources.counters.agent import OIDS_A_REQUEST, Agent, Value
+from delaycast.sources.counters.naming import Life, Names, Port
+from delaycast.sources.counters.patterns import matches, setting_for
+from delaycast.sources.counters.rates import PollError, Rate, uptime
+from delaycast.sources.counters.refresh import BRIEF_SECONDS, Fresh, Refreshes
+from delaycast.sources.counters.table import Table
+from delaycast.sources.counters.widths import Row, Widths
+from delaycast.text import first_few
+from delaycast.units import format_age
 
-_SYS_UP_TIME, _IF_NUMBER = "1.3.6.1.2.1.1.3.0", "1.3.6.1.2.1.2.1.0"
-_IF, _IF_X = "1.3.6.1.2.1.2.2.1", "1.3.6.1.2.1.31.1.1.1"
-_DESCR, _MTU, _SPEED = f"{_IF}.2", f"{_IF}.4", f"{_IF}.5"
-_NAME, _HIGH_SPEED, _DISCONTINUITY = f"{_IF_X}.1", f"{_IF_X}.15", f"{_IF_X}.19"
-_OCTETS = {64: (f"{_IF_X}.6", f"{_IF_X}.10"), 32: (f"{_IF}.10", f"{_IF}.16")}
-_PACKETS = ((f"{_IF}.11", f"{_IF}.12"), (f"{_IF}.17", f"{_IF}.18"))
-"""Unicast and other packets, in and out."""
-
-_CACHE_SECONDS = 3.0
-"""How often net-snmp refreshes its counters."""
-_PATIENCE = _CACHE_SECONDS + 0.3
-_LOOKS_A_SPAN = 150
-"""A refresh is timed to within this fraction of the time between polls."""
-_WITNESSES = 12
 _NAMES_SHOWN = 30
-
-
-class _Row(NamedTuple):
-    number: int
-    discontinuity: int | None
+_FOR_32_BITS = (*mib.PACKETS[0], *mib.PACKETS[1], mib.MTU)
+_ERRORS = "an error (genErr, or tooBig even for a single value)"
 
 
 class SnmpCounters:
-    """One device. `poll` blocks, and only one thread may call it at a time.
+    """One device. `poll` blocks, and only one thread may call it at a time."""
 
-    Agents serve counters from a cache, and net-snmp's is up to 3 s old: over a minute that is an error of 5%, and
-    over ten seconds 30%. So a poll watches the busiest counters, its witnesses, until they move, and reads then.
-    """
-
-    def __init__(self, device: Snmp) -> None:
-        self._device = device
+    def __init__(self, device: Snmp, names: Names, watch_seconds: float | None = None) -> None:
+        """A poll may watch for fresh counters for so long, or by default until the next is due."""
+        self.settings, self._names = device, names
+        self._watch_seconds = watch_seconds or device.interval
         self._agent = Agent(device)
-        self._meter = Meter()
+        self._table = Table(self._agent)
+        self._refreshes = Refreshes(self._watch_seconds, self._read, self._look)
+        self._widths: dict[int, Widths] = defaultdict(Widths)
+        self._wide = mib.OCTETS[64] if device.version != "1" else ()
         self._failures = 0
-        self._booted: tuple[int, float] | None = None
-        self._arrivals: dict[tuple[int, str], float] = {}
-        self._totals: dict[tuple[str, str], int] = {}
-        self._witnesses: list[tuple[str, str]] = []
+        self._booted: Value | None = None
+        self._unreadable: set[int] = set()
+        self.quirks: dict[str, str] = {}
+        """What the last poll had to work round, by its kind."""
+        self.trouble = ""
+        """What kept the last poll from reading some ports properly."""
+
+    @property
+    def unmoved_for(self) -> float:
+        return self._refreshes.unmoved_for
 
     def poll(self) -> list[Rate]:
-        """Mean rates since the last poll."""
-        device = self._device
+        """Mean rates since each port's last reading."""
+        device, agent, began = self.settings, self._agent, uptime()
         try:
-            self._agent.begin(max(device.interval, 2 * _PATIENCE + 5 * device.timeout))
-            readings = self._read_fresh()
+            agent.begin(max(self._watch_seconds, BRIEF_SECONDS) + max(device.interval, 5 * device.timeout))
+            ports = self._choose_ports()
+            states = {
+                number: _numbers(row)
+                for number, row in agent.rows(lambda _: (mib.SPEED, mib.HIGH_SPEED, mib.OPER_STATUS), ports).items()
+            }
+            self._refreshes.stated_period = agent.number(mib.CACHE_SECONDS) or math.inf
+            self._unreadable = set()
+            fresh = self._refreshes.poll(ports, began)
+            if self._unreadable >= ports.keys():
+                raise self._no_counters(ports)
             restarted = self._restarted()
         except PollError:
             self._failures += 1
             raise
         finally:
-            self._agent.end()
+            agent.session.end()
         # The mean over a long outage is not the rate of the interval that ends it.
-        if restarted or self._failures > 1:
-            self._meter = Meter()
+        kept = () if restarted or self._failures > 1 else ports.keys() - self._unreadable
+        self._widths = defaultdict(Widths, {number: self._widths[number] for number in kept})
         self._failures = 0
-        return self._meter.update(readings)
+        rates = self._rates(ports, states, fresh)
+        if restarted:
+            self._table = Table(agent)
+        return rates
 
-    def _read_fresh(self) -> dict[str, Counters]:
-        watched = self._witnesses
-        stillness = self._await_refresh()
-        readings = self._read()
-        moved = self._choose_witnesses(readings)
-        if stillness is not None and not moved.issubset(watched):
-            stillness = self._await_refresh()
-            readings = self._read()
-            self._choose_witnesses(readings)
-        # Counters that stood still held these values when the wait began. What came since may not be in them yet.
-        return {name: one._replace(seconds=one.seconds - (stillness or 0)) for name, one in readings.items()}
+    def _choose_ports(self) -> dict[int, Port]:
+        patterns, error = self.settings.interfaces, self._agent.session.error
+        if not (ports := self._table.ports()):
+            first = f"{mib.DESCR}.1"
+            if self._agent.values([first]) or not self._agent.failed(first):
+                raise error("it lists no interfaces; let this login read IF-MIB")
+            hidden = "let this login read IF-MIB, or " * (self.settings.version == "1")
+            raise error(f"it lists no interfaces, and answers with {_ERRORS}; {hidden}restart or update its agent")
+        self._names.read_encoding(ports)
+        if not (chosen := self._table.described(self._names.may_match(ports, patterns))):
+            raise self._no_match([self._names.plain_name(port) for port in ports])
+        self._names.read_encoding(chosen)
+        return {port.number: port for port in chosen}
 
-    def _await_refresh(self) -> float | None:
-        """For how long the witnesses stood still; None as soon as they move, or if a cache is too short to matter."""
-        step = max(self._device.interval, _CACHE_SECONDS) / _LOOKS_A_SPAN
-        if step >= _CACHE_SECONDS:
-            return None
-        oids = [oid for pair in self._witnesses for oid in pair]
-        if not oids:
-            return 0.0
-        first = self._agent.numbers(oids)
-        start = uptime()
-        while (waited := uptime() - start) < _PATIENCE:
-            time.sleep(min(step, _PATIENCE - waited))
-            if self._agent.numbers(oids) != first:
-                return None
-        return waited
+    def _no_match(self, names: Collection[str]) -> PollError:
+        listing = first_few(sorted(set(names)), _NAMES_SHOWN)
+        return self._agent.session.error(
+            f"no interface matches {', '.join(self.settings.interfaces)}; it has {listing}"
+        )
 
-    def _choose_witnesses(self, readings: dict[str, Counters]) -> set[tuple[str, str]]:
-        """Returns those of them that are new or have moved since the last reading."""
-        totals = {}
-        for reading in readings.values():
-            assert isinstance(reading.identity, _Row)
-            inward, outward = (f"{column}.{reading.identity.number}" for column in _OCTETS[reading.bits])
-            totals[inward, outward] = reading.inward.octets + reading.outward.octets
-        change = {oids: abs(total - self._totals.get(oids, -1)) for oids, total in totals.items()}
-        self._totals = totals
-        self._witnesses = sorted(change, key=change.__getitem__, reverse=True)[:_WITNESSES]
-        return {oids for oids in self._witnesses if change[oids]}
+    def _no_counters(self, numbers: Collection[int]) -> PollError:
+        if self._wide and any(map(self._has_failed, numbers)):
+            return self._agent.session.error(f"it answers requests for byte counters with {_ERRORS}; restart its agent")
+        return self._agent.session.error(
+            "the chosen interfaces have no byte counters; let this login read all of IF-MIB"
+        )
+
+    def _has_failed(self, number: int) -> bool:
+        return any(self._agent.failed(f"{column}.{number}") for column in (*self._wide, *mib.OCTETS[32]))
+
+    def _in_use(self, number: int) -> tuple[str, ...]:
+        return self._wide if self._widths[number].proven else (*self._wide, *mib.OCTETS[32])
+
+    def _row(self, number: int, found: Mapping[str, Value]) -> Row:
+        values = _numbers(found)
+        octets = {column: values[column] for column in self._in_use(number) if column in values}
+        failing = any(self._agent.failed(f"{column}.{number}") for column in self._wide)
+        seconds = next((found[column].seconds for column in octets), uptime())
+        return Row(seconds, values, octets, failing)
+
+    def _look(self, numbers: Collection[int]) -> dict[int, Row]:
+        return {number: self._row(number, found) for number, found in self._agent.rows(self._in_use, numbers).items()}
+
+    def _read(self, numbers: Collection[int]) -> dict[int, Row]:
+        found = self._agent.rows(lambda _: (*self._wide, *mib.OCTETS[32], mib.DISCONTINUITY), numbers)
+        rows = {number: self._row(number, values) for number, values in found.items()}
+        narrow = [number for number, row in rows.items() if not row.has(64) or not self._widths[number].proven]
+        narrow = [number for number in narrow if self._may_need_32_bits(number, rows[number])]
+        for number, more in self._agent.rows(lambda _: _FOR_32_BITS, narrow).items():
+            rows[number].values.update(_numbers(more))
+        self._unreadable |= {number for number, row in rows.items() if not row.has(64) and not row.has(32)}
+        return {number: row for number, row in rows.items() if row.has(64) or row.has(32)}
+
+    def _may_need_32_bits(self, number: int, row: Row) -> bool:
+        unused = (
+            row.values.get(wide) == 0 < row.values.get(narrow, 0)
+            for wide, narrow in zip(*mib.OCTETS.values(), strict=True)
+        )
+        return not row.has(64) or self._widths[number].stuck or any(unused)
 
     def _restarted(self) -> bool:
         """An agent's restart counts too: it cannot be told from a reboot after which the counters caught up."""
-        before, self._booted = self._booted, self._agent.stamped([_SYS_UP_TIME]).get(_SYS_UP_TIME)
-        if before is None or self._booted is None:
+        before, now = self._booted, self._agent.values([mib.SYS_UP_TIME]).get(mib.SYS_UP_TIME)
+        self._booted = now or before
+        if not (before and now and isinstance(before.value, int) and isinstance(now.value, int)):
             return False
-        return restarted(before[0], self._booted[0], self._booted[1] - before[1])
+        return mib.restarted(before.value, now.value, now.seconds - before.seconds)
 
-    def _names(self) -> dict[int, str]:
-        names = _decoded(self._agent.texts(_NAME))
-        if not names or len(names) < self._agent.numbers([_IF_NUMBER]).get(_IF_NUMBER, math.inf):
-            names = _decoded(self._agent.texts(_DESCR)) | names
-        return names
+    def _rates(
+        self, ports: Mapping[int, Port], states: Mapping[int, Mapping[str, int]], fresh: Mapping[int, Fresh[Row]]
+    ) -> list[Rate]:
+        measured, life = {}, {}
+        for number, port in ports.items():
+            state = states[number]
+            speed = mib.link_speed(state.get(mib.SPEED, 0), state.get(mib.HIGH_SPEED, 0))
+            both = self._advance(port, fresh[number], speed) if number in fresh else (math.nan, math.nan)
+            up = state[mib.OPER_STATUS] == mib.UP if mib.OPER_STATUS in state else None
+            moving = True if any(bps > 0 for bps in both) else None if math.isnan(sum(both)) else False
+            measured[number], life[number] = both, Life(up, moving, speed)
 
-    def _choose_rows(self) -> dict[str, int]:
-        """A recreated interface's old row lingers under the same name, so the row that came last wins."""
-        names, now = self._names(), uptime()
-        self._arrivals = {row: self._arrivals.get(row, now) for row in names.items()}
-        by_arrival = sorted(self._arrivals, key=lambda row: (self._arrivals[row], row[0]))
-        rows = {name: number for number, name in by_arrival if matches(name, self._device.interfaces)}
-        if not names:
-            raise self._agent.error("it lists no interfaces; let this login read IF-MIB")
-        if not rows:
-            offered = sorted(set(names.values()))
-            listing = ", ".join(offered[:_NAMES_SHOWN]) + (" and more" if offered[_NAMES_SHOWN:] else "")
-            raise self._agent.error(f"no interface matches {', '.join(self._device.interfaces)}; it has {listing}")
-        return rows
-
-    def _read(self) -> dict[str, Counters]:
-        rows = self._choose_rows()
-        values = self._fetch((*_OCTETS[64], _DISCONTINUITY, _SPEED, _HIGH_SPEED), list(rows.values()))
-        narrow = [number for number, row in values.items() if not all(column in row for column in _OCTETS[64])]
-        for number, row in self._fetch((*_OCTETS[32], *_PACKETS[0], *_PACKETS[1], _MTU), narrow).items():
-            values[number] |= row
-        readings = {name: reading for name, number in rows.items() if (reading := _reading(number, values[number]))}
-        if not readings:
-            raise self._agent.error("the chosen interfaces have no byte counters; let this login read all of IF-MIB")
-        return readings
-
-    def _fetch(self, columns: tuple[str, ...], numbers: list[int]) -> dict[int, dict[str, tuple[int, float]]]:
-        found = self._agent.stamped([f"{column}.{number}" for number in numbers for column in columns])
-        return {
-            number: {column: found[oid] for column in columns if (oid := f"{column}.{number}") in found}
-            for number in numbers
+        named = self._names.assign(list(ports.values()), life)
+        patterns = self.settings.interfaces
+        names = {
+            number: name
+            for number, name in sorted(named.items())
+            if matches(name, patterns) or self._names.matches(ports[number], patterns)
         }
-
-
-def restarted(old_ticks: int, new_ticks: int, seconds: float) -> bool:
-    """Whether two values of sysUpTime, read `seconds` apart, have a restart between them. It wraps at 497 days."""
-    counted = (new_ticks - old_ticks) % (1 << 32) / 100
-    if math.isclose(counted, seconds, rel_tol=0.05, abs_tol=1):
-        return False
-    # Some agents' clocks are coarse, drift or stay at zero, so a mismatch alone proves nothing.
-    return new_ticks < old_ticks or 0 < new_ticks / 100 < seconds * 1.05 + 1
-
-
-def _decoded(texts: dict[int, bytes]) -> dict[int, str]:
-    names = {number: text.decode(errors="replace").strip("\0 \t\r\n") for number, text in texts.items()}
-    return {number: printable(name) for number, name in names.items() if name}
-
-
-def _reading(number: int, stamped: dict[str, tuple[int, float]]) -> Counters | None:
-    row = {column: value for column, (value, _) in stamped.items()}
-    for bits, columns in _OCTETS.items():
-        if all(column in row for column in columns):
-            inward, outward = (
-                Count(row[octets], row[unicast] + row.get(other, 0) if unicast in row else None)
-                for octets, (unicast, other) in zip(columns, _PACKETS, strict=True)
+        if named and not names:
+            raise self._no_match(named.values())
+        self._note(names, states, fresh)
+        return [
+            Rate(
+                name,
+                *((math.nan, math.nan) if name in self._names.contested else measured[number]),
+                life[number].speed_bps,
+                number not in fresh,
+                self._names.record(name),
             )
-            identity = _Row(number, row.get(_DISCONTINUITY))
-            speed = link_speed(row.get(_SPEED, 0), row.get(_HIGH_SPEED, 0))
-            return Counters(stamped[columns[0]][1], identity, inward, outward, speed, bits, max(row.get(_MTU, 0), 1500))
-    return None
+            for number, name in names.items()
+            if number not in self._unreadable
+        ]
+
+    def _advance(self, port: Port, fresh: Fresh[Row], speed: float) -> tuple[float, float]:
+        row = fresh.reading._replace(seconds=fresh.reading.seconds - fresh.age)
+        name = self._names.plain_name(port)
+        circuit = max(setting_for(self.settings.speed, [name], way) or 0 for way in TRAFFIC.directions) or math.nan
+        both = self._widths[port.number].advance(row, (port.family, port.traits, port.address), speed, circuit)
+        if fresh.unmoved:
+            return 0.0, 0.0
+        return both if fresh.comparable else (math.nan, math.nan)
+
+    def _note(
+        self, names: Mapping[int, str], states: Mapping[int, Mapping[str, int]], fresh: Mapping[int, Fresh[Row]]
+    ) -> None:
+        def some(numbers: Collection[int]) -> str:
+            return first_few([name for number, name in names.items() if number in numbers], 5)
+
+        agent, interval, period = self._agent, self.settings.interval, self._refreshes.slowest_period
+        speeds = {number: (row.get(mib.SPEED, 0), row.get(mib.HIGH_SPEED, 0)) for number, row in states.items()}
+        narrow = {number for number, one in fresh.items() if not one.reading.has(64) and not one.reading.failing}
+        size = min(agent.request_size, agent.walk_size if self._wide else OIDS_A_REQUEST)
+        quirks = {}
+        if which := some({number for number in names if self._widths[number].stuck}):
+            quirks["stuck"] = f"the 64-bit counters of {which} are stuck, so the 32-bit ones are used"
+        if which := some({number for number in narrow if mib.link_speed(*speeds[number]) * interval / 8 >= 1 << 32}):
+            quirks["narrow"] = (
+                f"only 32-bit counters are offered for {which}, and at full speed they wrap between polls; "
+                "shorten the interval if that leaves gaps"
+            )
+        if which := some({number for number, pair in speeds.items() if mib.in_wrong_unit(*pair)}):
+            quirks["speed"] = f"ifHighSpeed is not in Mbit/s for {which}, so it is not taken at its word"
+        if size < OIDS_A_REQUEST:
+            quirks["size"] = f"it fails large requests (tooBig), so it is asked for {size} at a time"
+        if period > max(1.1 * interval, BRIEF_SECONDS):
+            quirks["slow"] = (
+                f"its counters refresh only about every {format_age(period)}, so the polls between are gaps; "
+                "make the interval that long"
+            )
+        self.quirks = quirks
+
+        failing = {number for number in names if number in fresh and fresh[number].reading.failing}
+        troubles = []
+        if which := some(failing):
+            troubles.append(f"the 64-bit counters of {which} with {_ERRORS}; if that lasts, the 32-bit ones are used")
+        if which := some({number for number in self._unreadable if self._wide and self._has_failed(number)}):
+            troubles.append(f"the counters of {which} with {_ERRORS}")
+        self.trouble = "; and ".join(f"it answers requests for {text}" for text in troubles)
 
 
-def link_speed(bits: int, megabits: int) -> float:
-    """ifSpeed is exact for slow links but stops at 4.29 Gbit/s; ifHighSpeed is in whole Mbit/s.
-
-    >>> link_speed(1_544_000, 2), link_speed(2**32 - 1, 10_000), link_speed(2**32 - 1, 0), link_speed(0, 0)
-    (1544000.0, 10000000000.0, nan, nan)
-    """
-    if 0 < bits < (1 << 32) - 1 and megabits < 1000:
-        return float(bits)
-    return megabits * 1e6 if megabits > 0 else math.nan
+def _numbers(row: Mapping[str, Value]) -> dict[str, int]:
+    return {column: found.value for column, found in row.items() if isinstance(found.value, int)}

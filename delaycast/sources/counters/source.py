@@ -1,10 +1,9 @@
 """This machine and each SNMP device, polled by a thread apiece."""
 
 import math
-import socket
 import threading
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -13,97 +12,138 @@ import numpy as np
 from delaycast.config import Config, Snmp, Traffic
 from delaycast.errors import DelaycastError
 from delaycast.records import MEASUREMENT
-from delaycast.series import TRAFFIC, Series, Watch
-from delaycast.sources.counters.local import LocalCounters
+from delaycast.runtime.log import log
+from delaycast.series import TRAFFIC
+from delaycast.sources.counters import checks, polling
+from delaycast.sources.counters.naming import Names
 from delaycast.sources.counters.rates import Rate
-from delaycast.sources.interface import Context, Report
-from delaycast.text import first_few, printable
+from delaycast.sources.interface import Context, Recall, Report
 
 MAX_INTERFACES = 5_000
 """For each device."""
 _FORGET_SECONDS = 3600.0
 _FIRST_POLLS_WITHIN = 2.0
+_LIKELY_IDLE_SECONDS = 30.0
+"""Few agents refresh more slowly. So polls still held at the end, when nothing has moved for so long, were idle."""
 
 
-def _counters(settings: Traffic) -> Callable[[], list[Rate]]:
-    if isinstance(settings, Snmp):
-        from delaycast.sources.counters.snmp import SnmpCounters
-
-        return SnmpCounters(settings).poll
-    return LocalCounters(settings.interfaces).poll
-
-
-def _watch_for(settings: Traffic, interface: str, direction: str, speed: float | None) -> Watch:
-    # Devices name their interfaces as they like, and not every name could be an InfluxDB tag.
-    name = printable(interface) + ("_" if interface.endswith("\\") else "")
-    target = f"{settings.name}/{name}" if isinstance(settings, Snmp) else name
-    details = {"speed_bps": speed} if speed else {}
-    series = Series(TRAFFIC, target, direction, settings.interval, settings.labels, details)
-    return Watch(series, settings.horizon_steps, (settings.threshold or math.nan) * series.speed)
+class _Moment(NamedTuple):
+    stamp: int
+    order: float
 
 
 class _Interface(NamedTuple):
     keys: list[int]
     settings: Traffic
-    speed: float | None
+    described: Rate
+    """With the last speed that it stated."""
 
 
 class _Device:
-    def __init__(self, settings: Traffic, context: Context) -> None:
-        self._context = context
-        self.settings, self._poll = settings, _counters(settings)
+    def __init__(self, name: str, settings: Traffic, context: Context) -> None:
+        self._name, self._context, self._names = name, context, Names()
+        self.settings, self._counters = settings, polling.poller(settings, self._names)
         self._interfaces: dict[str, _Interface] = {}
         self._seen: dict[str, float] = {}
-        self._lock = threading.Lock()
+        self._held: dict[str, list[_Moment]] = {}
+        self._told: set[str] = set()
+        self._lock, self._enrolling = threading.Lock(), threading.Lock()
         self._retired = False
 
     def reconfigure(self, settings: Traffic) -> None:
         """The counters are kept, and no poll lost, unless what to poll or how to reach it has changed."""
-        cosmetic = {"labels", "horizons", "threshold"}
+        cosmetic = {"labels", "horizons", "threshold", "speed"}
         with self._lock:
             if settings.model_dump(exclude=cosmetic) != self.settings.model_dump(exclude=cosmetic):
-                self._poll = _counters(settings)
-                self._seen = dict.fromkeys(self._seen, -math.inf)
-            self.settings = settings
+                self._counters = polling.poller(settings, self._names)
+                self._seen, self._held = dict.fromkeys(self._seen, -math.inf), {}
+            if settings != self.settings:
+                self.settings = self._counters.settings = settings
+        with self._enrolling:
+            self._describe([interface.described for interface in list(self._interfaces.values())], afresh=True)
 
     def poll(self) -> None:
         # Stamped first: an SNMP poll waits a varying time for the agent's cache, and samples must keep to their grid.
-        poll, stamp, began = self._poll, self._context.clock.now(), time.monotonic()
-        rates = poll()
+        counters, moment = self._counters, _Moment(self._context.clock.now(), time.monotonic() * 1000)
+        if not self._names.informed:
+            polling.inform(self._names, polling.stored_series(self.settings, self._context.recall))
+        rates = counters.poll()
         if len(rates) > MAX_INTERFACES:
             raise DelaycastError(f"{len(rates):,} interfaces match, and the limit is {MAX_INTERFACES:,}; name fewer")
-        if self._retired or poll is not self._poll:
+        if self._retired or counters is not self._counters:
             return
         self._enrol(rates)
-        measurements = np.zeros(2 * len(rates), MEASUREMENT)
-        with self._lock:
-            if not self._retired:
-                measurements["series"] = [key for rate in rates for key in self._interfaces[rate.interface].keys]
-        measurements["actual"] = [bps for rate in rates for bps in (rate.in_bps, rate.out_bps)]
-        measurements["time"], measurements["order"] = stamp, began * 1000
         if self._context.outlet.congested:
             raise DelaycastError("this machine cannot keep up, so polls are skipped")
-        self._context.outlet.put(measurements[~np.isnan(measurements["actual"])])
-        if not rates and self.settings.interfaces:
+        self._put(self._with_held(rates, moment))
+        for kind, quirk in polling.quirks(counters, self._names).items():
+            if kind not in self._told:
+                self._told.add(kind)
+                log.warning("%s: %s", self._name, quirk)
+        if counters.trouble:
+            raise DelaycastError(counters.trouble)
+        if not rates and self.settings.interfaces and not isinstance(self.settings, Snmp):
             raise DelaycastError(f"no interface matches {', '.join(self.settings.interfaces)}; `ip link` lists them")
 
+    def _with_held(self, rates: list[Rate], moment: _Moment) -> list[tuple[Rate, _Moment]]:
+        """Polls that were held are gaps, unless the link turns out to have been idle all through them."""
+        held, settled = self._held, []
+        self._held = {rate.interface: [*held.get(rate.interface, ()), moment] for rate in rates if rate.held}
+        for rate in rates:
+            if rate.in_bps == rate.out_bps == 0:
+                settled += [(rate, earlier) for earlier in held.get(rate.interface, ())]
+            settled.append((rate, moment))
+        return settled
+
+    def _put(self, rates: Sequence[tuple[Rate, _Moment]]) -> None:
+        with self._lock:
+            rows = [
+                (key, bps, *moment)
+                for rate, moment in rates
+                if (interface := self._interfaces.get(rate.interface)) and not self._retired
+                for key, bps in zip(interface.keys, (rate.in_bps, rate.out_bps), strict=True)
+                if not math.isnan(bps)
+            ]
+        measurements = np.zeros(len(rows), MEASUREMENT)
+        for place, field in enumerate(("series", "actual", "time", "order")):
+            measurements[field] = [row[place] for row in rows]
+        self._context.outlet.put(measurements)
+
     def _enrol(self, rates: list[Rate]) -> None:
-        settings, now, changed = self.settings, time.monotonic(), {}
+        with self._enrolling:
+            self._describe(rates)
+            now = time.monotonic()
+            with self._lock:
+                self._seen |= {rate.interface: now for rate in rates}
+                gone = [name for name, seen in self._seen.items() if self._retired or now - seen > _FORGET_SECONDS]
+                self._release(gone)
+            self._names.informed &= not gone
+
+    def _describe(self, rates: list[Rate], *, afresh: bool = False) -> None:
+        """Watch those that are new or have changed and, `afresh`, of those an import may give a speed."""
+        settings, changed = self.settings, []
         for rate in rates:
             before = self._interfaces.get(rate.interface)
             # A link that is down reports no speed, and will most likely come back at the one it had.
-            speed = rate.speed_bps if rate.speed_bps > 0 else before.speed if before else None
-            if not before or before.settings is not settings or before.speed != speed:
-                changed[rate.interface] = speed
+            speed = rate.speed_bps if rate.speed_bps > 0 else before.described.speed_bps if before else 0
+            described = Rate(rate.interface, 0, 0, speed, port=rate.port)
+            same = before and before.settings is settings and before.described == described
+            if not same or (afresh and not speed):
+                changed.append(described)
+        if not changed:
+            return
+        speedless = not all(rate.speed_bps for rate in changed)
+        stored = (speedless and polling.stored_series(settings, self._context.recall)) or {}
         watches = [
-            _watch_for(settings, name, way, speed) for name, speed in changed.items() for way in TRAFFIC.directions
+            polling.watch_for(settings, rate, way, stored.get((rate.interface, way)))
+            for rate in changed
+            for way in TRAFFIC.directions
         ]
-        keys = iter(self._context.outlet.watch(watches) if watches else ())
+        keys = iter(self._context.outlet.watch(watches))
         with self._lock:
-            for name, speed in changed.items():
-                self._interfaces[name] = _Interface([next(keys), next(keys)], settings, speed)
-            self._seen |= {rate.interface: now for rate in rates}
-            self._release([name for name, seen in self._seen.items() if self._retired or now - seen > _FORGET_SECONDS])
+            self._interfaces |= {
+                rate.interface: _Interface([next(keys), next(keys)], settings, rate) for rate in changed
+            }
 
     def _release(self, interfaces: list[str]) -> None:
         if interfaces:
@@ -116,6 +156,8 @@ class _Device:
             return any(key in keys for interface in self._interfaces.values() for key in interface.keys)
 
     def retire(self, *, release: bool) -> None:
+        if self._held and self._counters.unmoved_for >= _LIKELY_IDLE_SECONDS:
+            self._put([(Rate(name, 0, 0, 0), moment) for name, held in self._held.items() for moment in held])
         with self._lock:
             self._retired = True
             self._release(list(self._interfaces) if release else [])
@@ -135,9 +177,9 @@ class CounterSource:
         for place, (name, settings) in enumerate(wanted.items()):
             first = min(settings.interval, _FIRST_POLLS_WITHIN + len(wanted) / 20) * place / len(wanted)
             if not (device := self._devices.get(name)):
-                device = self._devices[name] = _Device(settings, self._context)
+                device = self._devices[name] = _Device(name, settings, self._context)
                 schedule.add(name, device.poll, settings.interval, first)
-            elif settings != device.settings:
+            else:
                 retimed = settings.interval != device.settings.interval
                 device.reconfigure(settings)
                 if retimed:
@@ -159,16 +201,6 @@ class CounterSource:
             device.retire(release=False)
 
     @staticmethod
-    def checks(config: Config) -> Mapping[str, Callable[[], str]]:
+    def checks(config: Config, recall: Recall) -> Mapping[str, Callable[[], str]]:
         devices = {"interfaces": config.traffic} | {f"SNMP {device.name}": device for device in config.snmp}
-        return {name: partial(_check, settings) for name, settings in devices.items()}
-
-
-def _check(settings: Traffic) -> str:
-    if settings.interfaces == ():
-        return "none are configured"
-    names = [rate.interface for rate in _counters(settings)()]
-    if not names and settings.interfaces:
-        present = ", ".join(name for _, name in socket.if_nameindex())
-        raise DelaycastError(f"none matches traffic.interfaces; this machine has {present}")
-    return first_few(names) if names else "no physical interface is up"
+        return {name: partial(checks.check, settings, recall) for name, settings in devices.items()}

@@ -15,7 +15,7 @@ from delaycast.records import Measurement
 from delaycast.runtime.schedule import Worker
 from delaycast.series import DELAY, Problem, Series, Watch
 from delaycast.sources.icmp.prober import Prober
-from delaycast.sources.interface import Context, Report
+from delaycast.sources.interface import Context, Recall, Report
 from delaycast.sources.names import Resolver, is_numeric
 
 _PROBE_SETTINGS = ("address", "timeout", "size", "family", "source", "interface", "dscp")
@@ -151,7 +151,7 @@ class IcmpSource:
             self._prober.stop()
 
     @staticmethod
-    def checks(config: Config) -> Mapping[str, Callable[[], str]]:
+    def checks(config: Config, recall: Recall) -> Mapping[str, Callable[[], str]]:
         from delaycast.sources.icmp import checks
 
         named = {"ICMP": checks.sockets, "kernel limits": checks.kernel_limits, "names": checks.names}
