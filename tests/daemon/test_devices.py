@@ -70,7 +70,7 @@ def test_a_reloaded_speed_reaches_every_output(daemon, veth, influxd, wait_for):
     daemon.configure(traffic=traffic | {"speed": {veth.name: {"in": "4Mbit/s"}}, "threshold": "1Mbit/s"}, **tables)
     daemon.reload()
     wait_for(lambda: "over its threshold of 1.00 Mbit/s" in daemon.log, 60)
-    assert [way["speed"] for way in daemon.json("traffic", veth.name)["directions"].values()] == [4e6, 1e10]
+    wait_for(lambda: [way["speed"] for way in daemon.json("traffic", veth.name)["directions"].values()] == [4e6, 1e10])
     assert metric("delaycast_traffic_speed_bytes_per_second") == (4e6 + 1e10) / 8
     assert "of 4.00 Mbit/s" in " ".join(daemon.output("traffic", veth.name).split())
     wait_for(lambda: influxd.query("SELECT utilisation FROM traffic WHERE speed_bps = 4000000 AND utilisation > 0.2"))
