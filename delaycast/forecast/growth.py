@@ -33,7 +33,7 @@ _DIP_WEEKS, _DIP_SIGMAS = 13, 2.0
 _LEAST_NOISE = 0.01
 _RATE_DRIFT = 0.1
 """By what share of itself future growth may differ from that of the past."""
-_DRAWS = 1000
+_DRAWS = 600
 
 
 class Growth(NamedTuple):

@@ -117,7 +117,7 @@ def _threshold(series: Series) -> float:
 
 def links(db: Database, series: Sequence[Series], now: int) -> list[Link]:
     """The outlook of these stored traffic series, soonest full first."""
-    return judged(list(usage.read(db, series, now)), now)
+    return judged(usage.read(db, series, now), now)
 
 
 def judged(usages: Sequence[Usage], now: int) -> list[Link]:
