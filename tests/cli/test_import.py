@@ -94,3 +94,11 @@ def test_a_running_daemon_keeps_its_measurements_and_drops_the_model_of_a_replac
     with Database(tool.state) as db:
         (model,) = models.load(db, [1], Fleet(DELAY, "auto").signature, SAVED)
     assert 0 < model.states["window"].max() < 1000
+
+
+def test_an_imported_speed_outlasts_a_daemon_that_knows_none(netns, tool):
+    rrds.link(path := tool.folder / "lo.rrd", int(time.time()), 1)
+    tool.output("import", path, "--target", "lo", "--speed", "1Gbit/s")
+    tool.configure(traffic={"interval": "200ms", "interfaces": ["lo"]})
+    tool.start("--duration", "2s").process.wait(60)
+    assert {way["speed"] for way in tool.json("traffic", "lo", "--day-ahead")["directions"].values()} == {1e9}
