@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +29,7 @@ from tests.store.damage import connect
 from tests.store.frozen import thaw
 
 _LINKS = 100
-_HISTORIES = 26, 52, 104
+_HISTORIES = 13, 26, 104
 _WEEK_HOURS, _YEAR_HOURS = 168, 8766
 _END = 20_000 * DAY
 
@@ -57,8 +58,44 @@ def _winters(rng, hours):
     return 1 + 0.5 * np.abs((hours / _YEAR_HOURS + rng.random()) % 1 - 0.5)
 
 
-# Each multiplies an office's or a home's week. The priors were chosen on other kinds, which docs/capacity.md names.
-KINDS = {
+def _random_walk(rng, hours):
+    steps = rng.normal(0, 0.15 / np.sqrt(_YEAR_HOURS), len(hours))
+    return np.exp(steps.cumsum() - steps.sum())
+
+
+def _two_states(rng, hours):
+    """Another link's traffic is routed over it, for up to a month at a time."""
+    return 1 + 0.4 * _stretches(rng, len(hours), 3, 720)
+
+
+def _backups(rng, hours):
+    return 1 + 8 * ((hours + rng.integers(_WEEK_HOURS)) % _WEEK_HOURS < 3)
+
+
+def _shopping(rng, hours):
+    """Five weeks of every year are up to half as busy again."""
+    return 1 + 0.5 * np.clip(1 - ((hours / _YEAR_HOURS + rng.random()) % 1) * 10, 0, 1)[::-1]
+
+
+def _slow_days(rng, hours):
+    days = np.convolve(rng.normal(size=len(hours) // 24 + 29), np.ones(30) / np.sqrt(30), "valid")
+    return np.exp(0.07 * days.repeat(24))
+
+
+# Each multiplies an office's or a home's week. Nothing was chosen or changed after a look at these.
+UNSEEN = {
+    "noisy hours": lambda rng, hours: rng.gamma(4, 0.25, len(hours)),
+    "weekly backups": _backups,
+    "patch days": lambda rng, hours: 1 + rng.uniform(0.5, 3) * _stretches(rng, len(hours), 12, 60),
+    "wander over a month": _slow_days,
+    "random walk": _random_walk,
+    "rerouted for weeks": _two_states,
+    "a shopping season": _shopping,
+    "busy quarter-ends": lambda rng, hours: 1 + 0.25 * ((hours / _YEAR_HOURS * 4 + rng.random()) % 1),
+    "a third of days missing": lambda rng, hours: np.where(rng.random(len(hours) // 24) < 1 / 3, np.nan, 1).repeat(24),
+}
+# The method was developed on these.
+SEEN = {
     "steady": lambda rng, hours: np.ones(len(hours)),
     "1/f noise": lambda rng, hours: np.exp(0.2 * _pink(rng, len(hours))),
     "heavy-tailed days": lambda rng, hours: np.exp(0.08 * rng.standard_t(3, len(hours) // 24).repeat(24)),
@@ -71,6 +108,7 @@ KINDS = {
         _stretches(rng, len(hours), 5, 700), np.nan, 1 - _stretches(rng, len(hours), 3, 300)
     ),
 }
+KINDS = SEEN | UNSEEN
 
 
 def _synthetic(kind, seed):
@@ -117,11 +155,14 @@ def _case(rng, rates, typical, growths, stepped):
     return rates * curve[:-1], typical * curve[-1], ahead * YEAR
 
 
-def _delaycast(cases):
+def _delaycast(cases, kept=(DAYS, 0, 0)):
+    """`kept` is for how many days the means over each of SPANS are known."""
     usages = []
     for number, (rates, limit, _) in enumerate(cases):
         peaks = np.full((len(SPANS), DAYS), np.nan)
-        peaks[0, -len(rates) // 24 :] = np.fmax.reduce(rates.reshape(-1, 24), axis=1)
+        for own, span, days in zip(peaks, SPANS, kept, strict=True):
+            if days := min(days, len(rates) // 24):
+                own[-days:] = np.fmax.reduce(rates[-days * 24 :].reshape(days, -1, span // 3600).mean(axis=2), axis=1)
         series = Series(TRAFFIC, "link", "in", 300, {}, {"speed_bps": limit / DEFAULT_THRESHOLD}, number)
         usages.append(Usage(series, _END, _END, peaks, np.nan, 0))
     return [
@@ -218,13 +259,19 @@ def accuracy(folder):
     kinds, lengths, methods = defaultdict(list), defaultdict(list), defaultdict(list)
     for number, kind in enumerate(KINDS):
         whole = [_synthetic(kind, [number, link]) for link in range(_LINKS)]
-        for weeks in _HISTORIES:
-            backgrounds = [(rates[-weeks * _WEEK_HOURS :], _typical(rates)) for rates in whole]
-            lengths[f"{weeks} weeks"].append(_trial(_delaycast, backgrounds, (0.2, 1), number))
-            if weeks == 52:
-                for name, method in METHODS.items():
-                    methods[name].append(_trial(method, backgrounds, (0.2, 1), number))
-                kinds[kind].append(methods["delaycast"][-1])
+        typical = list(map(_typical, whole))
+
+        def trial(method, weeks, whole=whole, typical=typical, seed=number):
+            last = (rates[-weeks * _WEEK_HOURS :] for rates in whole)
+            return _trial(method, list(zip(last, typical, strict=True)), (0.2, 1), seed)
+
+        kinds[kind if kind in UNSEEN else "the nine kinds that it was developed on"].append(trial(_delaycast, 52))
+        if kind in UNSEEN:
+            for name, method in METHODS.items():
+                methods[name].append(trial(method, 52))
+            for weeks in _HISTORIES:
+                lengths[f"{weeks} weeks"].append(trial(_delaycast, weeks))
+            lengths["104 weeks, as MRTG keeps them"].append(trial(partial(_delaycast, kept=(16, 66, 800)), 104))
     tables = {"a year, by method": methods, "a year, by kind": kinds, "by history": lengths}
     if folder:
         tables["real links"] = {

@@ -12,7 +12,7 @@ from delaycast.cli.stores import ConfigOption, JsonOption, StateDirOption, Store
 from delaycast.records import SECOND
 from delaycast.series import TRAFFIC
 from delaycast.text import first_few, printable
-from delaycast.units import format_duration, format_share, format_value, unix_microseconds
+from delaycast.units import format_share, format_value, unix_microseconds
 
 if TYPE_CHECKING:
     from delaycast.query.capacity import Link
@@ -23,10 +23,11 @@ _DROP_ORDER = ("LIMIT", "SPEED", "BUSIEST HOUR")
 _SOON = 90 * 86400 * SECOND
 _NO_DATE = {
     "over": "already over",
-    "too_far": "too far ahead for {weeks} weeks of history",
+    "too_far": "history too short to see that far",
     "no_speed": "speed unknown",
     "no_trend": "growth cannot be told from noise",
     "shrinking": "shrinking",
+    "idle": "idle",
     "too_short": "history too short",
     "too_coarse": "history too coarse",
     "ended": "history ended {end}",
@@ -74,7 +75,7 @@ def capacity(
 
 
 def _date(time: int | None, zone: tzinfo) -> str:
-    return "never" if time is None else f"{datetime.fromtimestamp(time / SECOND, zone):%Y-%m-%d}"
+    return "" if time is None else f"{datetime.fromtimestamp(time / SECOND, zone):%Y-%m-%d}"
 
 
 def _cells(link: "Link", zone: tzinfo) -> list[str]:
@@ -82,12 +83,23 @@ def _cells(link: "Link", zone: tzinfo) -> list[str]:
     limit = format_value(TRAFFIC, link.threshold)
     if not math.isnan(link.series.speed):
         peak, limit = (format_share(rate / link.series.speed) for rate in (link.peak, link.threshold))
-    growth = f"{link.growth:+.0%}" if link.trending else "-" if math.isnan(link.growth) else "unclear"
+    growth = f"{link.growth:+.0%}" if link.trending else "-" if math.isnan(link.growth) else "none seen"
     if link.full and link.state == "filling":
-        full = "{} ({} to {})".format(*(_date(time, zone) for time in link.full))
+        expected, earliest, latest = (_date(time, zone) for time in link.full)
+        full = f"{expected} ({earliest} to {latest})" if latest else f"{expected} ({earliest} or later)"
     else:
-        full = _NO_DATE[link.state].format(weeks=link.weeks, end=_date(link.end, zone))
+        full = _NO_DATE[link.state].format(end=_date(link.end, zone))
     return [printable(link.series.title), speed, p95 + ("*" if _rough(link) else " "), peak, limit, growth, full]
+
+
+def _of_length(seconds: int) -> str:
+    """
+    >>> _of_length(900), _of_length(3600), _of_length(7200)
+    ('15-minute', 'hourly', '2-hour')
+    """
+    return (
+        "hourly" if seconds == 3600 else f"{seconds / 60:.3g}-minute" if seconds % 3600 else f"{seconds // 3600}-hour"
+    )
 
 
 def _rough(link: "Link") -> bool:
@@ -125,8 +137,8 @@ def _notes(found: list["Link"], zone: tzinfo) -> list[str]:
         "FULL is when a typical week's busiest hour reaches the limit, with a 90% range. P95 is of the last 30 days."
     ]
     if lengths := sorted({link.p95_seconds for link in found if _rough(link)}):
-        means = " or ".join("hourly" if length == 3600 else format_duration(length) for length in lengths)
-        notes.append(f"* From {means} means, as the history has no finer. That of 5-minute means is usually higher.")
+        means = " or ".join(map(_of_length, lengths))
+        notes.append(f"* From {means} means, where the history has no finer. That of 5-minute means is usually higher.")
     if blurred := [link for link in found if link.peak_seconds > 3600]:
         notes.append(f"The busiest hour is a mean over two hours, and so a little low, for {names(blurred)}.")
     if stepped := [f"{link.series.title} near {_date(link.stepped, zone)}" for link in found if link.stepped]:

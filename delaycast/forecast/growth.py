@@ -30,6 +30,7 @@ _MOST_STEPS = 4
 _SURE_STEP_ODDS = 20.0
 _OUTLIER_SIGMAS = 3.5
 _DIP_WEEKS, _DIP_SIGMAS = 13, 2.0
+_RISE_LASTS_ONE_IN, _FALL_LASTS_ONE_IN = 3, 10
 _LEAST_NOISE = 0.01
 _RATE_DRIFT = 0.1
 """By what share of itself future growth may differ from that of the past."""
@@ -69,27 +70,26 @@ def project(peaks: Floats, errors: Floats, limits: Floats) -> Growth:
 def _outliers(logs: Floats) -> Bools:
     """Spikes and holidays: weeks far from the median of the seven around them, which a lasting step is not.
 
-    Longer dips, such as a school's summer, count too once they are over. At the end of the history a rise counts as
-    lasting after two weeks, and a fall after four.
+    At the end of the history a rise counts as lasting after two weeks, and a fall after four. Longer dips, such as a
+    school's summer, are outliers too once they are over.
     """
-    order = np.argsort(~np.isnan(logs), axis=1, kind="stable")
+    # Gaps are closed up, by moving them to the start.
+    order, places = np.argsort(~np.isnan(logs), axis=1, kind="stable"), np.arange(logs.shape[1])
     packed = np.take_along_axis(logs, order, 1)
     changes = np.diff(packed)
     drift = medians(changes)[:, None]
     sigma = np.maximum(MAD_TO_SIGMA * medians(np.abs(changes - drift)) / np.sqrt(2), _LEAST_NOISE)[:, None]
-    level = packed - drift * np.arange(packed.shape[1])
-    around = medians(sliding_window_view(level, 7, axis=1))
+    around = medians(sliding_window_view(packed - drift * places, 7, axis=1))
     first = np.isnan(packed).sum(axis=1, keepdims=True)
-    places = np.clip(np.arange(packed.shape[1]) - 3, first, around.shape[1] - 1)
-    excess = (level - np.take_along_axis(around, places, 1)) / (_OUTLIER_SIGMAS * sigma)
-    far = np.abs(excess) > 1
-    far[:, -3:] &= ~((excess[:, -2:] > 1).all(axis=1, keepdims=True) & (excess[:, -3:] > 1))
-    # A closing fills every valley that is narrower than its window, and leaves steps alone.
-    smooth = np.pad(np.take_along_axis(around, places, 1), ((0, 0), (_DIP_WEEKS, _DIP_WEEKS)), "edge")
-    closed = sliding_window_view(sliding_window_view(smooth, _DIP_WEEKS + 1, 1).max(-1), _DIP_WEEKS + 1, 1).min(-1)
-    far |= closed - smooth[:, _DIP_WEEKS:-_DIP_WEEKS] > _DIP_SIGMAS * sigma
+    nearest = np.clip(places - 3, first, around.shape[1] - 1)
+    smooth = np.take_along_axis(around, nearest, 1) + drift * np.maximum(places, first)
+    high, low = packed - smooth > _OUTLIER_SIGMAS * sigma, smooth - packed > _OUTLIER_SIGMAS * sigma
+    high[:, -3:] &= ~high[:, -2:].all(axis=1, keepdims=True)
+    # A morphological closing fills every valley that is narrower than its window, and leaves steps alone.
+    rims = sliding_window_view(np.pad(smooth, ((0, 0), (_DIP_WEEKS, _DIP_WEEKS)), "edge"), _DIP_WEEKS + 1, 1).max(-1)
+    low |= sliding_window_view(rims, _DIP_WEEKS + 1, 1).min(-1) - smooth > _DIP_SIGMAS * sigma
     outliers = np.zeros(logs.shape, bool)
-    np.put_along_axis(outliers, order, far, 1)
+    np.put_along_axis(outliers, order, high | low, 1)
     return outliers
 
 
@@ -158,8 +158,10 @@ _CHOICES = 3, len(_BEND_WEEKS) + 1, 2, 2
 
 
 def _project(logs: Floats, errors: Floats, limits: Floats) -> Growth:
-    logs = np.where(_outliers(logs), np.nan, logs)
-    centre, weeks = medians(logs), logs.shape[1]
+    outliers, weeks = _outliers(logs), logs.shape[1]
+    unsettled = np.where(outliers[:, -1:], logs[:, -1:], np.nan)
+    logs = np.where(outliers, np.nan, logs)
+    centre = medians(logs)
     logs, years, noise = logs - centre[:, None], _years(weeks), Noise(~np.isnan(logs))
     steps, season = _steps(logs), _season(years)
     fixed = [np.ones(weeks), *_before(steps.sure, weeks)]
@@ -177,6 +179,9 @@ def _project(logs: Floats, errors: Floats, limits: Floats) -> Growth:
     misscaling, drift, *normals = np.random.default_rng(0).standard_normal((4, _DRAWS))
     model, level, slope = _models(fits, steps.odds).draw(*normals)
     level += errors[:, None] * misscaling
+    # An outlier in the last week may be the start of a step.
+    jump = np.nan_to_num(unsettled - (centre + medians(level))[:, None])
+    level += jump * (np.arange(_DRAWS) % np.where(jump > 0, _RISE_LASTS_ONE_IN, _FALL_LASTS_ONE_IN) == 0)
     shape, _, _, seasonal = (choice.ravel()[model] for choice in np.indices(_CHOICES))
 
     trend = ((slope > 0).mean(axis=1) >= SURE).astype(float) - ((slope < 0).mean(axis=1) >= SURE)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, TypeVar, get_args
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from delaycast.units import format_time
 
 if TYPE_CHECKING:
     from delaycast.config import Config
+    from delaycast.config.links import Rule
+
+T = TypeVar("T")
 
 DEFAULT_THRESHOLD = 0.8
 REACH = 2
@@ -29,7 +32,7 @@ _RECENT_WEEKS = 5
 _AT_ONCE = 128
 
 State: TypeAlias = Literal[
-    "over", "filling", "too_far", "no_speed", "no_trend", "shrinking", "too_short", "too_coarse", "ended"
+    "over", "filling", "too_far", "no_speed", "no_trend", "shrinking", "idle", "too_short", "too_coarse", "ended"
 ]
 STATES: tuple[State, ...] = get_args(State)
 """In the order in which links are listed."""
@@ -40,6 +43,7 @@ _REASONS: dict[State, str] = {
     "no_speed": "its speed is unknown",
     "no_trend": "growth cannot be told from noise",
     "shrinking": "its traffic is shrinking",
+    "idle": "it has lately carried nothing",
     "too_short": f"the history is too short: growth takes {LEAST_WEEKS} weeks to tell",
     "too_coarse": "the history has no means short enough to show a busiest hour",
     "ended": f"its history ended over {_ENDED_AFTER // DAY} days ago",
@@ -107,8 +111,30 @@ def _time(time: int | None) -> str | None:
 
 
 def as_configured(config: "Config", series: Series) -> Series:
-    """With the speed and threshold that this config gives it, which no daemon may have stored yet."""
-    return series
+    """With the speed and threshold that this config gives it, which no daemon may have stored yet.
+
+    What is only imported goes by [traffic], unless it is named after a device. A setting for all interfaces gives way
+    to `import --speed`, and to what is stored of a device that the config does not have.
+    """
+    from delaycast.sources.counters.patterns import setting_for
+
+    device = next((one for one in config.snmp if series.target.startswith(f"{one.name}/")), None)
+    settings, details = device or config.traffic, dict(series.details)
+    names = [series.target.removeprefix(f"{device.name}/") if device else series.target]
+    names += [details["port"]["plain_name"]] if "port" in details else []
+    foreign = "/" in series.target and not device
+
+    def setting(rules: Sequence["Rule[T]"], has_own: bool) -> T | None:
+        return setting_for([rule for rule in rules if not has_own or rule.pattern != "*"], names, series.direction)
+
+    imported = details.get("imported_speed_bps") == series.speed
+    if (speed := setting(settings.speed, imported or (foreign and series.speed > 0))) and speed != series.speed:
+        details["speed_bps"] = speed
+        details.pop("threshold_bps", None)
+    threshold = setting(settings.threshold, foreign and "threshold_bps" in details)
+    if threshold and (rate := threshold.on(details.get("speed_bps", math.nan))) > 0:
+        details["threshold_bps"] = rate
+    return series._replace(details=details)
 
 
 def _threshold(series: Series) -> float:
@@ -144,7 +170,7 @@ def _link(past: Usage, highest: Floats, span: int, projected: Growth, now: int) 
     recent = float(last[(len(last) - 1) // 2]) if len(last) else math.nan
     if not recent > 0:
         # It has fallen idle, or has only just come back after a gap. Either way its old trend says nothing.
-        level, rate, trend = math.nan, math.nan if math.isnan(recent) or weeks < LEAST_WEEKS else 0, 0
+        level, rate, trend = math.nan, math.nan, 0
     # A busy season, or a rise too young to count as a step, may have it over while its trend is not.
     peak = recent if math.isnan(level) or recent >= threshold > level else level
 
@@ -155,6 +181,8 @@ def _link(past: Usage, highest: Floats, span: int, projected: Growth, now: int) 
     state: State
     if past.end and now - past.end > _ENDED_AFTER:
         state = "ended"
+    elif recent == 0:
+        state = "idle"
     elif math.isnan(threshold):
         state = "no_speed"
     elif peak >= threshold:
