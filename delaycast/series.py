@@ -48,8 +48,6 @@ class Metric(NamedTuple):
     """Percentiles are of means over this long or, if it is 0, of the samples themselves."""
     hourly: Literal["mean", "median"]
     """What stands for an hour's samples when hours and days are forecast."""
-    day_ahead: bool
-    """Whether its hourly means are forecast."""
     transient: bool
     """Whether its subjects are discovered, and so come and go by themselves."""
     tuning: Tuning
@@ -68,7 +66,6 @@ DELAY = Metric(
     counts_losses=True,
     percentile_seconds=0,
     hourly="median",
-    day_ahead=False,
     transient=False,
     # A delay moves by tens of microseconds with the load on either end's processor, which says nothing of the path.
     tuning=Tuning(2, "pso-bp", mean_reverting=False, horizon_margin=2.0, negligible_change=0.1),
@@ -86,7 +83,6 @@ TRAFFIC = Metric(
     counts_losses=False,
     percentile_seconds=300,
     hourly="mean",
-    day_ahead=True,
     transient=True,
     tuning=Tuning(5, "de-bp", mean_reverting=True, horizon_margin=0.5, negligible_change=1e-6),
 )

@@ -10,14 +10,13 @@ from delaycast.records import Band, Floats
 from delaycast.series import Metric
 from delaycast.units import format_value
 
+_UNITS = {"days": 86400, "h": 3600, "min": 60, "s": 1}
 _GAP_STEPS = 3.5
 _NARROWEST, _WIDEST, _HEIGHT = 40, 100, 12
 
 
 def _offset(seconds: float) -> str:
-    unit, size = next(
-        (unit, size) for unit, size in (("h", 3600), ("min", 60), ("s", 1)) if abs(seconds) >= 2 * size or size == 1
-    )
+    unit, size = next((unit, size) for unit, size in _UNITS.items() if abs(seconds) >= 2 * size or size == 1)
     return f"{seconds / size:+.{0 if abs(seconds) >= 2 else 1}f} {unit}" if seconds else "now"
 
 

@@ -7,8 +7,9 @@ import typer
 from delaycast.cli import outlook, terminal
 from delaycast.cli.quantile import AboveOption, QuantileOption
 from delaycast.cli.stores import ConfigOption, HorizonOption, JsonOption, StateDirOption, Stores, complete_target
-from delaycast.errors import DelaycastError
+from delaycast.errors import DelaycastError, UsageError
 from delaycast.forecast.distribution import Tails
+from delaycast.query.reach import horizon_seconds, needs_hours
 from delaycast.query.tails import parse_tails
 from delaycast.records import SECOND
 from delaycast.series import DELAY
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 EXAMPLES = [
     "delaycast predict 127.0.0.1",
     "delaycast predict web --horizon 1m --json",
+    "delaycast predict web --day-ahead",
     "delaycast predict web --quantile 0.99 --above 100ms",
 ]
 
@@ -28,6 +30,9 @@ EXAMPLES = [
 def predict(
     host: Annotated[str, typer.Argument(help="A watched host's name, or any address.", autocompletion=complete_target)],
     horizon: HorizonOption = None,
+    day_ahead: Annotated[
+        bool, typer.Option("--day-ahead", help="Forecast each of the next 24 hours, and name the worst.")
+    ] = False,
     quantile: QuantileOption = None,
     above: AboveOption = None,
     as_json: JsonOption = False,
@@ -37,16 +42,22 @@ def predict(
     """Forecast a host's round-trip time.
 
     A host that a daemon watches is answered at once. Any other is pinged for ten seconds first.
+    Hours and days are forecast from its stored history, with or without a daemon.
     """
     from delaycast.query import snapshot
     from delaycast.store.folder import daemon_running
 
     tails = parse_tails(DELAY, quantile, above)
     stores, settings = Stores(config, state_dir), dict[str, Any]()
-    for db, found in stores.holding(host, DELAY):
+    if day_ahead and horizon is not None:
+        raise UsageError("give --day-ahead or --horizon, not both")
+    for db, found in () if day_ahead else stores.holding(host, DELAY):
         watched = snapshot.read(db, found)
         if watched.series:
             (state,) = watched.states(now := unix_microseconds())
+            if needs_hours(horizon, None if state in snapshot.UNMEASURED else watched.series[0].interval):
+                _answer_hours(stores, host, horizon, tails, as_json)
+                return
             if state == "problem" and daemon_running(db.folder):
                 raise DelaycastError(f"{found[0].target} cannot be probed: {watched.problems()[0].text}")
             if state not in snapshot.UNMEASURED:
@@ -57,7 +68,22 @@ def predict(
                 terminal.note(f"The last sample of {found[0].target} in {db.folder} is {age} old, so probing it now.")
         # It is probed as the daemon did it, and so never through another uplink.
         settings = settings or found[0].details | {"name": found[0].target}
-    _answer(*_probe(stores, host, settings, horizon), horizon, tails, as_json)
+    if day_ahead or needs_hours(horizon, None):
+        _answer_hours(stores, host, horizon, tails, as_json)
+    else:
+        _answer(*_probe(stores, host, settings, horizon), horizon, tails, as_json)
+
+
+def _answer_hours(stores: Stores, host: str, horizon: str | None, tails: Tails, as_json: bool) -> None:
+    from delaycast.cli import day_ahead, delay_hours
+    from delaycast.query.day_ahead import Question
+    from delaycast.query.hour_documents import document
+
+    (found,) = day_ahead.find(stores, host, DELAY, Question(horizon=horizon_seconds(horizon), tails=tails))
+    if as_json:
+        terminal.print_json(document(found))
+    else:
+        delay_hours.show(found)
 
 
 def _probe(stores: Stores, name: str, settings: dict[str, Any], horizon: str | None) -> "Live":

@@ -1,14 +1,15 @@
-"""`delaycast traffic`: an interface's forecast, for the next samples or the next day."""
+"""`delaycast traffic`: an interface's forecast, for the next samples or the coming hours and days."""
 
 import socket
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from delaycast.cli import outlook, terminal
 from delaycast.cli.stores import ConfigOption, HorizonOption, JsonOption, StateDirOption, Stores, complete_target
 from delaycast.errors import DelaycastError, UsageError
-from delaycast.series import TRAFFIC
+from delaycast.query.reach import horizon_seconds, needs_hours
+from delaycast.series import LONGEST_DAYS, TRAFFIC
 from delaycast.units import unix_microseconds
 
 if TYPE_CHECKING:
@@ -16,12 +17,13 @@ if TYPE_CHECKING:
     from delaycast.query.snapshot import Snapshot
     from delaycast.store.database import Database
 
-EXAMPLES = ["delaycast traffic eth0", "delaycast traffic core/ge-0/0/1 --day-ahead"]
+EXAMPLES = ["delaycast traffic eth0", "delaycast traffic core/ge-0/0/1 --day-ahead", "delaycast traffic wan --days 7"]
 
 
 def traffic(
     interface: Annotated[str, typer.Argument(help="NAME, or DEVICE/NAME for SNMP.", autocompletion=complete_target)],
-    day_ahead: Annotated[bool, typer.Option("--day-ahead", help="Forecast the next 24 hours.")] = False,
+    day_ahead: Annotated[bool, typer.Option("--day-ahead", help="Forecast the next 24 hours and their peak.")] = False,
+    days: Annotated[int | None, typer.Option(metavar="N", help=f"Forecast so many days, up to {LONGEST_DAYS}.")] = None,
     horizon: HorizonOption = None,
     as_json: JsonOption = False,
     config: ConfigOption = None,
@@ -31,21 +33,39 @@ def traffic(
 
     An interface of this machine that no daemon watches is measured for ten seconds first.
     """
-    if day_ahead and horizon:
-        raise UsageError("give --day-ahead or --horizon, not both")
+    if day_ahead + (days is not None) + (horizon is not None) > 1:
+        raise UsageError("give only one of --day-ahead, --days and --horizon")
+    if days is not None and not 1 <= days <= LONGEST_DAYS:
+        raise UsageError(f"--days must be from 1 to {LONGEST_DAYS}; `delaycast capacity` looks further ahead")
     stores = Stores(config, state_dir)
-    if day_ahead:
-        from delaycast.cli.day_ahead import answer
-
-        answer(stores, interface, as_json)
+    watched = None if day_ahead or days else _watched(stores, interface)
+    if day_ahead or days or needs_hours(horizon, watched[0].series[0].interval if watched else None):
+        _answer_hours(stores, interface, days or 1, horizon, as_json)
         return
-    found, origin = _watched(stores, interface) or _measured(stores, interface, horizon)
+    found, origin = watched or _measured(stores, interface, horizon)
     if as_json:
-        documents = outlook.documents(found, origin, horizon)
-        shared = {key: documents[0][key] for key in ("target", "source", "model", "unit")}
-        terminal.print_json(shared | {"directions": {document["direction"]: document for document in documents}})
+        _print_directions(outlook.documents(found, origin, horizon))
     else:
         outlook.show(found, origin, horizon)
+
+
+def _print_directions(documents: list[dict[str, Any]]) -> None:
+    shared = {key: documents[0][key] for key in ("target", "source", "model", "unit")}
+    terminal.print_json(shared | {"directions": {document["direction"]: document for document in documents}})
+
+
+def _answer_hours(stores: Stores, interface: str, days: int, horizon: str | None, as_json: bool) -> None:
+    from delaycast.cli import day_ahead, traffic_hours
+    from delaycast.query.day_ahead import Question
+    from delaycast.query.hour_documents import document
+
+    found = day_ahead.find(stores, interface, TRAFFIC, Question(24 * days, horizon_seconds(horizon)))
+    if as_json:
+        _print_directions([document(one) for one in found])
+        return
+    for place, one in enumerate(found):
+        print("\n" * bool(place), end="")
+        traffic_hours.show(one)
 
 
 def _watched(stores: Stores, interface: str) -> tuple["Snapshot", "Database"] | None:

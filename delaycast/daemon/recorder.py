@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +10,11 @@ from numpy.typing import NDArray
 
 from delaycast.daemon.backlog import Backlog, Taken
 from delaycast.daemon.connection import Connection
-from delaycast.records import HOUR, SECOND, Ahead, Ints, copied, grown, run_starts
+from delaycast.records import Ints, copied, grown
 from delaycast.runtime.clock import Clock
 from delaycast.runtime.log import log
 from delaycast.series import Series, Watch
-from delaycast.store import catalog, history, journal, models, spill
+from delaycast.store import catalog, history, issued, journal, models, spill
 from delaycast.store.database import Database, StoreError
 from delaycast.store.spill import Spill
 
@@ -104,10 +103,13 @@ class Recorder:
             {topic: _renumbered(records, ids) for topic, records in topics.items()},
             self._connection.age.now(),
         )
+        for topic in topics.keys() & {"day_ahead", "capacity"}:
+            # These take a while to make, in which a series may have been let go.
+            topics[topic] = topics[topic].compress(topics[topic]["series"] > 0)
         if "event" in topics:
             history.keep_events(db, topics["event"], age)
         if "day_ahead" in topics:
-            _keep_day_ahead(db, topics["day_ahead"], age)
+            issued.keep(db, topics["day_ahead"], age)
         entries = (
             (topic, records[start : start + _ENTRY_RECORDS])
             for topic, records in topics.items()
@@ -142,11 +144,3 @@ class Recorder:
                 self._connection.end = end
         path.unlink()
         log.info("stored what the last run had left in %s", path)
-
-
-def _keep_day_ahead(db: Database, ahead: NDArray[Ahead], age: float) -> None:
-    """Each forecast that was issued, under the hour that it was issued in."""
-    ahead = ahead[np.isnan(ahead["actual"])]
-    issued = ahead["time"] + HOUR - ahead["horizon"].astype(np.int64) * SECOND
-    for start, stop in pairwise([*run_starts(issued + ahead["series"]).tolist(), len(ahead)]):
-        history.keep_day_ahead(db, int(issued[start]), ahead[start:stop], age)

@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
@@ -28,6 +28,8 @@ from delaycast.daemon.trainer import Trainer
 from delaycast.daemon.upkeep import Upkeep
 from delaycast.engine.engine import Engine, standing
 from delaycast.errors import DelaycastError
+from delaycast.query.day_ahead import Coming, Question, coming, zone_named
+from delaycast.query.hours import Method
 from delaycast.query.snapshot import Snapshot
 from delaycast.records import EVENTS, HEALTH, Health
 from delaycast.runtime.clock import Clock
@@ -38,7 +40,7 @@ from delaycast.series import Problem, Series
 from delaycast.sinks.delivery import Deliveries
 from delaycast.sources import source_types
 from delaycast.sources.interface import Context
-from delaycast.store import journal
+from delaycast.store import catalog, journal
 from delaycast.store.status import Notes
 
 if TYPE_CHECKING:
@@ -72,9 +74,7 @@ class Daemon:
         self._storing = Storing(
             connection, self._backlog, self._recorder, self._upkeep, self._engine, self._restorer, self.snapshot, faults
         )
-        self._day_ahead = DayAhead(
-            connection, self._forecast_by_day, self._backlog.add, self.clock, faults, self._model
-        )
+        self._day_ahead = DayAhead(connection, self._stored, self._backlog.add, self.clock, faults, config)
         tasks = self._restorer.rebuild_some, self._day_ahead.issue_some
         self._training = training.Training(self._engine, self._trainer, self.clock, tasks)
         self._writer: Worker | None = None
@@ -110,7 +110,7 @@ class Daemon:
                 return
             self._listen(config)
             self.config, self._upkeep.limits = config, config.store
-            self._training.share, self._day_ahead.zone = config.forecast.training_cpu, config.timezone
+            self._training.share, self._day_ahead.config = config.forecast.training_cpu, config
             self._deliveries.apply(destinations := sinks.configured(config))
             for tracker in self._engine.trackers.values():
                 tracker.publishing = bool(destinations)
@@ -155,12 +155,19 @@ class Daemon:
             self._store_soon()
         self._turn_over.set()
 
-    def _forecast_by_day(self) -> dict[int, Series]:
-        if "storing" in self.stalled():
-            return {}
-        series, latest = self._engine.published
-        found = zip(series, latest["series"].tolist(), self._recorder.ids(latest["series"]).tolist(), strict=True)
-        return {key: one._replace(id=number) for one, key, number in found if number and one.metric.day_ahead}
+    def _stored(self, keys: Collection[int] | None) -> dict[int, Series]:
+        """By key and with their ids, those of these series, or of all, whose records are reaching the store."""
+        watches = {} if "storing" in self.stalled() else self._roster.watches.copy()
+        keys = [key for key in (watches if keys is None else keys) if key in watches]
+        ids = self._recorder.ids(np.array(keys, np.int64)).tolist()
+        return {key: watches[key].series._replace(id=number) for key, number in zip(keys, ids, strict=True) if number}
+
+    def hours(self, series: Series, question: Question) -> Coming | None:
+        """Unlike the rest of what HTTP asks, this reads the store. None if that has no history of the series."""
+        with self._connection.reading() as db:
+            (stored,) = catalog.stored_as(db, [series])
+            method = Method(zone_named(self.config.timezone), self._model)
+            return stored and coming(db, series._replace(id=stored.id), question, method, self.clock.now())
 
     def _repeat_events(self) -> None:
         if len(events := standing(self._engine.published[1])):

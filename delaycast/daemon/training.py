@@ -1,6 +1,5 @@
 """All that the trainer process does, within one share of a core: rebuilding, day-ahead forecasts and retraining."""
 
-import itertools
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -27,23 +26,28 @@ class Training:
         self._engine, self._trainer, self._clock = engine, trainer, clock
         self._tasks = [partial(task, trainer) for task in others]
         self._tasks += [partial(self._retrain, tracker) for tracker in engine.trackers.values()]
-        self._turns = itertools.cycle(self._tasks)
+        self._used, self._level = dict.fromkeys(self._tasks, 0.0), 0.0
+        """Each task's CPU seconds. One that has been idle rejoins at the others' level, with nothing saved up."""
         self.share = 0.0
         self._credit, self._credited_at = 0.0, time.monotonic()
-        self._kept_up_at, self._behind = time.monotonic(), False
+        self._kept_up_at, self._behind = dict.fromkeys(self._tasks[len(others) :], time.monotonic()), False
 
     def run(self) -> None:
-        """The tasks take turns. What the budget does not reach stays due."""
+        """The tasks share the budget evenly, however long their pieces are. What it does not reach stays due."""
         now = time.monotonic()
         self._credit = min(self._credit + (now - self._credited_at) * self.share, _SAVED_UP_SECONDS * self.share)
-        self._credited_at, idle = now, 0
-        while self._credit > 0 and idle < len(self._tasks) and time.monotonic() < now + _TURN_SECONDS:
-            before = time.thread_time() + self._trainer.cpu_seconds
-            idle = 0 if next(self._turns)() else idle + 1
-            self._credit -= (time.thread_time() + self._trainer.cpu_seconds - before) * (not idle)
-        if idle == len(self._tasks):
-            self._kept_up_at = time.monotonic()
-        behind = time.monotonic() - self._kept_up_at > _BEHIND_SECONDS
+        self._credited_at, busy = now, list(self._tasks)
+        while self._credit > 0 and busy and time.monotonic() < now + _TURN_SECONDS:
+            task, before = min(busy, key=self._used.__getitem__), time.thread_time() + self._trainer.cpu_seconds
+            if task():
+                spent = time.thread_time() + self._trainer.cpu_seconds - before
+                self._level = max(self._level, self._used[task])
+                self._used[task], self._credit = self._level + spent, self._credit - spent
+            else:
+                busy.remove(task)
+                if task in self._kept_up_at:
+                    self._kept_up_at[task] = time.monotonic()
+        behind = time.monotonic() - min(self._kept_up_at.values(), default=now) > _BEHIND_SECONDS
         if behind and not self._behind:
             log.warning("retraining is behind, so models are ageing; forecast.training_cpu sets its budget")
         elif self._behind and not behind:

@@ -1,24 +1,33 @@
-"""The next 24 hours of a series: the daemon's forecast if it has made this hour's, else one made on the spot."""
+"""The coming hours or days of one series, from its store, with how such forecasts have done."""
 
 import math
 from datetime import UTC, tzinfo
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.forecast.hourly import HISTORY, forecast_hours, history_row
-from delaycast.query.documents import bands, number
-from delaycast.records import AHEAD, BAND, DAY, HOUR, Ahead, Floats, Ints, blank, joined
-from delaycast.series import TRAFFIC, Model, Series
-from delaycast.store import history
+from delaycast.forecast.distribution import NO_TAILS, Tails
+from delaycast.forecast.hourly import HISTORY
+from delaycast.forecast.hourly.clock import local_hours
+from delaycast.forecast.replies import Excesses, Replies
+from delaycast.periods import SHOWS_HOURS
+from delaycast.query.hours import Forecast, Method, first_hour, forecast, scored, values
+from delaycast.records import DAY, HOUR, SECOND, Floats, joined
+from delaycast.series import Series
+from delaycast.store import histograms, issued
 from delaycast.store.database import Database
+from delaycast.store.histograms import Histograms
 from delaycast.store.history import History
-from delaycast.store.status import Notes
+from delaycast.store.issued import DAY_HOURS, ISSUED, Issued, Part
+from delaycast.store.overview import Overview
 
-_WEEK = 7 * DAY
+PATTERN_DAYS = 5
+"""It takes so many days of history to tell that a series has no daily pattern."""
+_OLD = 7 * DAY
 _WARM_HOURS = 6 * 24
+_REPLY_DAYS = 14
 
 
 def zone_named(name: str | None) -> tzinfo:
@@ -31,81 +40,130 @@ def zone_named(name: str | None) -> tzinfo:
         return UTC
 
 
-def forecast(hours: Ints, means: Floats, now: int, zone: str | None, model: Model) -> NDArray[Ahead]:
-    """24 hours, from this one on, or from the next if this one is all the history there is."""
-    start = max(now // HOUR * HOUR, int(hours[0]) + HOUR)
-    made = forecast_hours(TRAFFIC, history_row(hours, means, start)[None], start, 24, zone_named(zone), model).hours[0]
-    ahead = blank(len(made), AHEAD)
-    ahead["time"] = start + np.arange(len(made)) * HOUR
-    ahead["horizon"] = (ahead["time"] // HOUR - now // HOUR + 1) * 3600
-    for name in (*(BAND.names or ()), "naive"):
-        ahead[name] = made[name]
-    return ahead
+class Question(NamedTuple):
+    """So many `hours` or, given one, all the hours up to a `horizon` in seconds. `tails` are of a host's replies."""
+
+    hours: int = DAY_HOURS
+    horizon: float | None = None
+    tails: Tails = NO_TAILS
 
 
-def scored(
-    issues: list[tuple[int, NDArray[Ahead]]], hours: Ints, means: Floats, since: int, now: int
-) -> NDArray[Ahead]:
-    """The issued forecasts of the known hours that have ended, from the one that holds `since` on, with outcomes."""
-    ahead = joined((records for _, records in issues), AHEAD)
-    ended = (ahead["time"] + HOUR > since) & (ahead["time"] + HOUR <= now)
-    ahead = ahead.compress(np.isin(ahead["time"], hours) & ended)
-    ahead["actual"] = means[np.searchsorted(hours, ahead["time"])]
-    return ahead
+class Scores(NamedTuple):
+    scored: int
+    mae: float
+    naive_mae: float
+    coverage: float
+
+    @classmethod
+    def of(cls, outcomes: NDArray[Issued]) -> "Scores":
+        actual = outcomes["actual"]
+        inside = (outcomes["lower"] <= actual) & (actual <= outcomes["upper"])
+        columns = np.abs(actual - outcomes["forecast"]), np.abs(actual - outcomes["naive"]), inside
+        return cls(len(actual), *(float(column.mean(dtype=float)) if len(actual) else math.nan for column in columns))
 
 
-class Day(NamedTuple):
+class Coming(NamedTuple):
     series: Series
+    question: Question
+    method: Method
     source: str
-    ahead: NDArray[Ahead]
-    outcomes: NDArray[Ahead]
-    """The last week's forecasts, scored."""
-    hours: Ints
-    means: Floats
+    """It is `daemon`, or `live` if it was made just now."""
+    past: NDArray[Overview]
+    made: Forecast
+    records: NDArray[Issued]
+    """Each hour, and last the peak."""
+    outcomes: NDArray[Issued]
+    """The same forecast as it would have been made on earlier days, scored."""
+    tails: dict[str, Floats]
+    """The answers about single replies for each hour, and below them how many stored replies they rest on."""
+    reply_count: int
+
+    @property
+    def hours(self) -> NDArray[Issued]:
+        return self.records[:-1]
 
     @property
     def peak(self) -> Any:
-        return self.ahead[np.argmax(self.ahead["forecast"])]
+        return self.records[-1]
+
+    @property
+    def history_hours(self) -> int:
+        """Those that have a value of their own, and not a slice of a longer mean."""
+        known = ~np.isnan(values(self.series.metric, self.past)) & (self.past["resolution"] <= SHOWS_HOURS)
+        return int(known.sum())
 
     @property
     def warming(self) -> bool:
-        return len(self.hours) < _WARM_HOURS
+        return self.history_hours < _WARM_HOURS
 
     @property
-    def scores(self) -> dict[str, float]:
-        outcomes, actual = self.outcomes, self.outcomes["actual"]
-        columns = {
-            "mae": np.abs(actual - outcomes["forecast"]),
-            "naive_mae": np.abs(actual - outcomes["naive"]),
-            "coverage": (outcomes["lower"] <= actual) & (actual <= outcomes["upper"]),
-        }
-        return {name: float(column.mean()) if len(column) else math.nan for name, column in columns.items()}
+    def short_of_replies(self) -> bool:
+        """Whether under three of those that an hour's quantile rests on lie beyond it."""
+        alike = self.reply_count / (24 if self.pattern == "daily" else 1)
+        return alike * (1 - (self.question.tails.quantile or 0.5)) < 3
 
-    def document(self) -> dict[str, Any]:
-        (peak,) = bands([self.peak["time"]], self.peak.reshape(1))
-        return {
-            "direction": self.series.direction,
-            "source": self.source,
-            "history_hours": len(self.hours),
-            "warming_up": self.warming,
-            "forecasts": bands(self.ahead["time"], self.ahead),
-            "peak": peak | {"utilisation": number(self.peak["forecast"] / self.series.speed)},
-            "speed": number(self.series.speed),
-            "error": {"scored": len(self.outcomes)} | {name: number(x) for name, x in self.scores.items()},
-        }
+    @property
+    def pattern(self) -> Literal["daily", "none", "unknown"]:
+        if self.made.daily[0]:
+            return "daily"
+        return "none" if self.history_hours >= PATTERN_DAYS * 24 else "unknown"
+
+    @property
+    def scores(self) -> Scores:
+        """Of all the hours or, if the question has a horizon, of those that were as far ahead."""
+        alike = self.outcomes["horizon"] == len(self.hours) * 3600 if self.question.horizon else True
+        return Scores.of(self.outcomes[(self.outcomes["part"] == Part.HOUR_OF_DAY) & alike])
+
+    @property
+    def peak_scores(self) -> Scores:
+        return Scores.of(self.outcomes[self.outcomes["part"] == Part.PEAK_OF_DAY])
 
 
-def next_day(db: Database, past: History, series: Series, notes: Notes, now: int) -> Day | None:
-    """None if the series has no history."""
-    hours, means = past.hourly_means(series.id, now, HISTORY)
-    if not len(hours) or hours[-1] < now - _WEEK:
-        # Old history says little about today, so the forecast is of the day that followed it.
-        if not len(ever := past.overview(series.id, until=now)):
+def coming(db: Database, series: Series, question: Question, method: Method, now: int) -> Coming | None:
+    """None if the series has no history. For the next 24 hours, it is the daemon's forecast if it has this hour's."""
+    metric, history = series.metric, History(db, series.metric, only=[series.id])
+    if not len(history.hours(series.id, now, _OLD // HOUR - 1)):
+        # Old history says little about today, so the forecast is of the time that followed it.
+        if not len(ever := history.overview(series.id, until=now)):
             return None
         now = int(ever["time"][-1]) + HOUR
-        hours, means = past.hourly_means(series.id, now, HISTORY)
-    issues = history.day_ahead(db, series.id, now - _WEEK, now)
-    outcomes = scored(issues, hours, means, now - _WEEK, now)
-    if issues and issues[-1][0] // HOUR == now // HOUR:
-        return Day(series, "daemon", issues[-1][1], outcomes, hours, means)
-    return Day(series, "live", forecast(hours, means, now, notes.timezone, notes.model), outcomes, hours, means)
+    start = first_hour(recent := history.hours(series.id, now, HISTORY), now)
+    count = question.hours
+    if question.horizon:
+        count = max((now + round(question.horizon * SECOND) - start) // HOUR + 1, 1)
+    made = forecast(metric, [recent], start, count, method)
+    records, source = made.records(now)[0], "live"
+    for _, own in issued.between(db, series.id, now // HOUR * HOUR, now) if question == Question() else ():
+        day = own.compress(np.isin(own["part"], (Part.HOUR_OF_DAY, Part.PEAK_OF_DAY)))
+        if np.array_equal(day["time"], records["time"]):
+            records, source = day, "daemon"
+    outcomes = _replayed(history, series, start, count, method, 14 if question.horizon else 7)
+    tails, reply_count = {}, 0
+    if question.tails.asked:
+        excesses, daily = _excesses(history, series, start, method), bool(made.daily[0])
+        replies = Replies.expected(made.main.hours[0], local_hours(made.main.times, method.zone), excesses, daily=daily)
+        tails, reply_count = replies.read(question.tails), int(excesses.counts.sum())
+    return Coming(series, question, method, source, recent, made, records, outcomes, tails, reply_count)
+
+
+def _replayed(history: History, series: Series, start: int, count: int, method: Method, most: int) -> NDArray[Issued]:
+    """The same hours of up to `most` earlier periods that do not overlap, each forecast from what came before it."""
+    days = max(math.ceil((count - 1) / 24), 1)
+    periods = min(max(28 // days, 3), most)
+    past = history.hours(series.id, start - 1, HISTORY + periods * days * 24)
+    outcomes = []
+    for origin in range(start - periods * days * DAY, start, days * DAY):
+        # A forecast from far less history than its own length would say nothing of one from today's.
+        if (past["time"] < origin).sum() >= 24 * min(days, 14):
+            records = forecast(series.metric, [past], origin, count, method, whole=False).records(origin)[0]
+            outcomes.append(scored(series.metric, records, past))
+    found = joined(outcomes, ISSUED)
+    return found.compress(~np.isnan(found["actual"] + found["forecast"]))
+
+
+def _excesses(history: History, series: Series, start: int, method: Method) -> Excesses:
+    rollups = history.rollups(series.id, start - _REPLY_DAYS * DAY, start)
+    owners, bins, counts = rollups.histograms
+    delays = histograms.quantiles(Histograms(np.arange(len(bins)), bins, counts), len(bins), 0.5)
+    excesses = delays - histograms.quantiles(rollups.histograms, len(rollups.totals), 0.5)[owners]
+    return Excesses(counts, local_hours(rollups.totals["time"], method.zone)[owners], excesses)

@@ -1,6 +1,6 @@
-"""Reading a series' past: samples, roll-ups, events and day-ahead forecasts."""
+"""Reading a series' past: samples, roll-ups and events."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 
@@ -8,19 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delaycast.periods import PERIOD, SHOWS_HOURS, Period
-from delaycast.records import AHEAD, EVENT, HOUR, SAMPLE, SECOND, Ahead, EventRecord, Floats, Ints, Sample, joined
+from delaycast.records import EVENT, HOUR, SAMPLE, EventRecord, Floats, Ints, Sample, joined
 from delaycast.series import Metric, Series
-from delaycast.store import chunks, coarse, journal, layouts, overview, rollup_tables
+from delaycast.store import chunks, coarse, journal, overview, rollup_tables
 from delaycast.store.chunks import Batch, UnreadableError
 from delaycast.store.database import Database
 from delaycast.store.overview import Overview
 from delaycast.store.rollups import Rollups
-from delaycast.units import unix_microseconds
 
 EARLIEST, LATEST = -(2**61), 2**61
 _WORTH_KEEPING = 4
 _WEEK_HOURS = 168
-_IN_THE_MAKING = 10 * SECOND
 
 
 def in_order(parts: list[NDArray[Sample]]) -> NDArray[Sample]:
@@ -31,9 +29,12 @@ def in_order(parts: list[NDArray[Sample]]) -> NDArray[Sample]:
 class History:
     """One metric's samples as they stood at one moment. Chunks are fetched later, one by one, so as to pin no WAL."""
 
-    def __init__(self, db: Database, metric: Metric, *, imports: bool = True) -> None:
-        """Without `imports` it has only what was measured, and format 1's roll-ups, which are of both."""
-        self._db, self._metric, self._imports = db, metric, imports
+    def __init__(self, db: Database, metric: Metric, *, imports: bool = True, only: Sequence[int] = ()) -> None:
+        """Without `imports` it has only what was measured, and format 1's roll-ups, which are of both.
+
+        If `only` a few series will be asked for, naming them saves holding the others' newest samples.
+        """
+        self._db, self._metric, self._imports, self._only = db, metric, imports, only
         self.unreadable: list[tuple[int, int]] = []
         """The first and last times of each damaged stretch that has been skipped."""
         self._held: dict[int, NDArray[Sample]] = {}
@@ -45,8 +46,10 @@ class History:
             self._batches = chunks.batches(self._db, "AND (? OR imported IS NULL) ORDER BY first", self._imports)
             self._exact, parts = 0, bytearray()
             for entry in journal.samples(self._db, [self._metric.name]):
-                parts += entry.records.view(np.uint8).data
-                self._exact += len(entry.records) * entry.exact
+                own = entry.records
+                own = own.compress(np.isin(own["series"], self._only, kind="table")) if self._only else own
+                parts += own.view(np.uint8).data
+                self._exact += len(own) * entry.exact
         self._tail = np.frombuffer(parts, SAMPLE)
         self.__dict__.pop("_index", None)
 
@@ -181,18 +184,3 @@ def last_events(db: Database, series: int, count: int) -> NDArray[EventRecord]:
     columns = ", ".join(EVENT.names or ())
     rows = db.rows(f"SELECT {columns} FROM events WHERE series = ? ORDER BY time DESC LIMIT ?", series, count)
     return np.array(rows[::-1], EVENT)
-
-
-def keep_day_ahead(db: Database, issued: int, ahead: NDArray[Ahead], age: float) -> None:
-    """One that comes just after an import may have been made before it. It is dropped, so that another is made."""
-    series, now = int(ahead["series"][0]), unix_microseconds()
-    if not db.rows("SELECT 1 FROM imports WHERE series = ? AND abs(created - ?) < ?", series, now, _IN_THE_MAKING):
-        row = series, issued, ahead.tobytes(), layouts.register(db, AHEAD), age
-        db.rows("INSERT OR REPLACE INTO day_ahead VALUES (?, ?, ?, ?, ?)", *row)
-
-
-def day_ahead(db: Database, series: int, since: int, until: int) -> list[tuple[int, NDArray[Ahead]]]:
-    """Each day-ahead forecast issued in that span, with when, oldest first."""
-    where = "series = ? AND issued BETWEEN ? AND ? ORDER BY issued"
-    rows = db.rows(f"SELECT issued, layout, data FROM day_ahead WHERE {where}", series, since, until)
-    return [(issued, layouts.read(db, name, data, AHEAD)) for issued, name, data in rows]

@@ -12,11 +12,13 @@ from delaycast.records import AHEAD, EVENT, HEALTH, SAMPLE, TRAINING, Sample
 from delaycast.series import METRICS
 from delaycast.store import layouts
 from delaycast.store.database import IN_LIST, Database
+from delaycast.store.issued import CAPACITY, ISSUED
 
 TOPICS: dict[str, np.dtype[Any]] = {
     **dict.fromkeys(METRICS, SAMPLE),
     **dict.fromkeys((f"{name}_forecast" for name in METRICS), AHEAD),
-    "day_ahead": AHEAD,
+    "day_ahead": ISSUED,
+    "capacity": CAPACITY,
     "event": EVENT,
     "standing": EVENT,
     "training": TRAINING,

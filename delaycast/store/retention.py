@@ -12,10 +12,11 @@ _DAY = 86400.0
 _SLICE = 200_000
 _ROWS_AT_ONCE = 10_000
 _SPARE_PAGES = 32_768
-_ROW_BYTES = {"events": 70, "day_ahead": 1100}
-"""Tables that grow with time, and about what a row takes with its index."""
+_EVENT_BYTES = 70
+"""About what one takes, with its index."""
 _STAMPS = {"events": "time", "day_ahead": "issued"}
-_LEAST_SECONDS = {"events": 0.0, "day_ahead": 2 * _DAY}
+_FORECAST_SECONDS = 9 * _DAY
+"""The daemon deletes those that it has scored. This is for series that it no longer watches."""
 _MODEL_SECONDS = 30 * _DAY
 _LIFETIMES_KEPT = 400
 
@@ -27,13 +28,10 @@ def _kept_from(db: Database) -> int:
 
 
 def limited_bytes(db: Database) -> int:
-    """The size of what `max_size` limits: chunks, events, day-ahead forecasts, and journal that waits for a sink."""
+    """The size of what `max_size` limits: chunks, events, and journal that waits for a sink."""
     size = db.value("SELECT total(bytes + iif(journal_id > ?, journal_bytes, 0)) FROM batches", _kept_from(db))
-    for table, each in _ROW_BYTES.items():
-        size += each * (
-            db.value(f"SELECT (SELECT max(rowid) FROM {table}) - (SELECT min(rowid) FROM {table}) + 1") or 0
-        )
-    return int(size)
+    events = db.value("SELECT (SELECT max(rowid) FROM events) - (SELECT min(rowid) FROM events) + 1") or 0
+    return int(size + _EVENT_BYTES * events)
 
 
 def _drop_rows(db: Database, table: str, before: float, created: int | None = None) -> Iterator[int]:
@@ -63,13 +61,13 @@ def enforce(db: Database, age: float, max_age: float, max_bytes: int, destinatio
         # Journal held for a sink that is no longer configured goes before any history does.
         db.rows(f"DELETE FROM cursors WHERE destination NOT {IN_LIST}", listed)
     yield from _trim_journal(db)
-    for table, least in _LEAST_SECONDS.items():
-        yield from _drop_rows(db, table, age - max(max_age, least))
+    yield from _drop_rows(db, "events", age - max_age)
+    yield from _drop_rows(db, "day_ahead", age - _FORECAST_SECONDS)
     columns = "id, stored, created, coalesce(journal_id, 0)"
     while oldest := db.rows(f"SELECT {columns} FROM batches WHERE ready ORDER BY id LIMIT 1"):
         batch, stored, created, position = oldest[0]
-        for table in _ROW_BYTES if limited_bytes(db) > max_bytes else ():
-            yield from _drop_rows(db, table, stored, created)
+        if limited_bytes(db) > max_bytes:
+            yield from _drop_rows(db, "events", stored, created)
         if stored >= age - max_age and limited_bytes(db) <= max_bytes:
             break
         with db.transaction(write=True):

@@ -15,28 +15,31 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from delaycast.errors import UsageError
 from delaycast.query import documents
+from delaycast.query.day_ahead import Coming, Question
 from delaycast.query.snapshot import Snapshot
 from delaycast.query.tails import parse_tails
 from delaycast.records import Health
+from delaycast.series import Series
 from delaycast.units import unix_microseconds
-from delaycast.web import metrics
+from delaycast.web import hours, metrics
 
-_PARAMETERS = ("target", "direction", "horizon", "quantile", "above")
+_PARAMETERS = ("target", "direction", "horizon", "day_ahead", "days", "quantile", "above")
 
 
 class Observed(Protocol):
-    """None of these waits for anything."""
+    """Only `hours` waits for anything."""
 
     @property
     def event_counts(self) -> Mapping[tuple[str, str], int]: ...
     def snapshot(self) -> Snapshot: ...
     def health(self) -> NDArray[Health]: ...
     def stalled(self) -> list[str]: ...
+    def hours(self, series: Series, question: Question) -> Coming | None: ...
 
 
 class App:
     def __init__(self, daemon: Observed) -> None:
-        self._daemon = daemon
+        self._daemon, self._hours = daemon, hours.Hours(daemon.hours)
         self._rendering, self._rendered, self._fresh_until = threading.Lock(), b"", 0.0
 
     def __call__(self, request: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
@@ -62,7 +65,7 @@ class App:
             document = {"healthy": not stalled, "stalled": stalled, "faults": daemon.snapshot().notes.faults}
             return HTTPStatus.SERVICE_UNAVAILABLE if stalled else HTTPStatus.OK, document
         if path == "/forecast":
-            return _forecast(daemon.snapshot(), _parameters(request.get("QUERY_STRING", "")))
+            return _forecast(daemon.snapshot(), self._hours, _parameters(request.get("QUERY_STRING", "")))
         return HTTPStatus.NOT_FOUND, {"error": "the paths are /metrics, /healthz and /forecast?target=NAME"}
 
     def _metrics(self) -> bytes:
@@ -88,7 +91,7 @@ def _parameters(text: str) -> dict[str, str]:
     return query
 
 
-def _forecast(snapshot: Snapshot, query: dict[str, str]) -> tuple[HTTPStatus, dict[str, Any]]:
+def _forecast(snapshot: Snapshot, by_hour: hours.Hours, query: dict[str, str]) -> tuple[HTTPStatus, dict[str, Any]]:
     if "target" not in query:
         raise UsageError("say which, as in /forecast?target=NAME; an interface also needs direction=in or out")
     wanted = query["target"], query.get("direction", "")
@@ -96,4 +99,6 @@ def _forecast(snapshot: Snapshot, query: dict[str, str]) -> tuple[HTTPStatus, di
     if not found.series:
         return HTTPStatus.NOT_FOUND, {"error": "no such target is watched; an interface also needs direction=in or out"}
     tails = parse_tails(found.series[0].metric, query.get("quantile"), query.get("above"))
+    if question := hours.question(found.series[0], query, tails):
+        return by_hour.answer(found.series[0], question)
     return HTTPStatus.OK, documents.forecasts(found, query.get("horizon") or None, "daemon", tails)[0]

@@ -85,7 +85,8 @@ def test_a_mistyped_target_gets_a_suggestion(filled, command):
 def test_predict_suggests_too_and_states_its_longest_horizon(filled, netns):
     assert "did you mean web?" in filled.command("predict", "webb").stderr
     assert "delaycast traffic" in filled.command("predict", "lo").stderr
-    assert "at most 600 samples" in filled.command("predict", "web", "--horizon", "1h").stderr
+    assert "Warming up" in filled.output("predict", "web", "--horizon", "1h")
+    assert "at most 30 days" in filled.command("predict", "web", "--horizon", "5w").stderr
 
 
 def test_names_stay_text_in_csv_and_on_the_terminal(filled):

@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 
 from delaycast.config import Influx
 from delaycast.config.values import check_name
-from delaycast.records import AHEAD, EVENT, HOUR, SAMPLE, blank
+from delaycast.records import EVENT, HOUR, SAMPLE, blank
 from delaycast.series import DELAY, TRAFFIC, Series
 from delaycast.sinks.influx.client import Client
 from delaycast.sinks.influx.lines import Formatter
 from delaycast.sinks.interface import UndeliveredError
+from delaycast.store.issued import ISSUED
 from deploy.dashboards.influxql import newest_day_ahead
 from tests.rig.daemon import influx_table
 from tests.rig.proxy import Proxy
@@ -146,7 +147,7 @@ def test_a_redirect_is_named_and_not_followed(proxy, status):
 def test_the_newest_day_ahead_forecast_is_found_whichever_write_of_a_point_wins(influxd):
     series, issues = Series(TRAFFIC, "eth0", "in", 1, {}, {}, 1), []
     for issued in range(1, 13):
-        ahead = blank(24, AHEAD)
+        ahead = blank(24, ISSUED)
         ahead["time"], ahead["horizon"] = (issued + np.arange(24)) * HOUR, np.arange(1, 25) * 3600
         ahead["forecast"] = issued
         issues.append(lines("day_ahead", series, ahead))

@@ -92,12 +92,12 @@ def test_samples_stay_exact_and_roll_ups_whole_as_the_old_parts_are_compacted_an
     assert daemon.output("export", "--rollups", "daily") == daily
 
 
-def test_rows_that_format_1_let_pile_up_go_before_any_of_its_samples_do(daemon):
+def test_rows_that_format_1_let_pile_up_go_and_cost_none_of_its_samples(daemon):
     with connect(daemon.state) as db:
         db.execute("DELETE FROM day_ahead")
         db.executemany("INSERT INTO day_ahead VALUES (3, ?, x'')", ((hour,) for hour in range(2000)))
     with open_store(daemon.state, write=True) as db:
-        enforce(db, max_bytes=1_000_000)
+        enforce(db, 10 * 86400, max_age=30 * 86400, max_bytes=1_000_000)
         assert db.value("SELECT count(*) FROM day_ahead") == 0
     assert exported(daemon) == content(f"{BUSY}.csv").decode()
 

@@ -17,9 +17,9 @@ from delaycast.errors import UsageError
 from delaycast.forecast.state import SAVED
 from delaycast.readers import Recording
 from delaycast.readers.recording import Rounds
-from delaycast.records import AHEAD, DAY, HOUR, SECOND, blank
+from delaycast.records import DAY, HOUR, SECOND, blank
 from delaycast.series import DELAY, TRAFFIC, Series
-from delaycast.store import catalog, chunks, history, models, targets
+from delaycast.store import catalog, chunks, issued, models, targets
 from delaycast.store.database import Database
 from delaycast.store.history import History
 from delaycast.store.opening import open_store
@@ -154,12 +154,13 @@ def saved_window(db, series):
 
 def test_the_model_and_the_stored_forecasts_forget_what_was_replaced(db):
     (series,) = hosts(db)
-    ahead = blank(24, AHEAD)
-    ahead["series"] = series.id
-    history.keep_day_ahead(db, START, ahead, 0)
+    ahead = blank(1, issued.ISSUED)
+    ahead["series"], ahead["time"], ahead["horizon"] = series.id, START, 3600
+    issued.keep(db, ahead, 0)
     bring(db, recording(range(100), 9000, 1))
     assert 9000 in saved_window(db, series)
-    history.keep_day_ahead(db, START + HOUR, ahead, 0)
+    ahead["time"] += HOUR
+    issued.keep(db, ahead, 0)
     assert db.column("SELECT issued FROM day_ahead") == [START], "the second may have been made before the import"
     means = recording([-7200], 20, 3600, averaged=True)
     bring(db, means, replace=True)

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from delaycast.records import AHEAD, DAY, EVENT, HOUR, SECOND, blank
+from delaycast.records import DAY, EVENT, HOUR, SECOND, blank
 from delaycast.series import DELAY, TRAFFIC
-from delaycast.store import catalog, chunks, history, journal, retention
+from delaycast.store import catalog, chunks, history, issued, journal, retention
 from delaycast.store.folder import Lock
 from delaycast.store.history import History
 from tests.store.samples import START, WEEK, bring, compact, enforce, hosts, made, record
@@ -91,23 +91,24 @@ def test_a_batch_stamped_in_the_future_expires_in_its_turn(db):
     assert History(db, DELAY).samples(series[0].id)["time"].max() < START + 9 * DAY
 
 
-@pytest.mark.parametrize(("limits", "days_kept"), [({}, 7), ({"max_bytes": 8_000_000}, 3)], ids=["age", "size"])
+@pytest.mark.parametrize(("limits", "days_kept"), [({}, 7), ({"max_bytes": 490_000}, 3)], ids=["age", "size"])
 def test_the_events_and_day_ahead_forecasts_of_every_series_level_off(db, limits, days_kept):
     series = hosts(db, 96, metric=TRAFFIC)
-    events, ahead = blank(len(series), EVENT), blank(24, AHEAD)
+    events, ahead = blank(len(series), EVENT), blank(24, issued.ISSUED)
     events["series"] = [one.id for one in series]
     for hour in range(12 * 24):
         with db.transaction(write=True):
             events["time"] = START + hour * HOUR
             history.keep_events(db, events, hour * 3600)
-            for ahead["series"] in events["series"]:
-                history.keep_day_ahead(db, START + hour * HOUR, ahead, hour * 3600)
+            ahead["time"], ahead["horizon"] = START + (hour + np.arange(24)) * HOUR, np.arange(1, 25) * 3600
+            # The first series stops being watched.
+            for ahead["series"] in events["series"][hour > 24 :]:
+                issued.keep(db, ahead, hour * 3600)
         record(db, made(series[:1], [hour * 3600]), "traffic")
         compact(db, hour * 3600)
         enforce(db, hour * 3600, **limits)
-    for table in ("events", "day_ahead"):
-        counts = db.column(f"SELECT count(*) FROM {table} GROUP BY series")
-        assert counts == pytest.approx([24 * days_kept] * 96, abs=3)
+    assert db.column("SELECT count(*) FROM events GROUP BY series") == pytest.approx([24 * days_kept] * 96, abs=3)
+    assert db.column("SELECT count(*) FROM day_ahead GROUP BY series") == [25] * 95
 
 
 def test_a_passing_interface_leaves_the_catalogue_and_a_long_lived_one_and_any_host_stay(db):

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.records import EVENTS, HEALTH, Floats, Ints
+from delaycast.records import DAY, EVENTS, HEALTH, Floats, Ints
 from delaycast.series import METRICS, Metric, Series
+from delaycast.store.issued import Part
 from delaycast.units import fill_rows, format_duration, format_event
 
 _ESCAPES = str.maketrans({",": r"\,", "=": r"\=", " ": r"\ "})
@@ -15,6 +16,14 @@ _CONDITIONS = {"up": "down", "return": "departure", "clear": "threshold"}
 _FORMATS = {"lost": "%di", "covered": "%di", "accepted": "%di", "active": "%di", "samples": "%di"}
 _FORMATS["horizon_hours"] = "%di"
 _FORMATS |= dict.fromkeys(HEALTH.names or (), "%di") | {"cpu_seconds": "%.3f"}
+_HOUR_MEASUREMENTS = {
+    ("delay", Part.HOUR_OF_DAY): "delay_day_ahead",
+    ("traffic", Part.HOUR_OF_DAY): "day_ahead",
+    ("traffic", Part.HOUR_OF_WEEK): "week_ahead",
+    ("traffic", Part.PEAK_OF_DAY): "peak_ahead",
+    ("traffic", Part.PEAK_OF_WEEK): "peak_ahead",
+}
+_HOST_HOUR_FIELDS = {"forecast_p95_ms": "p95", "forecast_loss": "loss", "p95_ms": "actual_p95", "loss": "actual_loss"}
 # Formatting holds the GIL, and a slice this long holds it for about a millisecond.
 _SLICE = 500
 
@@ -28,7 +37,7 @@ def tags(pairs: Mapping[str, str]) -> str:
     return "".join(f",{k.translate(_ESCAPES)}={v.translate(_ESCAPES)}" for k, v in sorted(pairs.items()) if v)
 
 
-def _table(measurement: str, heads: list[str], times: Ints, fields: Mapping[str, Floats]) -> Iterator[str]:
+def _table(measurement: str, heads: list[str], times: Ints, fields: Mapping[str, Floats | Ints]) -> Iterator[str]:
     """Lines that leave out each NaN, which InfluxDB would refuse. Rows with the same fields share one template."""
     names, values = list(fields), np.column_stack(list(fields.values()))
     shapes = np.isfinite(values) @ (1 << np.arange(len(names)))
@@ -66,6 +75,10 @@ class Formatter:
         if topic in ("training", "health"):
             fields = {name: records[name].astype(float) for name in (records.dtype.names or ())[2:]}
             return "".join(_table(topic, heads, records["time"], fields))
+        if topic == "capacity":
+            return "".join(map(self._capacity, heads, records))
+        if topic == "day_ahead":
+            return "".join(self._hours(np.array(heads, object), records))
         lines = self._samples if topic in METRICS else self._forecasts
         return "".join(lines(topic, self.series[ids[0]].metric, heads, records))
 
@@ -99,15 +112,54 @@ class Formatter:
 
     def _forecasts(self, topic: str, metric: Metric, heads: list[str], ahead: NDArray[Any]) -> Iterator[str]:
         fields, horizons = self._outcome(metric, ahead, ahead), ahead["horizon"].tolist()
-        names = {seconds: f",horizon={_horizon(topic, seconds)}" for seconds in set(horizons)}
-        # No later forecast overwrites these rows, and of an hour's, the newest has the fewest hours.
-        hours = {"horizon_hours": np.rint(ahead["horizon"] / 3600)} if topic == "day_ahead" else {}
-        tagged = [head + names[own] for head, own in zip(heads, horizons, strict=True)]
-        yield from _table(topic, tagged, ahead["time"], fields | hours)
-        if topic == "day_ahead":
+        names = {seconds: f",horizon={format_duration(seconds)}" for seconds in set(horizons)}
+        return _table(
+            topic, [head + names[own] for head, own in zip(heads, horizons, strict=True)], ahead["time"], fields
+        )
+
+    def _hours(self, heads: NDArray[Any], records: NDArray[Any]) -> Iterator[str]:
+        metrics = np.array([self.series[number].metric.name for number in records["series"].tolist()])
+        for (name, part), measurement in _HOUR_MEASUREMENTS.items():
+            if (chosen := (metrics == name) & (records["part"] == part)).any():
+                yield from self._part(measurement, METRICS[name], heads[chosen], records[chosen])
+
+    def _part(self, measurement: str, metric: Metric, heads: NDArray[Any], records: NDArray[Any]) -> Iterator[str]:
+        """No later forecast overwrites these rows, and of an hour's, the newest has the fewest `horizon_hours`."""
+        fields, times = self._outcome(metric, records, records), records["time"]
+        hours = {"horizon_hours": np.rint(records["horizon"] / 3600).astype(np.int64)}
+        if metric.counts_losses:
+            fields |= {field: records[name] for field, name in _HOST_HOUR_FIELDS.items()}
+        if measurement == "peak_ahead":
+            span = "1d" if records["part"][0] == Part.PEAK_OF_DAY else "7d"
+            yield from _table(measurement, list(heads + f",horizon={span}"), times, fields)
+        elif measurement == "day_ahead":
+            tagged = [
+                f"{head},horizon={own}h" for head, own in zip(heads, hours["horizon_hours"].tolist(), strict=True)
+            ]
+            yield from _table(measurement, tagged, times, {**fields, **hours})
             # Each hour's newest forecast is also written under one tag, for servers whose last write wins.
-            curve = {name: np.where(np.isnan(ahead["actual"]), column, np.nan) for name, column in fields.items()}
-            yield from _table(topic, [f"{head},horizon=latest" for head in heads], ahead["time"], curve)
+            curve = {name: np.where(np.isnan(records["actual"]), column, np.nan) for name, column in fields.items()}
+            yield from _table(measurement, list(heads + ",horizon=latest"), times, curve)
+        else:
+            # A tag for each horizon would multiply the database's series, so the microseconds tell them apart.
+            yield from _table(measurement, list(heads), times + hours["horizon_hours"], {**fields, **hours})
+
+    def _capacity(self, head: str, link: Any) -> str:
+        speed = self.series[int(link["series"])].speed
+        floats = {
+            "p95_bps": link["p95"],
+            "p95_utilisation": link["p95"] / speed,
+            "busiest_hour_bps": link["peak"],
+            "threshold_bps": link["threshold"],
+            "speed_bps": speed,
+            "growth_per_year": link["growth"],
+            "days_left": (link["expected"] - link["time"]) / DAY,
+        }
+        dates = {f"full_{name}": link[name] // 1000 for name in ("expected", "earliest", "latest")}
+        fields = [f'state="{link["state"].tobytes().rstrip(bytes(1)).decode()}"']
+        fields += (f"{name}={value:.7g}" for name, value in floats.items() if np.isfinite(value))
+        fields += (f"{name}={value:.0f}i" for name, value in dates.items() if np.isfinite(value))
+        return f"capacity{head} {','.join(fields)} {link['time']}000\n"
 
     def _event(self, head: str, event: tuple[int, int, int, float, float]) -> str:
         time, number, code, value, reference = event
@@ -119,7 +171,3 @@ class Formatter:
         )
         head += tags({"event": name, "condition": _CONDITIONS.get(name, name)})
         return f'event{head} text="{text}",active={int(name not in _CONDITIONS)}i{numbers} {time}000\n'
-
-
-def _horizon(topic: str, seconds: float) -> str:
-    return f"{round(seconds / 3600)}h" if topic == "day_ahead" else format_duration(seconds)

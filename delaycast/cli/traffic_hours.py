@@ -1,0 +1,76 @@
+"""The screen of `traffic --day-ahead` and `--days`, and of a horizon of hours."""
+
+import math
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from delaycast.cli import hour_screens, outlook, terminal
+from delaycast.cli.hour_screens import day_name, local, stretch
+from delaycast.query.day_ahead import Coming
+from delaycast.records import HOUR, run_starts
+from delaycast.series import TRAFFIC
+from delaycast.units import format_share, format_value
+
+_show = partial(format_value, TRAFFIC)
+_MOST_DAY_ROWS = 14
+
+
+def show(coming: Coming) -> None:
+    hour_screens.show_title(coming)
+    if coming.question.horizon:
+        terminal.facts([("Mean", outlook.band(coming.series, coming.hours[-1]))])
+        hour_screens.show_chart(coming)
+        terminal.facts([*hour_screens.accuracy(coming), *hour_screens.caveats(coming)])
+        return
+    terminal.facts(_headline(coming))
+    hour_screens.show_chart(coming)
+    if len(coming.hours) > 24:
+        _show_days(coming)
+    terminal.facts([*hour_screens.accuracy(coming), _peak_accuracy(coming), *hour_screens.caveats(coming)])
+
+
+def _headline(coming: Coming) -> list[tuple[str, str]]:
+    series, hours, peak = coming.series, coming.hours, coming.peak
+    likeliest, mean = int(hours["time"][hours["forecast"].argmax()]), float(hours["forecast"].mean())
+    when = {
+        "daily": f"most likely {stretch(coming, likeliest, likeliest + HOUR)}",
+        "none": "it could be any, since there is no daily pattern",
+        "unknown": f"perhaps {stretch(coming, likeliest, likeliest + HOUR)}; there is too little history to tell",
+    }
+    facts = [("Peak", outlook.band(series, peak)), ("Peak hour", when[coming.pattern])]
+    if peak["upper"] >= series.speed:
+        facts.append(
+            ("Full", f"the link {'should' if peak['forecast'] >= series.speed else 'may'} be full in that hour")
+        )
+    elif math.isfinite(series.speed):
+        spare = series.speed - float(peak["upper"])
+        facts.append(("Headroom", f"{_show(spare)} ({format_share(spare / series.speed)}) at the top of the interval"))
+    return [*facts, ("Mean", f"{_show(mean)}{outlook.of_link(series, mean)}")]
+
+
+def _show_days(coming: Coming) -> None:
+    """A row for each day or, if they would be many, for each week."""
+    hours, speed = coming.hours, coming.series.speed
+    days = np.array([local(coming, time).toordinal() for time in hours["time"]])
+    weekly = len(hours) > 24 * _MOST_DAY_ROWS
+    starts = run_starts(np.arange(len(hours)) // (7 * 24) if weekly else days).tolist()
+    rows = [["FROM" if weekly else "DAY", "MEAN", "BUSY HOUR", "ITS RATE", "90% INTERVAL", "OF LINK"]]
+    for start, stop in pairwise([*starts, len(hours)]):
+        own = hours[start:stop]
+        busy, name = own[own["forecast"].argmax()], day_name(coming, own["time"][0])
+        name += " (part)" * (len(own) < (7 * 24 if weekly else 23))
+        when = f"{local(coming, busy['time']):{'%a ' * weekly}%H:%M}" if coming.pattern != "none" else "-"
+        rate, lower, upper = (_show(busy[field]) for field in ("forecast", "lower", "upper"))
+        share = format_share(busy["forecast"] / speed)
+        rows.append([name, _show(own["forecast"].mean()), when, rate, f"{lower} - {upper}", share])
+    hour_screens.show_table(rows)
+
+
+def _peak_accuracy(coming: Coming) -> tuple[str, str]:
+    scores, span = coming.peak_scores, hour_screens.span_name(len(coming.hours))
+    if not scores.scored:
+        return "Past peaks", f"not known yet: the history is too short to try a forecast of the peak of {span}"
+    held = f"{round(scores.coverage * scores.scored)} of the last {scores.scored} peaks of {span}"
+    return "Past peaks", f"the interval held {held}; the error was {_show(scores.mae)} on average"

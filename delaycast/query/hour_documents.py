@@ -1,0 +1,70 @@
+"""The coming hours as JSON, alike on the command line and over HTTP."""
+
+from typing import Any
+
+from delaycast.query import worst_hours
+from delaycast.query.day_ahead import Coming, Scores
+from delaycast.query.documents import bands, number
+from delaycast.records import Floats
+from delaycast.units import format_time
+
+
+def document(coming: Coming) -> dict[str, Any]:
+    series = coming.series
+    return {
+        "target": series.target,
+        "source": coming.source,
+        "model": coming.method.model,
+        "unit": series.metric.unit,
+        "interval_seconds": 3600,
+        "timezone": str(coming.method.zone),
+        "history_hours": coming.history_hours,
+        "history_end": format_time(int(coming.past["time"][-1])),
+        "warming_up": coming.warming,
+        "pattern": coming.pattern,
+        **(_of_host(coming) if series.metric.counts_losses else _of_link(coming)),
+        "error": _scores(coming.scores),
+    }
+
+
+def _scores(scores: Scores) -> dict[str, Any]:
+    return {name: number(value) for name, value in scores._asdict().items()} | {"scored": scores.scored}
+
+
+def _hours(coming: Coming, columns: dict[str, Floats]) -> list[dict[str, Any]]:
+    entries = bands(coming.hours["time"], coming.hours)
+    for name, column in columns.items():
+        for entry, value in zip(entries, column.tolist(), strict=True):
+            entry[name] = number(value)
+    return entries
+
+
+def _of_host(coming: Coming) -> dict[str, Any]:
+    question, made = coming.question, coming.made
+    assert made.p95
+    tail = {
+        "of": "replies" if coming.reply_count else "hourly medians",
+        "short_history": coming.short_of_replies,
+        "samples": coming.reply_count,
+    }
+    worst = worst_hours.slowest(coming) if not question.horizon else None
+    return {
+        "forecasts": _hours(coming, {"p95": coming.hours["p95"], "loss": coming.hours["loss"]} | coming.tails),
+        "usual": {"median": number(made.main.usual["forecast"][0]), "p95": number(made.p95.usual["forecast"][0])},
+        "worst": [
+            {"start": format_time(start), "end": format_time(end)} for start, end in (worst.stretches if worst else ())
+        ],
+        **({"tail": question.tails._asdict() | tail} if coming.tails else {}),
+    }
+
+
+def _of_link(coming: Coming) -> dict[str, Any]:
+    series, hours = coming.series, coming.hours
+    (peak,) = bands([hours["time"][hours["forecast"].argmax()]], coming.records[-1:])
+    return {
+        "direction": series.direction,
+        "forecasts": _hours(coming, {}),
+        "peak": peak | {"utilisation": number(coming.peak["forecast"] / series.speed)},
+        "speed": number(series.speed),
+        "peak_error": _scores(coming.peak_scores),
+    }
