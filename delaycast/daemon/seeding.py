@@ -104,7 +104,9 @@ class Offer:
         if (rounds := self.read.rounds) and len(points):
             rows = np.flatnonzero(chosen)
             return rollups.summarise_rounds(as_samples(points), rounds.size, rounds.lost[rows], rounds.replies[rows])
-        return imports.roll_up(points, self.read.metric)
+        hours = imports.roll_up(points, self.read.metric)
+        # Traffic's percentiles are of five-minute means, which sparser polls do not give.
+        return hours.without_percentiles() if self.read.sparse and self.read.metric.percentile_seconds else hours
 
 
 def seed(

@@ -129,6 +129,6 @@ def to_recording(
     assumed = kind == "delay" and not unit
     series = Recording(times, values, kind, interval, stamped, assumed or bool(unit), direction, format)
     if options.counter:
-        # A sample has the time of its second reading, and a coarse mean that of its first.
-        series = replace(series, times=times[:-1] if series.coarse else times[1:])
+        # A rate has the time of its second reading, unless that could put much of it in the wrong hour.
+        series = replace(series, times=times[:-1] if series.sparse else times[1:])
     return replace(series, name=host or name or None, notes=reading.notes, unit_assumed=assumed)

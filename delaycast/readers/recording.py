@@ -17,8 +17,8 @@ Direction: TypeAlias = Literal["in", "out"]
 Times: TypeAlias = NDArray[np.int64]
 Values: TypeAlias = NDArray[np.float64]
 
-_LONGEST_SAMPLE = 375.0
-"""Five minutes, with room for late polls."""
+_LONGEST_SAMPLE, _LONGEST_POLL = 375.0, 3700.0
+"""Five minutes and an hour, with room for late polls."""
 _AVERAGE = re.compile(r"(?<![a-z])(mean|avg|average|median)(?![a-z])", re.IGNORECASE)
 
 
@@ -86,12 +86,16 @@ class Recording:
         return METRICS[self.kind]
 
     @property
+    def sparse(self) -> bool:
+        """Whether the values are more than five minutes apart."""
+        return self.interval > _LONGEST_SAMPLE
+
+    @property
     def coarse(self) -> bool:
-        """Whether the values must not pass for samples. A rate is always a mean, so for traffic its length decides."""
-        long = self.interval > _LONGEST_SAMPLE
+        """Whether the values must not pass for samples. A rate is always a mean, so for traffic its length counts."""
         if not self.metric.counts_losses:
-            return long
-        return self.averaged or (long and not self.rounds and bool(_AVERAGE.search(self.name or "")))
+            return self.sparse and (self.averaged or self.interval > _LONGEST_POLL)
+        return self.averaged or (self.sparse and not self.rounds and bool(_AVERAGE.search(self.name or "")))
 
     def coarse_history(self) -> NDArray[Period]:
         """All that it holds which is no sample."""

@@ -88,8 +88,7 @@ def _rollups(rows: list[Any]) -> Rollups:
     except (ValueError, TypeError):
         if len(rows) > 1:
             return rollups.merge([_rollups([row]) for row in rows])
-        totals["outages"] = np.nan
-        return Rollups(totals)
+        return Rollups(totals).without_percentiles()
 
 
 def add(db: Database, new: Rollups, expires: Ints | float | None, *, imported: bool = False) -> None:

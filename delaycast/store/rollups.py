@@ -51,6 +51,11 @@ class Rollups(NamedTuple):
         kept = chosen[owners]
         return Rollups(self.totals[chosen], Histograms((chosen.cumsum() - 1)[owners[kept]], bins[kept], counts[kept]))
 
+    def without_percentiles(self) -> "Rollups":
+        totals = self.totals.copy()
+        totals["outages"] = np.nan
+        return Rollups(totals)
+
     def means(self) -> Floats:
         values = self.totals["sent"] - self.totals["lost"]
         return np.asarray(self.totals["total"] / np.where(values, values, np.nan))

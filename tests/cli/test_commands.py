@@ -165,7 +165,7 @@ def test_sixteen_imported_days_give_a_day_ahead_forecast_at_once(tool, end):
     assert (refused.returncode, "--unit" in refused.stderr, "--direction" in refused.stderr) == (2, True, True)
     assert not tool.state.exists()
 
-    assert "Imported 384 coarse means" in tool.output("import", *arguments, "--direction", "in", "--unit", "Mbit/s")
+    assert "Imported 384 samples" in tool.output("import", *arguments, "--direction", "in", "--unit", "Mbit/s")
     day = tool.json("traffic", "wan", "--day-ahead")["directions"]["in"]
     assert len(day["forecasts"]) == 24
     assert day["peak"]["time"][11:13] in ("19", "20", "21")
@@ -179,7 +179,8 @@ def test_an_import_can_be_repeated_and_extended(tool):
     flags, end = ("--direction", "in", "--unit", "Mbit/s"), time.time()
     for days, said in ((2, "Imported 48"), (2, "Imported 0"), (3, "Imported 24")):
         assert said in tool.output("import", *hourly_traffic(tool.folder / "wan.csv", days, end), *flags)
-    times = [row["time"] for row in tool.export("wan", "--rollups", "hourly")]
+    times = [row["time"] for row in tool.export("wan")]
+    assert {row["p95"] for row in tool.export("wan", "--rollups", "hourly")} == {"unknown"}
     assert times == sorted(set(times))
     assert len(times) == 72
 

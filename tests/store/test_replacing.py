@@ -59,7 +59,7 @@ def link(db):
 
 
 def test_hourly_means_are_no_samples_and_give_no_percentile_extreme_or_model(db):
-    bring(db, recording(range(0, 2 * 86400, 3600), np.arange(48), 3600, "traffic"))
+    bring(db, recording(range(0, 2 * 86400, 3600), np.arange(48), 3600, "traffic", averaged=True))
     past = History(db, TRAFFIC)
     assert len(past.samples(1)) == len(past.rollups(1).totals) == db.value("SELECT count(*) FROM models") == 0
     hours, days = past.overview(1), past.overview(1, period=DAY)

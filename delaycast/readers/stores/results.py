@@ -87,4 +87,4 @@ class Quantity:
             reading.note("The server has time stamps, and they count for more than --interval.")
         if window and _NOT_A_MEAN.search(self._name):
             reading.note(f"Each value stands for the mean of its {format_duration(window)}, whatever the query took.")
-        return replace(series, averaged=True, interval=window) if window else series
+        return replace(series, averaged=True, interval=self._window) if self._window else series
