@@ -100,8 +100,9 @@ class Switch:
 
     address = "127.0.0.1"
 
-    def __init__(self, *ports, most=1000, fails=lambda oid: False):
+    def __init__(self, *ports, most=1000, fails=lambda oid: False, states_cache=None):
         self.ports, self.most, self.fails = dict(enumerate(ports, start=1)), most, fails
+        self._stated = {_arcs(mib.CACHE_SECONDS): (_INTEGER, states_cache)} if states_cache else {}
         self.statuses = []
         """Of each answer so far."""
         self._began = uptime()
@@ -129,7 +130,7 @@ class Switch:
 
     def _objects(self, rows):
         seconds, ports = self.seconds, dict(self.ports)
-        found = {
+        found = self._stated | {
             _arcs(mib.SYS_UP_TIME): (_TICKS, 10**6 + int(seconds * 100)),
             _arcs(mib.IF_NUMBER): (_INTEGER, len(ports)),
         }

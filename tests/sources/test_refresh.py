@@ -20,8 +20,7 @@ def test_a_steady_link_reads_steady_and_an_idle_one_zero(bench, cache, interval)
     ports = [Port(name, mbps, cache=cache, phase=0.05) for name, mbps in ((b"a", 8), (b"light", 0.002), (b"idle", 0))]
     bench.start(bench.switch(*ports), interval=interval)
     bench.run(14)
-    refreshes = 14 * interval // max(cache, interval)
-    assert steady(bench.rates("a"), 8, max(refreshes - 3, 1)), bench.rates("a")
+    assert steady(bench.rates("a"), 8, 1 if cache > 30 else 8), bench.rates("a")
     assert steady(bench.rates("a", "out"), 4, 1)
     assert steady(bench.rates("light"), 0.002, 1), bench.rates("light")
     assert steady(bench.rates("idle"), 0, 6)
@@ -34,6 +33,32 @@ def test_any_cache_gives_the_right_rate_or_a_gap(cache, phase, interval):
         bench.start(bench.switch(Port(b"a", cache=cache, phase=phase)), interval=interval)
         bench.run(3 + int(2 * cache / interval))
         assert steady(bench.rates("a"), 8, 1), bench.rates("a")
+
+
+def test_a_driver_that_is_slower_than_its_agent_says_is_found_out(bench):
+    bench.start(bench.switch(Port(b"a", cache=25), states_cache=3))
+    bench.run(6)
+    bench.samples.clear()
+    bench.run(10)
+    assert steady(bench.rates("a"), 8, 3)
+
+
+def test_an_agent_that_states_a_very_slow_cache_is_believed(bench):
+    bench.start(bench.switch(Port(b"a", cache=120), states_cache=120), interval=60)
+    bench.run(9)
+    assert steady(bench.rates("a"), 8, 3)
+
+
+@pytest.mark.parametrize(("cache", "early"), [(3, 0.1), (25, 0.1), (25, 8)])
+def test_one_refresh_out_of_turn_does_not_mislead_for_good(bench, cache, early):
+    def refreshed_at(seconds):
+        return cache + early if cache + early <= seconds < 2 * cache else seconds // cache * cache
+
+    bench.start(bench.switch(Port(b"a", active=refreshed_at)))
+    bench.run(12)
+    bench.samples.clear()
+    bench.run(8)
+    assert steady(bench.rates("a"), 8, 5), bench.rates("a")
 
 
 def test_a_slow_cache_is_named_in_the_log_and_by_check(bench, caplog):
@@ -101,6 +126,15 @@ def test_traffic_that_stops_reads_zero_and_its_return_is_no_spike(bench, cache):
     assert max(bench.rates("a")) < 8.3
     assert steady([mbps for time, mbps in samples if 125 < time < 215], 0, 9)
     assert steady([mbps for time, mbps in samples if time > 265], 8, 2)
+
+
+def test_lone_bursts_keep_their_volume(bench):
+    """A megabyte every 40 s."""
+    bench.start(bench.switch(Port(b"a", active=lambda seconds: (seconds + 3) // 40)))
+    bench.run(21)
+    rates = bench.rates("a")
+    assert len(rates) >= 16
+    assert sum(rates) / len(rates) == pytest.approx(0.2, rel=0.15)
 
 
 def test_bursts_on_a_live_agent_are_not_taken_for_a_cache(bench):

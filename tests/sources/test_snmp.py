@@ -86,7 +86,8 @@ def test_traffic_that_starts_after_silence_gives_no_spike(veth, snmpd):
     assert device.poll()[0][1:3] == (0, 0)
     veth.send(IN_BPS, OUT_BPS)
     time.sleep(3.2)
-    assert 0 <= device.poll()[0].in_bps < 1.2 * IN_BPS
+    (first,) = device.poll()
+    assert is_gap(first) or 0 <= first.in_bps < 1.2 * IN_BPS
     assert is_right(*device.poll())
 
 

@@ -26,7 +26,7 @@ _MOST_ROWS = 100_000
 _RELEARN_SECONDS = 3600.0
 _TRIES = 3
 """A value that fails this many times running is not asked for again until the agent is relearnt, unless it is vital."""
-_VITAL = {*mib.OCTETS[64], *mib.OCTETS[32], mib.NAME, mib.DESCR}
+_VITAL = {*mib.OCTETS[64], *mib.OCTETS[32], mib.NAME, mib.DESCR, mib.SYS_UP_TIME.removesuffix(".0")}
 
 
 class Value(NamedTuple):
@@ -152,9 +152,9 @@ class Agent:
 
     def _cut_short(self, column: str, length: int) -> bool:
         """An error ends a walk as the column's end does, but only ever after a whole number of full answers."""
-        if self.walk_size == 1 or length % self.walk_size or length == self._lengths.get(column):
+        if self.walk_size == 1 or length % self.walk_size:
             return False
-        if length and length == self.number(mib.IF_NUMBER):
+        if length and (length == self._lengths.get(column) or length == self.number(mib.IF_NUMBER)):
             return False
         return len(self.session.ask(partial(self._walk, column, 1, length + 1))) > length
 

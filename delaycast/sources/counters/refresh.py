@@ -17,6 +17,7 @@ BRIEF_SECONDS = 3.3
 """Every poll may wait this long, however short its interval. net-snmp refreshes within it."""
 SLOWEST_SECONDS = 63.0
 """No agent is taken to refresh more slowly, unless it says so."""
+_SHORT_SECONDS = 2.5
 _LOOKS_A_POLL = 150
 _STEPS = 0.02, 2.0
 _WITNESSES = 8
@@ -40,8 +41,8 @@ class Fresh(NamedTuple, Generic[R]):
     reading: R
     age: float
     """How long before it was read its values may have been taken."""
-    comparable: bool
-    """Whether the time since the port's last reading is known well enough to give a rate."""
+    share: float
+    """Of the time over which its counters grew, the share that has passed since its last reading. NaN if unknown."""
     unmoved: bool
     """It was awaited, and has not moved since it was first read: its rate is 0, though it has no earlier reading."""
 
@@ -49,14 +50,15 @@ class Fresh(NamedTuple, Generic[R]):
 class _Port:
     def __init__(self, first: Reading) -> None:
         self.octets, self.read_at = first.octets, first.seconds
-        self.still_since = first.seconds
+        self.still_since = self.delivered_at = first.seconds
         self.changed_after: float | None = None
         """Its last change came between this and `still_since`."""
-        self.volume = 0
+        self.changes = self.volume = 0
         self.period = math.inf
         """It is refreshed at least this often."""
+        self._last_gap = math.inf, False
         self.studied = False
-        """Two changes in a row have been timed, so `period` is close."""
+        """Changes in a row have been timed, so `period` is close."""
         self.busy = self.change_timed = self.reading_timed = self.awaited = False
         self.recurrent = False
         """Its last change followed another soon enough for a cache to explain it."""
@@ -67,14 +69,25 @@ class _Port:
         read_at, self.read_at = self.read_at, reading.seconds
         volume = max((abs(value - before.get(key, value)) for key, value in self.octets.items()), default=0)
         if volume:
-            if self.changed_after is not None:
-                self.period = min(self.period, self.read_at - self.changed_after)
-            self.studied |= self.change_timed and timed_since is not None
             self.recurrent = self.read_at - self.still_since < SLOWEST_SECONDS
+            if self.recurrent and self.period > BRIEF_SECONDS and 1.25 * self.period < read_at - self.still_since:
+                # It was called idle, perhaps because one early refresh made its period seem short.
+                self.period, self.studied = math.inf, False
+            if self.changed_after is not None:
+                self._learn(self.read_at - self.changed_after, self.change_timed and timed_since is not None)
             self.changed_after, self.still_since = max(read_at, timed_since or read_at), self.read_at
             self.volume, self.change_timed = volume, timed_since is not None
+            self.changes += 1
             self.busy |= volume >= _BUSY_OCTETS
         return bool(volume)
+
+    def _learn(self, gap: float, timed: bool) -> None:
+        """One short gap between changes proves nothing: an agent also refreshes when it starts, or on a command."""
+        earlier, self._last_gap = self._last_gap, (gap, timed)
+        if gap < _SHORT_SECONDS:
+            gap, timed = max(gap, earlier[0]), timed and earlier[1]
+        self.period = min(self.period, gap)
+        self.studied |= timed
 
 
 class Refreshes(Generic[R]):
@@ -108,16 +121,21 @@ class Refreshes(Generic[R]):
         return min((port.read_at - port.still_since for port in self._ports.values()), default=0)
 
     def _period(self, port: _Port) -> float:
-        """A port that has not shown its own is like the others, unless it is busy and moves as a slow cache would."""
-        unlike = port.studied or (port.busy and port.recurrent)
-        return min(port.period, self.stated_period, math.inf if unlike else self._usual)
+        """A port that has not shown its own is as the agent says, or like the others."""
+        if port.studied or self._is_suspect(port):
+            return port.period
+        return min(port.period, self.stated_period, self._usual)
+
+    def _is_suspect(self, port: _Port) -> bool:
+        """Whether it moves as a slow cache would. An agent is believed at first, but its driver may have one too."""
+        return port.busy and port.recurrent and (port.changes > 1 or math.isinf(self.stated_period))
 
     def _idle_at(self, port: _Port) -> float:
-        longest = SLOWEST_SECONDS if math.isinf(self.stated_period) else math.inf
+        longest = SLOWEST_SECONDS if math.isinf(self.stated_period) else max(SLOWEST_SECONDS, 1.25 * self.stated_period)
         return port.still_since + min(max(1.25 * self._period(port), BRIEF_SECONDS), longest)
 
     def _is_live(self, port: _Port) -> bool:
-        return self._period(port) <= self._negligible
+        return min(self._period(port), SLOWEST_SECONDS) <= self._negligible
 
     def _leaders(self) -> set[int]:
         """The ports whose refreshes are worth timing. If none moves, those that are too new to be called idle."""
@@ -153,7 +171,7 @@ class Refreshes(Generic[R]):
         # The other ports' counters are as stale as those that are still awaited.
         idle = set() if leaders and not done else latest.keys() - done.keys() - leaders
         done |= self._read(idle) if waited else {number: latest[number] for number in idle}
-        return self._deliver(done, timed, idle)
+        return self._deliver(done, timed, idle, began)
 
     def _take_first(self, readings: Mapping[int, R]) -> set[int]:
         """Returns the ports that have just moved: those that were watched up to the start of this poll."""
@@ -172,7 +190,9 @@ class Refreshes(Generic[R]):
         return max(began + self._interval + (margin if just_refreshed else -2 * self._step), uptime() + BRIEF_SECONDS)
 
     def _is_known(self, number: int) -> bool:
-        return self._ports[number].studied or math.isfinite(self.stated_period)
+        port = self._ports[number]
+        stated = math.isfinite(self.stated_period) and not self._is_suspect(port)
+        return port.studied or stated or self._negligible >= SLOWEST_SECONDS
 
     def _to_watch(self, leaders: Iterable[int], done: Collection[int]) -> set[int]:
         return {number for number in leaders if number not in done or not self._is_known(number)}
@@ -201,17 +221,23 @@ class Refreshes(Generic[R]):
             # A slow agent is left at least as long as it took.
             pause = max(self._step, uptime() - asked)
 
-    def _deliver(self, done: Mapping[int, R], timed: set[int], idle: set[int]) -> dict[int, Fresh[R]]:
+    def _deliver(self, done: Mapping[int, R], timed: set[int], idle: set[int], began: float) -> dict[int, Fresh[R]]:
         fresh = {}
         for number, port in self._ports.items():
             was_awaited, port.awaited = port.awaited, number not in done
             if number in done:
                 period = self._period(port)
-                brief = period <= max(BRIEF_SECONDS, self._negligible)
-                # Counters that stand still may not yet hold what came since the last refresh.
-                age = period if number in idle and brief and not self._is_live(port) else 0
-                comparable = brief or port.reading_timed or number not in timed
+                brief = period <= BRIEF_SECONDS or self._is_live(port)
+                age = 0.0
+                if number in idle and not self._is_live(port):
+                    # They held these values before the wait, and may not yet hold what came since the last refresh.
+                    age = max(done[number].seconds - max(port.still_since, began), period if brief else 0)
+                share = 1.0
+                if number in timed and not port.reading_timed and not brief:
+                    # The last reading fell between two refreshes, so its values were those of the earlier one.
+                    span = done[number].seconds - port.delivered_at
+                    share = span / (math.ceil(span / period) * period) if port.studied and span > 0 else math.nan
                 unmoved = was_awaited and not port.volume and done[number].octets == port.octets
-                fresh[number] = Fresh(done[number], age, comparable, unmoved)
-                port.reading_timed = number in timed
+                fresh[number] = Fresh(done[number], age, share, unmoved)
+                port.reading_timed, port.delivered_at = number in timed, done[number].seconds - age
         return fresh

@@ -182,10 +182,12 @@ class SnmpCounters:
         row = fresh.reading._replace(seconds=fresh.reading.seconds - fresh.age)
         name = self._names.plain_name(port)
         circuit = max(setting_for(self.settings.speed, [name], way) or 0 for way in TRAFFIC.directions) or math.nan
-        both = self._widths[port.number].advance(row, (port.family, port.traits, port.address), speed, circuit)
+        inward, outward = self._widths[port.number].advance(
+            row, (port.family, port.traits, port.address), speed, circuit
+        )
         if fresh.unmoved:
             return 0.0, 0.0
-        return both if fresh.comparable else (math.nan, math.nan)
+        return inward * fresh.share, outward * fresh.share
 
     def _note(
         self, names: Mapping[int, str], states: Mapping[int, Mapping[str, int]], fresh: Mapping[int, Fresh[Row]]
@@ -211,7 +213,7 @@ class SnmpCounters:
             quirks["size"] = f"it fails large requests (tooBig), so it is asked for {size} at a time"
         if period > max(1.1 * interval, BRIEF_SECONDS):
             quirks["slow"] = (
-                f"its counters refresh only about every {format_age(period)}, so the polls between are gaps; "
+                f"its counters refresh only about every {format_age(period)}, so the polls between share one mean; "
                 "make the interval that long"
             )
         self.quirks = quirks

@@ -86,14 +86,10 @@ class _Device:
             raise DelaycastError(f"no interface matches {', '.join(self.settings.interfaces)}; `ip link` lists them")
 
     def _with_held(self, rates: list[Rate], moment: _Moment) -> list[tuple[Rate, _Moment]]:
-        """Polls that were held are gaps, unless the link turns out to have been idle all through them."""
-        held, settled = self._held, []
+        """A rate is the mean over the polls that were held for it too. As gaps, they would lose their share of it."""
+        held = self._held
         self._held = {rate.interface: [*held.get(rate.interface, ()), moment] for rate in rates if rate.held}
-        for rate in rates:
-            if rate.in_bps == rate.out_bps == 0:
-                settled += [(rate, earlier) for earlier in held.get(rate.interface, ())]
-            settled.append((rate, moment))
-        return settled
+        return [(rate, one) for rate in rates if not rate.held for one in (*held.get(rate.interface, ()), moment)]
 
     def _put(self, rates: Sequence[tuple[Rate, _Moment]]) -> None:
         with self._lock:
