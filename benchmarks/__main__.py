@@ -10,7 +10,7 @@ from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-from benchmarks import api, capacity, commands, daemon, history, probing, weeks
+from benchmarks import api, capacity, commands, daemon, history, hours, probing, weeks
 from benchmarks.measure import hardware
 from tests.rig.netns import Namespace
 from tests.rig.tools import REPOSITORY, Unavailable
@@ -34,6 +34,7 @@ BENCHMARKS = {
     "fits": fits,
     "backtest": commands.backtest,
     "stores": commands.stores,
+    "hours": hours.run,
     "weeks": weeks.run,
     "capacity": capacity.speed,
 }

@@ -11,11 +11,12 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.tables import print_table
-from delaycast.forecast.distribution import Tails
-from delaycast.query.day_ahead import Question, coming
-from delaycast.query.hours import Method
+from delaycast.query.day_ahead import expected_replies
+from delaycast.query.hours import Method, forecast, past_hours
 from delaycast.records import DAY, HOUR, SAMPLE, SECOND, blank
+from delaycast.series import DELAY
 from delaycast.store.database import Database
+from delaycast.store.history import History
 from tests.store.samples import bring, hosts
 
 LEVELS = (0.5, 0.9, 0.99, 0.999)
@@ -29,10 +30,12 @@ def passed(path):
     with tempfile.TemporaryDirectory() as folder, Database(Path(folder), write=True) as db:
         (series,) = hosts(db)
         bring(db, series, samples)
+        history = History(db, DELAY)
         for now in range(int(samples["time"][0]) // HOUR * HOUR + 4 * DAY, int(samples["time"][-1]) - DAY, 31 * HOUR):
             day = samples[(samples["time"] >= now) & (samples["time"] < now + DAY) & (samples["actual"] > 0)]
-            answers = (coming(db, series, Question(tails=Tails(level)), Method(UTC, "auto"), now) for level in LEVELS)
-            found.append([day["actual"] > one.tails["quantile"][(day["time"] - now) // HOUR] for one in answers])
+            made = forecast(DELAY, [past_hours(history, series, now)], now, 24, Method(UTC, "auto"))
+            replies, _ = expected_replies(history, series, made, UTC)
+            found.append([day["actual"] > replies.quantile(level)[(day["time"] - now) // HOUR] for level in LEVELS])
     return np.hstack(found).mean(axis=1)
 
 

@@ -17,6 +17,8 @@ def find(stores: Stores, target: str, metric: Metric, question: Question) -> lis
         known, method = True, _method(stores, db)
         if found := [one for series in own if (one := coming(db, series, question, method, now))]:
             return found
+    if not known and any(stores.holding(target, None)):
+        raise stores.missing(target, metric)
     why = f"{target} has no history yet" if known else stores.missing(target, metric)
     advice = "let `delaycast run` watch it, or use `delaycast import`"
     raise DelaycastError(f"{why}\nHours and days are forecast from stored history: {advice}.")

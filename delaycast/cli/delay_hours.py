@@ -88,9 +88,11 @@ def _usual(coming: Coming) -> tuple[str, str]:
 
 
 def _state(coming: Coming) -> list[tuple[str, str]]:
-    last = coming.past[-1]
-    hour = stretch(coming, last["time"], last["time"] + HOUR)
-    return [("Down", f"it had no reply in {hour}; the delays are for when it answers again")] * int(last["loss"] == 1)
+    """The newest hour may have only just begun, so it takes two without a reply."""
+    last = int(coming.past["time"][coming.past["loss"] != 1][-1])
+    since = f"{hour_screens.day_name(coming, last + HOUR)} {local(coming, last + HOUR):%H:%M}"
+    down = "Down", f"its last reply was before {since}; the delays are for when it answers again"
+    return [down] * int((coming.past["time"] > last).sum() >= 2)
 
 
 def _reply_columns(coming: Coming) -> dict[str, list[str]]:

@@ -9,7 +9,6 @@ import numpy as np
 
 from delaycast.cli import terminal
 from delaycast.cli.chart import chart
-from delaycast.periods import SHOWS_HOURS
 from delaycast.query.day_ahead import Coming
 from delaycast.query.hours import values
 from delaycast.records import BAND, DAY, HOUR, SECOND
@@ -75,7 +74,7 @@ def accuracy(coming: Coming) -> list[tuple[str, str]]:
     scores, horizon, count = coming.scores, coming.question.horizon, len(coming.hours)
     reach = f"{format_duration(horizon)} ahead" if horizon else f"up to {span_name(count)} ahead"
     if not scores.scored:
-        return [("Recent error", f"not known yet: the history is too short to try a forecast {reach}")]
+        return [("Recent error", f"not known yet: there is too little hourly history to try a forecast {reach}")]
     show, naive = partial(format_value, coming.series.metric), "the last week" if count > 25 else "the last day"
     what = f"hourly {coming.series.metric.hourly}s"
     return [
@@ -85,8 +84,9 @@ def accuracy(coming: Coming) -> list[tuple[str, str]]:
 
 
 def caveats(coming: Coming) -> list[tuple[str, str]]:
-    facts, hours, past = [], coming.history_hours, coming.past
-    if (longest := int(past["resolution"].max())) > SHOWS_HOURS and hours < len(past) / 2:
+    facts, past = [], coming.past
+    if coming.coarse:
+        longest = int(past["resolution"].max())
         why = "which hide the shape of a day, so the real highs will be higher"
         facts.append(("Coarse", f"most of the history is means over {format_duration(longest)}, {why}"))
     elif coming.warming:

@@ -29,7 +29,7 @@ OnlyKindOption = Annotated[
 ]
 HorizonOption = Annotated[
     str | None,
-    typer.Option(metavar="DURATION", help="Forecast every sample this far ahead, up to 600 samples (the next one)."),
+    typer.Option(metavar="DURATION", help="How far ahead: up to 600 samples one by one, or 30 days by the hour."),
 ]
 
 

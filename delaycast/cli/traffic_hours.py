@@ -15,6 +15,7 @@ from delaycast.units import format_share, format_value
 
 _show = partial(format_value, TRAFFIC)
 _MOST_DAY_ROWS = 14
+_STANDS_OUT = 1.3
 
 
 def show(coming: Coming) -> None:
@@ -31,15 +32,21 @@ def show(coming: Coming) -> None:
     terminal.facts([*hour_screens.accuracy(coming), _peak_accuracy(coming), *hour_screens.caveats(coming)])
 
 
+def _shapeless(coming: Coming) -> bool:
+    """Whether no hour is likelier than another to be the busiest. A weekly job stands out without a daily pattern."""
+    curve = coming.hours["forecast"]
+    return coming.coarse or (coming.pattern == "none" and bool(curve.max() <= _STANDS_OUT * np.median(curve)))
+
+
 def _headline(coming: Coming) -> list[tuple[str, str]]:
     series, hours, peak = coming.series, coming.hours, coming.peak
     likeliest, mean = int(hours["time"][hours["forecast"].argmax()]), float(hours["forecast"].mean())
-    when = {
-        "daily": f"most likely {stretch(coming, likeliest, likeliest + HOUR)}",
-        "none": "it could be any, since there is no daily pattern",
-        "unknown": f"perhaps {stretch(coming, likeliest, likeliest + HOUR)}; there is too little history to tell",
-    }
-    facts = [("Peak", outlook.band(series, peak)), ("Peak hour", when[coming.pattern])]
+    when = f"most likely {stretch(coming, likeliest, likeliest + HOUR)}"
+    if _shapeless(coming):
+        when = "it could be any, since the history shows no daily pattern"
+    elif coming.pattern == "unknown":
+        when = f"perhaps {stretch(coming, likeliest, likeliest + HOUR)}; there is too little history to tell"
+    facts = [("Peak", outlook.band(series, peak)), ("Peak hour", when)]
     if peak["upper"] >= series.speed:
         facts.append(
             ("Full", f"the link {'should' if peak['forecast'] >= series.speed else 'may'} be full in that hour")
@@ -56,12 +63,12 @@ def _show_days(coming: Coming) -> None:
     days = np.array([local(coming, time).toordinal() for time in hours["time"]])
     weekly = len(hours) > 24 * _MOST_DAY_ROWS
     starts = run_starts(np.arange(len(hours)) // (7 * 24) if weekly else days).tolist()
-    rows = [["FROM" if weekly else "DAY", "MEAN", "BUSY HOUR", "ITS RATE", "90% INTERVAL", "OF LINK"]]
+    rows = [["FROM" if weekly else "DAY", "MEAN", "BUSY HOUR", "BUSY RATE", "90% INTERVAL", "OF LINK"]]
     for start, stop in pairwise([*starts, len(hours)]):
         own = hours[start:stop]
         busy, name = own[own["forecast"].argmax()], day_name(coming, own["time"][0])
         name += " (part)" * (len(own) < (7 * 24 if weekly else 23))
-        when = f"{local(coming, busy['time']):{'%a ' * weekly}%H:%M}" if coming.pattern != "none" else "-"
+        when = f"{local(coming, busy['time']):{'%a ' * weekly}%H:%M}" if not _shapeless(coming) else "-"
         rate, lower, upper = (_show(busy[field]) for field in ("forecast", "lower", "upper"))
         share = format_share(busy["forecast"] / speed)
         rows.append([name, _show(own["forecast"].mean()), when, rate, f"{lower} - {upper}", share])
@@ -71,6 +78,9 @@ def _show_days(coming: Coming) -> None:
 def _peak_accuracy(coming: Coming) -> tuple[str, str]:
     scores, span = coming.peak_scores, hour_screens.span_name(len(coming.hours))
     if not scores.scored:
-        return "Past peaks", f"not known yet: the history is too short to try a forecast of the peak of {span}"
+        return (
+            "Past peaks",
+            f"not known yet: there is too little hourly history to try a forecast of the peak of {span}",
+        )
     held = f"{round(scores.coverage * scores.scored)} of the last {scores.scored} peaks of {span}"
     return "Past peaks", f"the interval held {held}; the error was {_show(scores.mae)} on average"

@@ -61,7 +61,7 @@ class DayAhead:
         """Returns whether any were due."""
         with self._faults.guard(_PART, seconds=3 * _LOOK_EVERY):
             if time.monotonic() - self._looked_at > _LOOK_EVERY:
-                self._look()
+                self.look()
             # Whichever is wanted sooner goes first, so that a round of hosts does not hold up an hour's interfaces.
             if waiting := [metric for metric, queue in self._queues.items() if queue]:
                 self._issue(trainer, min(waiting, key=self._late_at.__getitem__))
@@ -71,7 +71,8 @@ class DayAhead:
     def _mark(self, series: Series, now: int) -> tuple[int, int, int]:
         return series.id, turn(series.id, now, self._every[series.metric]), self._imports.get(series.id, 0)
 
-    def _look(self) -> None:
+    def look(self) -> None:
+        """Begin a round of those that are due, for each metric that has none under way."""
         self._looked_at, watched, now = time.monotonic(), self._watched(None), self._clock.now()
         if not watched:
             return
@@ -109,7 +110,8 @@ class DayAhead:
         # An import deletes the forecast of its own hour, but one that was being made just then can still turn up.
         since_done = key in self._done and self._done[key][2] != imported
         valid_from = now + 1 if since_done else imported // HOUR * HOUR * (imported <= now)
-        return Order(as_configured(self.config, series), self._every[series.metric], valid_from)
+        series = as_configured(self.config, series) if series.direction else series
+        return Order(series, self._every[series.metric], valid_from)
 
     def supervise(self) -> None:
         if any(

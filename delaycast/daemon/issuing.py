@@ -11,10 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.forecast.hourly import HISTORY
 from delaycast.query import capacity
 from delaycast.query.day_ahead import zone_named
-from delaycast.query.hours import Method, first_hour, forecast, scored
+from delaycast.query.hours import Method, first_hour, forecast, past_hours, scored
 from delaycast.records import HOUR, joined
 from delaycast.series import Metric, Model, Series
 from delaycast.store import issued
@@ -58,7 +57,7 @@ def issue(folder: Path, orders: Sequence[Order], now: int, zone: str | None, mod
             if valid and turn(series.id, valid[-1][0], every) == turn(series.id, now, every):
                 continue
             history = history or History(db, metric, only=[order.series.id for order in orders])
-            past = history.hours(series.id, now, HISTORY)
+            past = past_hours(history, series, now)
             # An interface has a forecast from its first poll. A host's first minutes say too little of its hours.
             if len(past) and (past["time"][0] < this_hour or metric.directions):
                 records.append(_outcomes(metric, earlier, past[past["time"] < this_hour], now))

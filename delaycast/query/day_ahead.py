@@ -13,7 +13,7 @@ from delaycast.forecast.hourly import HISTORY
 from delaycast.forecast.hourly.clock import local_hours
 from delaycast.forecast.replies import Excesses, Replies
 from delaycast.periods import SHOWS_HOURS
-from delaycast.query.hours import Forecast, Method, first_hour, forecast, scored, values
+from delaycast.query.hours import Forecast, Method, first_hour, forecast, past_hours, scored, values
 from delaycast.records import DAY, HOUR, SECOND, Floats, joined
 from delaycast.series import Series
 from delaycast.store import histograms, issued
@@ -93,6 +93,11 @@ class Coming(NamedTuple):
         return int(known.sum())
 
     @property
+    def coarse(self) -> bool:
+        """Whether most of its history is means too long to show the shape of a day."""
+        return bool((self.past["resolution"] > SHOWS_HOURS).mean() > 0.5)
+
+    @property
     def warming(self) -> bool:
         return self.history_hours < _WARM_HOURS
 
@@ -122,13 +127,14 @@ class Coming(NamedTuple):
 def coming(db: Database, series: Series, question: Question, method: Method, now: int) -> Coming | None:
     """None if the series has no history. For the next 24 hours, it is the daemon's forecast if it has this hour's."""
     metric, history = series.metric, History(db, series.metric, only=[series.id])
-    if not len(history.hours(series.id, now, _OLD // HOUR - 1)):
+    recent = past_hours(history, series, now)
+    if not len(recent) or recent["time"][-1] < now - _OLD:
         # Old history says little about today, so the forecast is of the time that followed it.
-        if not len(ever := history.overview(series.id, until=now)):
+        if not len(ever := past_hours(history, series, now, now // HOUR)):
             return None
         now = int(ever["time"][-1]) + HOUR
-    start = first_hour(recent := history.hours(series.id, now, HISTORY), now)
-    count = question.hours
+        recent = past_hours(history, series, now)
+    start, count = first_hour(recent, now), question.hours
     if question.horizon:
         count = max((now + round(question.horizon * SECOND) - start) // HOUR + 1, 1)
     made = forecast(metric, [recent], start, count, method)
@@ -140,9 +146,8 @@ def coming(db: Database, series: Series, question: Question, method: Method, now
     outcomes = _replayed(history, series, start, count, method, 14 if question.horizon else 7)
     tails, reply_count = {}, 0
     if question.tails.asked:
-        excesses, daily = _excesses(history, series, start, method), bool(made.daily[0])
-        replies = Replies.expected(made.main.hours[0], local_hours(made.main.times, method.zone), excesses, daily=daily)
-        tails, reply_count = replies.read(question.tails), int(excesses.counts.sum())
+        replies, reply_count = expected_replies(history, series, made, method.zone)
+        tails = replies.read(question.tails)
     return Coming(series, question, method, source, recent, made, records, outcomes, tails, reply_count)
 
 
@@ -150,7 +155,7 @@ def _replayed(history: History, series: Series, start: int, count: int, method: 
     """The same hours of up to `most` earlier periods that do not overlap, each forecast from what came before it."""
     days = max(math.ceil((count - 1) / 24), 1)
     periods = min(max(28 // days, 3), most)
-    past = history.hours(series.id, start - 1, HISTORY + periods * days * 24)
+    past = past_hours(history, series, start - 1, HISTORY + periods * days * 24)
     outcomes = []
     for origin in range(start - periods * days * DAY, start, days * DAY):
         # A forecast from far less history than its own length would say nothing of one from today's.
@@ -161,9 +166,13 @@ def _replayed(history: History, series: Series, start: int, count: int, method: 
     return found.compress(~np.isnan(found["actual"] + found["forecast"]))
 
 
-def _excesses(history: History, series: Series, start: int, method: Method) -> Excesses:
-    rollups = history.rollups(series.id, start - _REPLY_DAYS * DAY, start)
+def expected_replies(history: History, series: Series, made: Forecast, zone: tzinfo) -> tuple[Replies, int]:
+    """In each hour of one host's forecast; and how many stored replies that rests on."""
+    start = int(made.main.times[0])
+    rollups = history.rollups(series.id, start - _REPLY_DAYS * DAY, start - 1)
     owners, bins, counts = rollups.histograms
     delays = histograms.quantiles(Histograms(np.arange(len(bins)), bins, counts), len(bins), 0.5)
     excesses = delays - histograms.quantiles(rollups.histograms, len(rollups.totals), 0.5)[owners]
-    return Excesses(counts, local_hours(rollups.totals["time"], method.zone)[owners], excesses)
+    past = Excesses(counts, local_hours(rollups.totals["time"], zone)[owners], excesses)
+    hours = local_hours(made.main.times, zone)
+    return Replies.expected(made.main.hours[0], hours, past, daily=bool(made.daily[0])), int(counts.sum())

@@ -19,7 +19,7 @@ def document(coming: Coming) -> dict[str, Any]:
         "interval_seconds": 3600,
         "timezone": str(coming.method.zone),
         "history_hours": coming.history_hours,
-        "history_end": format_time(int(coming.past["time"][-1])),
+        "last_hour": format_time(int(coming.past["time"][-1])),
         "warming_up": coming.warming,
         "pattern": coming.pattern,
         **(_of_host(coming) if series.metric.counts_losses else _of_link(coming)),

@@ -7,14 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.forecast.hourly import Hourly, forecast_delay, forecast_hours, history_row
+from delaycast.forecast.hourly import HISTORY, Hourly, forecast_delay, forecast_hours, history_row
 from delaycast.periods import SHOWS_HOURS
 from delaycast.records import BAND, HOUR, SECOND, Bools, Floats, blank, locate
-from delaycast.series import Metric, Model
+from delaycast.series import Metric, Model, Series
+from delaycast.store.history import History
 from delaycast.store.issued import ISSUED, Issued, Part, ends
 from delaycast.store.overview import Overview
 
-_HALF_A_BIN = 0.005
+_ONE_BIN = 1.0105
 _WHOLE_ENOUGH = 0.8
 """A peak is known if this share of its period's hours are."""
 
@@ -28,6 +29,12 @@ def values(metric: Metric, past: NDArray[Overview]) -> Floats:
     """What stands for each hour. One that has no median, as in format 1, has its mean."""
     own = past[metric.hourly]
     return np.where(np.isnan(own), past["mean"], own)
+
+
+def past_hours(history: History, series: Series, until: int, count: int = HISTORY) -> NDArray[Overview]:
+    """Those of the last so many hours that have a value or, for a host, losses."""
+    past = history.hours(series.id, until, count)
+    return past if series.metric.counts_losses else past.compress(~np.isnan(past["mean"]))
 
 
 def first_hour(past: NDArray[Overview], now: int) -> int:
@@ -55,7 +62,8 @@ class Forecast(NamedTuple):
         hours["part"], hours["time"], hours["horizon"] = hour, times, (times + HOUR - now // HOUR * HOUR) // SECOND
         peaks["part"], peaks["time"], peaks["horizon"] = peak, times[0], hours["horizon"][:, -1]
         for name in BAND.names or ():
-            hours[name], peaks[name] = made[name], self.main.peak[name]
+            # Adding zero turns a negative zero into the plain one.
+            hours[name], peaks[name] = made[name] + 0.0, self.main.peak[name] + 0.0
         hours["naive"], peaks["naive"] = made["naive"], made["naive"].max(axis=1)
         if self.p95:
             hours["p95"], hours["loss"] = self.p95.hours["forecast"], self.loss
@@ -77,8 +85,8 @@ def forecast(
     if metric.hourly == "median":
         # Medians are read off histograms, so a very steady path seems steadier still, at a level that is a little off.
         for band in (made.main.hours, made.main.peak):
-            band["lower"] = np.minimum(band["lower"], band["forecast"] * (1 - _HALF_A_BIN))
-            band["upper"] = np.maximum(band["upper"], band["forecast"] * (1 + _HALF_A_BIN))
+            band["lower"] = np.minimum(band["lower"], band["forecast"] / _ONE_BIN)
+            band["upper"] = np.maximum(band["upper"], band["forecast"] * _ONE_BIN)
     return made
 
 

@@ -1,7 +1,7 @@
 """Every target at once. InfluxDB does the ranking, so no graph or ranking grows with the number of targets."""
 
 from deploy.dashboards.board import dashboard, probes, text_box
-from deploy.dashboards.forecasts import event_log
+from deploy.dashboards.forecasts import capacity, event_log
 from deploy.dashboards.influxql import chosen, over_time, quoted, select, standing
 from deploy.dashboards.panels import Json, graph, stat, table
 
@@ -91,6 +91,14 @@ DASHBOARD = dashboard(
         ),
         _ranking("Busiest interfaces", "rate", "interface"),
         _ranking("Fullest interfaces", "utilisation", "interface"),
+        capacity(
+            "Links, soonest full first",
+            "The first 20 that are over their threshold or growing towards it. Click a target to open it.",
+            FLEET,
+            _TAGS["interface"],
+            opens="interface",
+            empty="None",
+        ),
         event_log(FLEET),
     ],
 )

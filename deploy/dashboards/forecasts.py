@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from deploy.dashboards.influxql import absolute_errors, newest_events, over_time, quoted, select
+from deploy.dashboards.influxql import absolute_errors, newest_events, newest_hours, over_time, quoted, select
 from deploy.dashboards.panels import Json, colour, graph, stat, style, table
 
 
@@ -29,14 +29,12 @@ _BAND = (
 )
 
 
-def band(
-    title: str, about: str, of: Quantity, source: str, where: str, *, outcome: bool = True, **options: Any
-) -> Json:
-    """A forecast inside its 90% interval, with the `outcome` drawn over it."""
+def band(title: str, about: str, of: Quantity, source: str, where: str, **options: Any) -> Json:
+    """A forecast inside its 90% interval, with the outcome drawn over it."""
     columns = [f'mean("{name}_{of.suffix}") AS "{name}"' for name in ("lower", "upper", "forecast")]
-    columns += [f'mean("{of.measured}") AS "measured"'] * outcome
+    columns += [f'mean("{of.measured}") AS "measured"']
     query = over_time(", ".join(columns), source, where)
-    return graph(title, about, query, of.unit, *_BAND[not outcome :], **options)
+    return graph(title, about, query, of.unit, *_BAND, **options)
 
 
 def next_sample(title: str, of: Quantity, where: str, **options: Any) -> Json:
@@ -47,6 +45,40 @@ def next_sample(title: str, of: Quantity, where: str, **options: Any) -> Json:
 def ahead(title: str, of: Quantity, where: str, **options: Any) -> Json:
     about = "The forecast made one horizon earlier, with its 90% interval. Right of now is the future."
     return band(title, about, of, quoted(f"{of.measurement}_forecast"), where, step="1s", sparse=True, **options)
+
+
+def coming_hours(title: str, about: str, of: Quantity, measurement: str, where: str, span: str) -> Json:
+    """Each hour's newest forecast. A host's has its 95th percentile too."""
+    fields = {name: f"{name}_{of.suffix}" for name in ("lower", "upper", "forecast")}
+    fields |= {"p95": "forecast_p95_ms"} if of is DELAY else {}
+    columns = ", ".join(f'mean("{field}") AS "{name}"' for name, field in fields.items())
+    query = over_time(columns, newest_hours(measurement, where, *fields.values()), "")
+    styles = [*_BAND[1:], *[style("p95", color=colour("purple"))] * (of is DELAY)]
+    return graph(title, about, query, of.unit, *styles, step="1h", sparse=True, span=span)
+
+
+def capacity(title: str, about: str, where: str, tags: tuple[str, ...], **options: Any) -> Json:
+    """Each link's newest row. With a `target` among the tags, it is the first twenty of those that have a date."""
+    fields = {
+        "days left": ("days_left", "none"),
+        "state": ("fill_state", ""),
+        **{name: (f"full_{name}", "dateTimeAsLocalNoDateIfToday") for name in ("expected", "earliest", "latest")},
+        "p95": ("p95_bps", "bps"),
+        "growth a year": ("growth_per_year", "percentunit"),
+        "threshold": ("threshold_bps", "bps"),
+    }
+    # Every row has a state, so that finds the newest. The last() of another field might be from an older one.
+    newest = ", ".join(
+        f'last("{field}") AS "{name}"' if name == "state" else f'"{field}" AS "{name}"'
+        for name, (field, _) in fields.items()
+    )
+    query = select(newest, '"capacity"', where, *tags)
+    if "target" in tags:
+        query = (
+            f'SELECT bottom("days left", {quoted(*tags)}, 20) AS "days left", {quoted(*[*fields][1:])} FROM ({query})'
+        )
+    columns = dict.fromkeys(tags, "") | {name: unit for name, (_, unit) in fields.items()}
+    return table(title, about, query, columns, sort="days left", rising=True, width=24, **options) | {"timeFrom": "2d"}
 
 
 def errors(of: Quantity, where: str, *by: str) -> str:

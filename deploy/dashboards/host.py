@@ -3,7 +3,7 @@
 from deploy.dashboards import forecasts
 from deploy.dashboards.board import dashboard, events, horizon, variable
 from deploy.dashboards.forecasts import DELAY
-from deploy.dashboards.influxql import chosen, over_time, select
+from deploy.dashboards.influxql import chosen, newest_hours, over_time, select
 from deploy.dashboards.panels import colour, graph, stat, style
 
 HOST = chosen("probe", "target")
@@ -26,6 +26,38 @@ DASHBOARD = dashboard(
         *forecasts.scores(DELAY, HOST),
         forecasts.next_sample("Round-trip time", DELAY, HOST, width=24),
         forecasts.ahead("Forecast $horizon ahead", DELAY, chosen("probe", "target", "horizon"), width=24),
+        forecasts.coming_hours(
+            "The next 24 hours",
+            "The newest forecast of each hour's median, with its 90% interval, and of its 95th percentile.",
+            DELAY,
+            "delay_day_ahead",
+            HOST,
+            "+24h",
+        ),
+        graph(
+            "Loss in the next 24 hours",
+            "The share of each hour's probes that is expected to be lost.",
+            over_time(
+                'mean("forecast_loss_share") AS "forecast"',
+                newest_hours("delay_day_ahead", HOST, "forecast_loss_share"),
+                "",
+            ),
+            "percentunit",
+            style("forecast", color=colour("red"), custom_fillOpacity=30),
+            step="1h",
+            sparse=True,
+            span="+24h",
+        ),
+        forecasts.band(
+            "Past day-ahead forecasts",
+            "Each hour's median, beside the mean of the forecasts made for it 1 to 24 hours before.",
+            DELAY,
+            '"delay_day_ahead"',
+            HOST,
+            step="1h",
+            span="7d",
+            width=24,
+        ),
         graph(
             "Loss",
             "The share of probes lost, and the chance of that which was forecast.",

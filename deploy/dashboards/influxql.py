@@ -33,10 +33,10 @@ def absolute_errors(measurement: str, unit: str, where: str, *by: str) -> str:
     return f"({select(columns, measurement, where, *by)})"
 
 
-def newest_day_ahead(where: str, *columns: str) -> str:
-    """A source with each hour's newest forecast. InfluxDB 3 may keep any of the rows that `latest` overwrites."""
-    nearest, rows = f'min("horizon_hours"), {quoted(*columns)}', f"{where} AND \"horizon\" != 'latest'"
-    return "(" + select(nearest, '"day_ahead"', rows, "time(1h)", "direction") + " fill(none))"
+def newest_hours(measurement: str, where: str, *columns: str) -> str:
+    """A source with each hour's newest forecast of one series."""
+    nearest = f'min("horizon_hours"), {quoted(*columns)}'
+    return f"({select(nearest, quoted(measurement), where, 'time(1h)')} fill(none))"
 
 
 def standing(where: str) -> str:

@@ -3,10 +3,19 @@
 from deploy.dashboards import forecasts
 from deploy.dashboards.board import dashboard, events, horizon, variable
 from deploy.dashboards.forecasts import TRAFFIC
-from deploy.dashboards.influxql import chosen, newest_day_ahead, over_time, select
+from deploy.dashboards.influxql import chosen, over_time, select
 from deploy.dashboards.panels import Json, colour, graph, stat, style
 
 INTERFACE = chosen("probe", "target")
+_ABOUT_HOURS = "The newest forecast of each hour's mean rate, with its 90% interval."
+
+
+def _peak(title: str, period: str, horizon: str, age: str) -> Json:
+    """From the newest forecast that is no older than `age`."""
+    where = f"{INTERFACE} AND \"horizon\" = '{horizon}'"
+    newest = select('last("forecast_utilisation") AS "peak"', '"peak_ahead"', where, "direction")
+    about = f"The busiest hour of the next {period}, in either direction, as a share of link speed."
+    return stat(title, about, f'SELECT max("peak") FROM ({newest})', "percentunit", alarm=0.8) | {"timeFrom": age}
 
 
 def _where(direction: str) -> str:
@@ -18,17 +27,8 @@ def _column(direction: str) -> list[Json]:
     return [
         forecasts.next_sample(f"{name}: rate", TRAFFIC, where),
         forecasts.ahead(f"{name}: forecast $horizon ahead", TRAFFIC, f"{where} AND {chosen('horizon')}"),
-        forecasts.band(
-            f"{name}: the next 24 hours",
-            "The newest forecast of each hour's mean rate, with its 90% interval.",
-            TRAFFIC,
-            newest_day_ahead(where, "lower_bps", "upper_bps", "forecast_bps"),
-            "",
-            outcome=False,
-            step="1h",
-            sparse=True,
-            span="+24h",
-        ),
+        forecasts.coming_hours(f"{name}: the next 24 hours", _ABOUT_HOURS, TRAFFIC, "day_ahead", where, "+24h"),
+        forecasts.coming_hours(f"{name}: the next 7 days", _ABOUT_HOURS, TRAFFIC, "week_ahead", where, "+7d"),
         forecasts.band(
             f"{name}: past day-ahead forecasts",
             "Each hour's mean rate, beside the mean of the forecasts made for it 1 to 24 hours before.",
@@ -54,6 +54,17 @@ def _column(direction: str) -> list[Json]:
     ]
 
 
+_FIGURES = [
+    *(
+        stat(way.capitalize(), "The newest rate.", select('last("rate_bps")', '"traffic"', _where(way)), "bps")
+        for way in ("in", "out")
+    ),
+    stat("Link speed", "As the device states it.", select('last("speed_bps")', '"traffic"', INTERFACE), "bps"),
+    _peak("Peak forecast", "24 hours", "1d", "3h"),
+    _peak("Week's peak", "7 days", "7d", "2d"),
+    *forecasts.scores(TRAFFIC, INTERFACE),
+]
+
 DASHBOARD = dashboard(
     "interface",
     time=("now-3h", "now+1h"),
@@ -66,19 +77,16 @@ DASHBOARD = dashboard(
     annotations=events(f"{INTERFACE} AND \"kind\" = 'traffic'"),
     panels=[
         *(
-            stat(way.capitalize(), "The newest rate.", select('last("rate_bps")', '"traffic"', _where(way)), "bps")
-            for way in ("in", "out")
+            figure | {"gridPos": {"w": width, "h": 4}}
+            for figure, width in zip(_FIGURES, (3, 3, 3, 4, 4, 4, 3), strict=True)
         ),
-        stat("Link speed", "As the device states it.", select('last("speed_bps")', '"traffic"', INTERFACE), "bps"),
-        stat(
-            "Peak forecast",
-            "The busiest of the next 24 hours, in either direction, as a share of link speed.",
-            select('max("forecast_utilisation")', newest_day_ahead(INTERFACE, "forecast_utilisation"), ""),
-            "percentunit",
-            alarm=0.8,
-        )
-        | {"timeFrom": "+24h"},
-        *forecasts.scores(TRAFFIC, INTERFACE),
+        forecasts.capacity(
+            "Capacity",
+            "When a typical week's busiest hour reaches the threshold. If there is no date, the state says why.",
+            INTERFACE,
+            ("direction",),
+            height=5,
+        ),
         *(panel for pair in zip(_column("in"), _column("out"), strict=True) for panel in pair),
         forecasts.event_log(f"{INTERFACE} AND \"kind\" = 'traffic'"),
     ],

@@ -77,8 +77,10 @@ def table(
     columns: dict[str, str],
     *,
     sort: str,
+    rising: bool = False,
     opens: str | None = None,
     width: int = 12,
+    height: int = 9,
     empty: str = "-",
 ) -> Json:
     """`columns` gives each column's unit, or "", in order. A click on a target `opens` that dashboard."""
@@ -88,9 +90,9 @@ def table(
         url = f"/d/delaycast-{opens}?${{datasource:queryparam}}&{row}"
         styles.append(style("target", links=[{"title": f"Open this {opens}", "url": url}]))
     order = {name: place for place, name in enumerate(columns)}
-    return _panel("table", title, about, query, (width, 9), resultFormat="table") | {
+    return _panel("table", title, about, query, (width, height), resultFormat="table") | {
         "fieldConfig": {"defaults": {"noValue": empty}, "overrides": styles},
-        "options": {"showHeader": True, "cellHeight": "sm", "sortBy": [{"displayName": sort, "desc": True}]},
+        "options": {"showHeader": True, "cellHeight": "sm", "sortBy": [{"displayName": sort, "desc": not rising}]},
         "transformations": [
             {"id": "filterFieldsByName", "options": {"include": {"names": list(columns)}}},
             {"id": "organize", "options": {"indexByName": order}},

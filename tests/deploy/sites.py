@@ -61,15 +61,17 @@ def fill(folder):
         configure(branch, BRANCH, "500ms")
         branch.start()
 
-        # A day-ahead forecast is scored once its hour is over, so the office first runs two hours in the past.
-        # The kernel stamps replies by the true clock, so that run gets only a host that never replies.
+        # A day's peak is scored once the day is over, so the office first runs 26 hours in the past. The kernel stamps
+        # replies by the true clock, so that run gets only a host that never replies and one that cannot be probed.
         traffic = {"interfaces": [LINK], "interval": "100ms", "horizons": ["1s", "30s"], "threshold": "0.1%"}
         quiet = {"interval": "1h", "hosts": [{"name": DEAD, "address": addresses[OFFICE, DEAD]}]}
+        quiet["hosts"].append({"name": SHARED, "address": addresses[OFFICE, SHARED], "interface": "absent0"})
         office.configure(probe=OFFICE, ping=quiet, traffic=traffic, influxdb=influx_table(influxd))
         _import_history(office)
         office.start(environment=_clock_set_back())
         for direction in ("in", "out"):
             until("day_ahead", "forecast_bps", f"direction = '{direction}'")
+        until("delay_day_ahead", "forecast_ms", f"target = '{SHARED}'")
         # Its status means nothing: under libfaketime time.sleep fails, and with it the wait for the trainer.
         office.stop()
 
@@ -80,8 +82,9 @@ def fill(folder):
         for kind in ("delay", "traffic"):
             until("training", "samples", f"probe = '{OFFICE}' AND kind = '{kind}' AND {since}")
         for direction in ("in", "out"):
-            until("day_ahead", "rate_bps", f"direction = '{direction}'")
+            until("peak_ahead", "rate_bps", f"direction = '{direction}'")
             until("traffic_forecast", "covered", f"direction = '{direction}' AND horizon = '30s'")
+        until("delay_day_ahead", "p95_ms", f"target = '{SHARED}'")
         until("delay_forecast", "covered", f"probe = '{OFFICE}' AND target = '{SHARED}' AND horizon = '30s'")
         until("event", "active", f"event = 'standing' AND {since}")
 
@@ -114,20 +117,23 @@ def _clock_set_back():
     """To the start of an hour, so that the run cannot straddle two."""
     return {
         "LD_PRELOAD": str(tool("libfaketime")),
-        "FAKETIME": f"-{7200 + int(time.time()) % 3600}",
+        "FAKETIME": f"-{26 * 3600 + int(time.time()) % 3600}",
         "FAKETIME_DONT_FAKE_MONOTONIC": "1",
     }
 
 
 def _import_history(daemon):
-    last = int(time.time()) // 3600 - 3
-    history = daemon.folder / "history.csv"
+    """A link that has doubled in 30 weeks, and four days of the shared host."""
+    last, weeks = int(time.time()) // 3600 - 3, 30
+
+    def bring(column, points, *flags):
+        rows = (f"{datetime.fromtimestamp(hour * 3600, UTC).isoformat()},{value}\n" for hour, value in points)
+        (path := daemon.folder / "history.csv").write_text(f"time,{column}\n" + "".join(rows))
+        daemon.output("import", path, *flags)
+
     for direction, rate in (("in", IN_BPS), ("out", OUT_BPS)):
-        rows = (
-            f"{datetime.fromtimestamp(hour * 3600, UTC).isoformat()},{rate * (1 + abs(hour % 24 - 12) / 24)}\n"
-            for hour in range(last - 72, last)
-        )
-        history.write_text("time,rate\n" + "".join(rows))
-        daemon.output(
-            "import", history, "--target", LINK, "--kind", "traffic", "--direction", direction, "--unit", "bit/s"
-        )
+        hours = range(last - weeks * 168, last)
+        points = ((hour, rate * (1 + abs(hour % 24 - 12) / 24) * 2 ** ((hour - last) / len(hours))) for hour in hours)
+        bring("rate", points, "--target", LINK, "--kind", "traffic", "--direction", direction, "--unit", "bit/s")
+    points = ((last - step / 30, RTT_MS[OFFICE, SHARED] + step % 3) for step in range(96 * 30, 0, -1))
+    bring("rtt_ms", points, "--target", SHARED)

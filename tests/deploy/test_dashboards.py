@@ -86,6 +86,21 @@ def test_forecasts_reach_into_the_future(view, now):
         curve = numbers(interface.panel(f"{direction}: the next 24 hours"))["forecast"]
         assert len(curve) >= 22
         assert rate / 2 < sum(curve) / len(curve) < 2 * rate
+        assert len(numbers(interface.panel(f"{direction}: the next 7 days"))["forecast"]) >= 166
+    tonight = numbers(host.panel("The next 24 hours"))
+    assert len(tonight["forecast"]) >= 22
+    assert tonight["forecast"] == pytest.approx([RTT_MS[OFFICE, SHARED] + 1] * len(tonight["forecast"]), rel=0.2)
+    assert all(p95 >= median for median, p95 in zip(tonight["forecast"], tonight["p95"], strict=True))
+
+
+def test_only_links_with_a_date_are_ranked_and_only_by_their_newest_row(view, now):
+    (filling,) = view("fleet").panel("Links, soonest full first")
+    assert (filling["target"], filling["direction"], filling["state"]) == (LINK, "in", "filling")
+    assert now < filling["earliest"] <= filling["expected"] <= filling["latest"]
+    assert filling["days left"] == pytest.approx((filling["expected"] - now) / 86_400_000, abs=0.1)
+    assert filling["growth a year"] == pytest.approx(2 ** (52 / 30) - 1, rel=0.5)
+    states = {row["direction"]: (row["state"], row["expected"]) for row in view("interface").panel("Capacity")}
+    assert states == {"in": ("filling", filling["expected"]), "out": ("too_far", None)}
 
 
 def test_the_fleet_adds_up_and_narrows_by_probe_and_name(view):

@@ -12,8 +12,8 @@ from delaycast.series import DELAY, TRAFFIC, Series
 from delaycast.sinks.influx.client import Client
 from delaycast.sinks.influx.lines import Formatter
 from delaycast.sinks.interface import UndeliveredError
-from delaycast.store.issued import ISSUED
-from deploy.dashboards.influxql import newest_day_ahead
+from delaycast.store.issued import ISSUED, Part
+from deploy.dashboards.influxql import newest_hours
 from tests.rig.daemon import influx_table
 from tests.rig.proxy import Proxy
 
@@ -144,15 +144,24 @@ def test_a_redirect_is_named_and_not_followed(proxy, status):
     assert len(proxy.seen) == 1
 
 
-def test_the_newest_day_ahead_forecast_is_found_whichever_write_of_a_point_wins(influxd):
-    series, issues = Series(TRAFFIC, "eth0", "in", 1, {}, {}, 1), []
+@pytest.mark.parametrize(
+    ("metric", "part", "measurement", "field"),
+    [
+        (TRAFFIC, Part.HOUR_OF_DAY, "day_ahead", "forecast_bps"),
+        (TRAFFIC, Part.HOUR_OF_WEEK, "week_ahead", "forecast_bps"),
+        (DELAY, Part.HOUR_OF_DAY, "delay_day_ahead", "forecast_ms"),
+    ],
+)
+def test_an_hours_newest_forecast_is_found_whichever_write_of_a_point_wins(influxd, metric, part, measurement, field):
+    series, issues = Series(metric, "one", "in" * bool(metric.directions), 1, {}, {}, 1), []
     for issued in range(1, 13):
         ahead = blank(24, ISSUED)
         ahead["time"], ahead["horizon"] = (issued + np.arange(24)) * HOUR, np.arange(1, 25) * 3600
-        ahead["forecast"] = issued
+        ahead["forecast"], ahead["part"] = issued, part
         issues.append(lines("day_ahead", series, ahead))
     # Backwards, so that the oldest write of each point wins, as it may on InfluxDB 3.
     for issue in reversed(issues):
         assert Client(Influx(**influx_table(influxd)), "p").write(issue) == 0
-    source = newest_day_ahead("target = 'eth0'", "forecast_bps").replace("$timeFilter", "time >= 12h AND time < 36h")
-    assert [row["forecast_bps"] for row in influxd.query(f"SELECT forecast_bps FROM {source}")] == [12] * 24
+    source = newest_hours(measurement, "target = 'one'", field).replace("$timeFilter", "time >= 12h AND time < 36h")
+    assert [row[field] for row in influxd.query(f"SELECT {field} FROM {source}")] == [12] * 24
+    assert influxd.query(f"SELECT count(horizon_hours) FROM {measurement}")[0]["count"] == 12 * 24

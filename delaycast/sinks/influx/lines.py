@@ -23,7 +23,12 @@ _HOUR_MEASUREMENTS = {
     ("traffic", Part.PEAK_OF_DAY): "peak_ahead",
     ("traffic", Part.PEAK_OF_WEEK): "peak_ahead",
 }
-_HOST_HOUR_FIELDS = {"forecast_p95_ms": "p95", "forecast_loss": "loss", "p95_ms": "actual_p95", "loss": "actual_loss"}
+_HOST_HOUR_FIELDS = {
+    "forecast_p95_ms": "p95",
+    "forecast_loss_share": "loss",
+    "p95_ms": "actual_p95",
+    "loss_share": "actual_loss",
+}
 # Formatting holds the GIL, and a slice this long holds it for about a millisecond.
 _SLICE = 500
 
@@ -156,7 +161,7 @@ class Formatter:
             "days_left": (link["expected"] - link["time"]) / DAY,
         }
         dates = {f"full_{name}": link[name] // 1000 for name in ("expected", "earliest", "latest")}
-        fields = [f'state="{link["state"].tobytes().rstrip(bytes(1)).decode()}"']
+        fields = [f'fill_state="{link["state"].tobytes().rstrip(bytes(1)).decode()}"']
         fields += (f"{name}={value:.7g}" for name, value in floats.items() if np.isfinite(value))
         fields += (f"{name}={value:.0f}i" for name, value in dates.items() if np.isfinite(value))
         return f"capacity{head} {','.join(fields)} {link['time']}000\n"
