@@ -285,11 +285,23 @@ def accuracy(folder):
         print_table((title, *_COLUMNS), ((name, *_figures(trials)) for name, trials in rows.items()))
 
 
+def _hours(series, start, rates, seconds):
+    samples = blank(len(rates), SAMPLE)
+    samples["series"], samples["time"], samples["actual"] = (
+        series,
+        start + np.arange(len(rates)) * seconds * SECOND,
+        rates,
+    )
+    return rollups.merge([rollups.summarise(samples, np.zeros(len(samples), int), 300)], HOUR)
+
+
 def _five_minute_means(db, series, start, rates):
-    samples = blank(len(rates) * 12, SAMPLE)
-    samples["series"], samples["time"] = series, start + np.arange(len(samples)) * 300 * SECOND
-    samples["actual"] = rates.repeat(12) * np.random.default_rng(series).gamma(100, 0.01, len(samples))
-    rollup_tables.add(db, rollups.merge([rollups.summarise(samples, np.zeros(len(samples), int), 300)], HOUR), 10**9)
+    finer = rates.repeat(12) * np.random.default_rng(series).gamma(100, 0.01, 12 * len(rates))
+    rollup_tables.add(db, _hours(series, start, finer, 300), 10**9)
+
+
+def _hourly_table(db, series, start, rates):
+    rollup_tables.add(db, _hours(series, start, rates, 3600).without_percentiles(), 10**9, imported=True)
 
 
 def _hourly_means(db, series, start, rates):
@@ -314,9 +326,10 @@ def _format_1(db, series, start, rates):
 
 _STORES = {
     "measured": (_five_minute_means, "rollups"),
-    "imported hourly means": (_hourly_means, "coarse"),
+    "imported hourly tables": (_hourly_table, "rollups"),
+    "imported from a downsampled query": (_hourly_means, "coarse"),
     "imported from MRTG": (_mrtg, "coarse"),
-    "left by format 1": (_format_1, "hourly"),
+    "left by store format 1": (_format_1, "hourly"),
 }
 
 

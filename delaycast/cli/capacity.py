@@ -145,7 +145,7 @@ def _notes(found: list["Link"], zone: tzinfo) -> list[str]:
         notes.append(f"A step is not counted as growth: {first_few(stepped, 3)}.")
     if states & {"too_short", "too_far"}:
         notes.append(
-            f"A date takes {LEAST_WEEKS} weeks of history, and is at most {REACH} times as far ahead as that is long."
+            f"A date takes {LEAST_WEEKS} weeks of history, and is no further ahead than {REACH} times its length."
         )
     if "too_coarse" in states:
         notes.append(

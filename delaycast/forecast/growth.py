@@ -31,6 +31,7 @@ _SURE_STEP_ODDS = 20.0
 _OUTLIER_SIGMAS = 3.5
 _DIP_WEEKS, _DIP_SIGMAS = 13, 2.0
 _RISE_LASTS_ONE_IN, _FALL_LASTS_ONE_IN = 3, 10
+"""How often an outlier in the last week is taken to be the start of a step."""
 _LEAST_NOISE = 0.01
 _RATE_DRIFT = 0.1
 """By what share of itself future growth may differ from that of the past."""
@@ -179,7 +180,6 @@ def _project(logs: Floats, errors: Floats, limits: Floats) -> Growth:
     misscaling, drift, *normals = np.random.default_rng(0).standard_normal((4, _DRAWS))
     model, level, slope = _models(fits, steps.odds).draw(*normals)
     level += errors[:, None] * misscaling
-    # An outlier in the last week may be the start of a step.
     jump = np.nan_to_num(unsettled - (centre + medians(level))[:, None])
     level += jump * (np.arange(_DRAWS) % np.where(jump > 0, _RISE_LASTS_ONE_IN, _FALL_LASTS_ONE_IN) == 0)
     shape, _, _, seasonal = (choice.ravel()[model] for choice in np.indices(_CHOICES))

@@ -210,29 +210,34 @@ class _Reader:
         """Each moment counts once: by its five-minute mean or, if it has none, by the shortest that there is."""
         since = (end - PERCENTILE_DAYS * DAY) // HOUR * HOUR
         where = f"series = {self._series.id} AND period IN (3600, 86400) AND time >= {since} AND time < {end}"
-        where += " AND outages NOT NULL"
-        ((count, data),) = self._db.rows(
-            f"SELECT count(*), group_concat(hex(histogram), '') FROM rollups WHERE {where}"
-        )
-        means = [self._old.between(since, end), *self._fetch(_COARSE, since, end)]
+        blobs = "group_concat(iif(outages IS NULL, '', hex(histogram)), '')"
+        ((rows, count, data),) = self._db.rows(f"SELECT count(*), count(outages), {blobs} FROM rollups WHERE {where}")
         binned = [self._growing.where(self._new.times >= since).histograms]
         try:
             binned += [histograms.decode(bytes.fromhex(data), count)] if count else []
         except ValueError:
-            # A damaged histogram leaves the hours' means.
-            count, means = 0, [*self._fetch(_HOURS, since, end), *means]
-        shortest = max(TRAFFIC.percentile_seconds, round(self._series.interval))
-        parts = [(shortest, part) for part in binned]
+            count = 0
+        parts = [(self._seconds_each(part), part) for part in binned]
+        # Hours whose histogram is unknown or damaged still have their means.
+        means = [self._old.between(since, end), *(self._fetch(_HOURS, since, end) if count < rows else ())]
+        means += self._fetch(_COARSE, since, end)
         if means := [one for one in means if len(one.times) and one.seconds <= SHOWS_HOURS]:
             sampled = [self._new.between(since, end)]
             for period in (3600, 86400) if count else ():
-                listed = self._db.value(f"SELECT group_concat(time) FROM rollups WHERE {where} AND period = {period}")
-                sampled.append(_Means(period, times := _numbers(listed), np.zeros(len(times))))
+                sql = f"SELECT group_concat(time) FROM rollups WHERE {where} AND period = {period} AND outages NOT NULL"
+                sampled.append(_Means(period, times := _numbers(self._db.value(sql)), np.zeros(len(times))))
             parts += [
                 (own.seconds, histograms.of_values(np.zeros(len(own.times), int), own.values))
                 for own in _uncovered(means, sampled)
             ]
         return _weighted_percentile(parts)
+
+    def _seconds_each(self, binned: Histograms) -> int:
+        """How long the means in these hours' histograms are: five minutes, unless polls are further apart."""
+        if self._series.interval <= TRAFFIC.percentile_seconds:
+            return TRAFFIC.percentile_seconds
+        most = int(np.bincount(binned.owners, binned.counts).max(initial=1))
+        return max(min(3600 // most, round(self._series.interval)), TRAFFIC.percentile_seconds)
 
 
 def _uncovered(means: list[_Means], taken: list[_Means]) -> Iterator[_Means]:

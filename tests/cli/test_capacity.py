@@ -161,6 +161,21 @@ def test_an_rrd_s_changes_of_resolution_are_neither_growth_nor_steps(tool):
     assert outward.p95 == pytest.approx(p95(times, flat).expected, rel=0.04)
 
 
+def test_an_hourly_table_gives_a_date_and_says_what_its_percentile_is_of(tool):
+    def bring(times, rates):
+        np.savetxt(path := tool.folder / "port.csv", np.c_[times, rates], "%d", ",", header="time,in_bps", comments="")
+        tool.output("import", path, "--target", "port", "--speed", "1Gbit/s")
+        with open_store(tool.state) as db:
+            return only(db, *catalog.everything(db))
+
+    hourly, finer = traffic(320, ago=20), traffic(20, 300)
+    link = bring(*hourly)
+    assert (link.state, link.p95, link.p95_seconds) == ("filling", p95(*hourly), 3600)
+    assert_full_in_a_year(link := bring(*finer))
+    both = (np.append(own.repeat(12), fine) for own, fine in zip(hourly, finer, strict=True))
+    assert (link.p95, link.p95_seconds) == (p95(*both), 3600)
+
+
 def test_hours_that_have_expired_into_days_still_count(db):
     series, (times, rates) = register(db, "eth0"), traffic(365, 300)
     old = times < NOW - 100 * 86400
