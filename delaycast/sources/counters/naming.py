@@ -8,6 +8,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import chain, count
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ _LAYERS = {1, 24, 53, 131, 135, 136, 137, 150, 166}
 _LONGEST_QUALIFIER = 64
 
 
+@lru_cache(maxsize=1 << 15)
 def trimmed(text: bytes) -> bytes:
     r"""Agents send C strings with their padding, and a few send UTF-16.
 

@@ -24,7 +24,8 @@ class Row(NamedTuple):
     """The agent answered with an error for its 64-bit counters."""
 
     def has(self, bits: int) -> bool:
-        return all(column in self.values for column in mib.OCTETS[bits])
+        inward, outward = mib.OCTETS[bits]
+        return inward in self.values and outward in self.values
 
 
 class _Direction:
