@@ -3,7 +3,8 @@
     python -m benchmarks.horizons FOLDER [--kind delay|traffic]
 
 FOLDER is searched for CSV files of a header row, then `time,value`. Errors are ratios to the last value's at the same
-horizon, averaged geometrically over the files of each subfolder and then over the subfolders.
+horizon, averaged geometrically over the files of each subfolder and then over the subfolders. All is scored from the
+500th sample on, but for `young`, which is the coverage from the 30th to the 500th.
 """
 
 import argparse
@@ -14,6 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from delaycast.forecast.fleet import Fleet
+from delaycast.forecast.state import WARM
 from delaycast.records import BAND, HORIZONS, Band, Floats, interpolate
 from delaycast.series import METRICS, Kind
 
@@ -56,29 +58,40 @@ def measure(values: Floats, outlook: NDArray[Band]) -> Floats:
     return np.array(table)
 
 
+def young_coverage(values: Floats, outlook: NDArray[Band]) -> Floats:
+    origins = np.arange(WARM, FIRST_SCORED)
+    bands = interpolate(outlook[origins], np.array(STEPS))
+    actual = values[origins[:, None] + STEPS].astype(np.float32)
+    return np.mean((bands["lower"] <= actual) & (actual <= bands["upper"]), axis=0, where=~np.isnan(actual))
+
+
+def read_folder(folder: Path) -> tuple[list[Floats], list[float]]:
+    """The series that are long enough, and a weight for each that makes every subfolder count alike."""
+    read = {path: np.genfromtxt(path, delimiter=",", skip_header=1, usecols=[1]) for path in folder.rglob("*.csv")}
+    needed = FIRST_SCORED + 2 * STEPS[-1]
+    paths = sorted(path for path, values in read.items() if np.count_nonzero(~np.isnan(values)) >= needed)
+    if not paths:
+        raise SystemExit(f"no CSV file under {folder} has {needed} values")
+    sources = [path.parent for path in paths]
+    print(f"{len(paths)} series in {len(set(sources))} folders")
+    return [read[path] for path in paths], [1 / sources.count(source) for source in sources]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--kind", choices=["delay", "traffic"], default="delay")
     args = parser.parse_args()
-    read = {path: np.genfromtxt(path, delimiter=",", skip_header=1, usecols=[1]) for path in args.folder.rglob("*.csv")}
-    needed = FIRST_SCORED + 2 * STEPS[-1]
-    paths = sorted(path for path, values in read.items() if np.count_nonzero(~np.isnan(values)) >= needed)
-    if not paths:
-        parser.error(f"no CSV file under {args.folder} has {needed} values")
-    series = [read[path] for path in paths]
-    tables = np.array([measure(*pair) for pair in zip(series, outlooks(series, args.kind), strict=True)])
-
-    sources = [path.parent for path in paths]
-    weights = [1 / sources.count(source) for source in sources]
+    series, weights = read_folder(args.folder)
+    pairs = list(zip(series, outlooks(series, args.kind), strict=True))
+    tables = np.array([measure(*pair) for pair in pairs])
     ratios = np.exp(np.average(np.log(tables[..., :-1]), axis=0, weights=weights))
     coverages = np.average(tables[..., -1], axis=0, weights=weights)
-    print(f"{len(paths)} series in {len(set(sources))} folders")
-    print("steps   auto", *(f"median {width}" for width in MEDIANS), "worst series  coverage", sep="  ")
-    for steps, (own, *medians), worst, coverage in zip(STEPS, ratios, tables[..., 0].max(0), coverages, strict=True):
-        print(
-            f"{steps:5} {own:6.3f}", *(f"{ratio:9.3f}" for ratio in medians), f"{worst:12.3f} {coverage:9.1%}", sep="  "
-        )
+    young = np.average([young_coverage(*pair) for pair in pairs], axis=0, weights=weights)
+    print("steps   auto", *(f"median {width}" for width in MEDIANS), "worst series  coverage  young", sep="  ")
+    for at, (own, *medians) in enumerate(ratios):
+        rest = f"{tables[:, at, 0].max():12.3f} {coverages[at]:9.1%} {young[at]:6.1%}"
+        print(f"{STEPS[at]:5} {own:6.3f}", *(f"{ratio:9.3f}" for ratio in medians), rest, sep="  ")
 
 
 if __name__ == "__main__":

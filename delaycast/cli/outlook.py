@@ -14,7 +14,7 @@ from delaycast.cli.chart import chart
 from delaycast.cli.quantile import percent
 from delaycast.forecast.distribution import NO_TAILS, Tails, answer
 from delaycast.records import EVENT, SECOND, EventRecord, Sample, interpolate
-from delaycast.series import Series
+from delaycast.series import Model, Series
 from delaycast.units import format_age, format_duration, format_event, format_share, format_value
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ def show(found: "Snapshot", origin: Origin, horizon: str | None, tails: Tails = 
             print()
         terminal.say(f"{series.title}: {source}, a sample every {format_duration(series.interval)}", bold=True)
         _show_forecast(series, latest, steps, samples, tails)
-        _show_record(series, latest, steps, events)
+        _show_record(series, latest, steps, found.notes.model, events)
 
 
 def _show_forecast(series: Series, latest: Any, steps: int, samples: NDArray[Sample], tails: Tails) -> None:
@@ -109,8 +109,8 @@ def _tail_facts(series: Series, latest: Any, shown: list[int], tails: Tails) -> 
     lately = f"{format_share(loss)} of recent probes were" if loss else "no recent probe was"
     facts.append(("Losses", f"come on top, since this is of replies only; {lately} lost"))
     if found.short_history:
-        text = f"this tail takes {found.needed:,} replies to know and was fitted to {found.values:,}, so it errs high"
-        facts.append(("Short history", text))
+        known = f"this takes {found.needed:,} replies to know and was fitted to {found.values:,}"
+        facts.append(("Short history", f"{known}, so it is rough, and has been raised to be on the safe side"))
     return facts
 
 
@@ -123,7 +123,7 @@ def _coverage_ahead(series: Series, latest: Any, steps: int) -> tuple[str, str]:
     return "In interval", f"not known yet for forecasts {ahead} ahead" if math.isnan(share) else checked
 
 
-def _show_record(series: Series, latest: Any, steps: int, events: NDArray[EventRecord]) -> None:
+def _show_record(series: Series, latest: Any, steps: int, model: Model, events: NDArray[EventRecord]) -> None:
     summary, following = latest["summary"], latest["next"]
     facts = accuracy(
         series, {name: float(summary[name]) for name in ("mae", "naive_mae", "coverage")}, "the last value"
@@ -135,10 +135,9 @@ def _show_record(series: Series, latest: Any, steps: int, events: NDArray[EventR
         facts.append(("Jitter", format_value(series.metric, float(following["jitter"]))))
     if summary["trainings"]:
         share = format_share(float(summary["network_share"]))
-        alone = summary["network_share"] == 1
-        role = "a neural network" if alone else f"a blend, in which a neural network has a weight of {share}"
-        caveat = "" if alone else " (the other members can mostly stand in for it)"
-        facts.append(("Model", f"{role}{caveat}; last trained {summary['model_age']:,} samples ago"))
+        blend = f"a blend in which a neural network weighs {share}, though it typically adds under 1% in accuracy"
+        role = blend if model == "auto" else f"the {model} neural network"
+        facts.append(("Model", f"{role}; last trained {summary['model_age']:,} samples ago"))
     if summary["warming"]:
         facts.append(("Warming up", f"with only {summary['samples']} samples so far, the interval is rough"))
     for stamp, _, *event in events.tolist():

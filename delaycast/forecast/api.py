@@ -23,7 +23,7 @@ class Forecast:
     """A forecast and its 90% interval, in the samples' unit. `loss_chance` and `jitter` are NaN for traffic.
 
     `quantile` and `chance_above` are None unless they were asked for, and are of replies: losses come on top.
-    `short_history` is set when there have been too few values to know them, so that they err on the high side.
+    `short_history` is set when there have been too few values to know them, and they have been raised for that.
     """
 
     forecast: float

@@ -61,7 +61,9 @@ class Answer(NamedTuple):
 def answer(tails: Tails, outlook: NDArray[Band], shape: Any, steps: Ints) -> Answer:
     """For one series, at each of these ascending steps."""
     columns = tails.read(points_ahead(outlook, shape, steps))
-    level = max(tails.quantile or 0, np.nan_to_num(1 - columns["chance_above"][-1]) if "chance_above" in columns else 0)
+    level = tails.quantile or 0
+    if "chance_above" in columns and (chance := columns["chance_above"][-1]) < 1:
+        level = max(level, 1 - 10.0 ** math.floor(math.log10(max(chance, 1 - MOST_QUANTILE)) + 1e-9))
     return Answer(columns, int(np.nan_to_num(shape["values"])), values_needed(level, int(steps[-1])))
 
 
@@ -76,7 +78,7 @@ def values_needed(level: float, steps: int) -> int:
     >>> values_needed(0.99, 1), values_needed(0.999, 1), values_needed(0.99, 300)
     (100, 1000, 900)
     """
-    return max(math.ceil(round(1 / (1 - min(level, MOST_QUANTILE)), 6)), 3 * steps)
+    return max(math.ceil(round(1 / (1 - level), 6)), 3 * steps)
 
 
 def next_points(bands: NDArray[Band], body: Floats, excesses: Floats) -> Floats:
@@ -90,6 +92,8 @@ def next_points(bands: NDArray[Band], body: Floats, excesses: Floats) -> Floats:
 def points_ahead(outlook: NDArray[Band], shape: Any, steps: Ints) -> Floats:
     """One series' points `[len(steps), LEVELS]`."""
     first = next_points(outlook[:1], shape["body"], shape["excesses"])[0]
+    if steps.max() == 1:
+        return np.tile(first, (len(steps), 1))
     points = [first]
     further = zip(outlook[1:].tolist(), shape["mixing"].tolist(), HORIZONS[1:], strict=True)
     for (forecast, lower, upper), mixing, ahead in further:

@@ -47,12 +47,17 @@ def score_quantile(actual: Floats, bounds: Floats, level: float, *, time_out: bo
 
     def measure(made: Floats) -> tuple[float, float]:
         over = (seen - made)[scored]
-        return float(np.mean(over > 0)), float(np.maximum(level * over, (level - 1) * over).mean())
+        return float(np.mean(over > 0)), pinball_loss(over, level)
 
     exceeded, loss = measure(bounds[known])
     tcp_exceeded, tcp_loss = measure(tcp_timeouts(seen)) if time_out else (None, None)
     own = {"quantile": level, "samples": int(scored.sum()), "exceeded": exceeded, "pinball_loss": loss}
     return own | {"tcp_exceeded": tcp_exceeded, "to_tcp": loss / tcp_loss if tcp_loss else None}
+
+
+def pinball_loss(overshoots: Floats, level: float) -> float:
+    """Of values minus their bounds. The true quantile at this level is the bound that makes it least."""
+    return float(np.maximum(level * overshoots, (level - 1) * overshoots).mean())
 
 
 def tcp_timeouts(replies: Floats) -> Floats:

@@ -90,7 +90,7 @@ def test_the_screen_says_how_losses_count_what_is_not_known_and_what_the_network
     assert lines["99.9% within"].endswith("in 10m")
     assert lines["Over 100 ms"].startswith("a chance of")
     assert "2.0% of recent probes were lost" in lines["Losses"]
-    assert "errs high" in lines["Short history"]
+    assert "safe side" in lines["Short history"]
     assert lines["In interval"] == "not known yet for forecasts 10m ahead"
     assert "neural network" in lines["Model"]
 
