@@ -24,7 +24,8 @@ _EXTREMES = np.array([0.02, 0.98])
 _DRIFT, _DRIFT_MIXED = 2.8, 2.3
 _RISK = 0.09
 """The chance of lying beyond `far_bounds`, on each side."""
-_MARGIN_OF_RANGE, _MARGIN_OF_LEVEL = 0.11, 0.003
+_MARGIN_OF_RANGE, _MARGIN_OF_LEVEL = 0.09, 0.008 * np.sqrt(_STEPS / _STEPS[-1])
+"""The size of a change that the window has not shown. A steady path's next route differs by a share of its delay."""
 _YOUNG, _YOUNG_MARGIN = 600, 3
 """With fewer values than this the risk is cut, and any metric's `horizon_margin` grows towards the second number."""
 
