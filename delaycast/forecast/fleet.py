@@ -35,6 +35,8 @@ _FIRST_TRAINING = 30
 _EARLY_SPACING, _LONGEST_SPACING = 500, 2500
 _CONDITIONS = tuple(CONDITIONS.values())
 _SURVIVING = ("slots", "values", "samples", "missing", "trainings", "threshold", "threshold_steps", *_CONDITIONS)
+_LONG_SURVEY, _MOST_SURVEYS = 512, 5000
+"""When a large fleet falls due at once, only so many long windows are surveyed in a call, lest samples queue up."""
 _CHUNK = 4096
 """Rows worked on at once. More would not fit the processor's cache."""
 
@@ -298,7 +300,10 @@ class Fleet:
     def _survey(self, rows: Ints) -> None:
         """Bring these rows' surveys up to date. Only those who look beyond the next sample pay for this."""
         due = survey.last_due(self._states["slots"][rows, 0])
-        if np.count_nonzero(stale := due != self._states["surveyed_at"][rows, 0]):
+        last = self._states["surveyed_at"][rows, 0]
+        if np.count_nonzero(stale := due != last):
+            may_wait = stale & (last >= _LONG_SURVEY)
+            stale &= ~may_wait | (may_wait.cumsum() <= _MOST_SURVEYS)
             self._states.write(rows[stale], survey.survey(self.metric, self._rings, rows[stale], due[stale]))
 
     def _next_turn(self, rows: Ints, values: Ints) -> Ints:

@@ -85,3 +85,14 @@ def test_the_coverage_that_is_reported_is_that_of_the_forecasts_that_were_made()
         assert reported[place - 1] == pytest.approx(inside.mean(), abs=0.05)
     assert reported[0] > 0.85 > 0.5 > reported[4]
     assert np.isnan(reported[-1])
+
+
+def test_a_large_fleet_that_falls_due_at_once_is_surveyed_over_a_few_calls(monkeypatch):
+    monkeypatch.setattr("delaycast.forecast.fleet._MOST_SURVEYS", 2)
+    fleet = Fleet(DELAY, "naive")
+    rows = fleet.add(5)
+    for count, expected in ((512, [512] * 5), (128, [640, 640, 512, 512, 512]), (0, [640] * 4 + [512])):
+        for row in rows:
+            fleet.replay(row, np.full(count, 20.0))
+        fleet.outlook(rows)
+        assert fleet.save(rows)["survey"]["surveyed_at"].tolist() == expected

@@ -6,7 +6,7 @@ import pytest
 from delaycast.forecast.backtest import rebuild
 from delaycast.forecast.fleet import Fleet, fit
 from delaycast.forecast.state import SAVED, WINDOW
-from delaycast.records import EVENTS
+from delaycast.records import EVENTS, RELEARNT, blank
 from delaycast.series import DELAY, METRICS, TRAFFIC
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -144,3 +144,15 @@ def test_rebuilding_from_a_saved_state_learns_without_training(metric):
     assert caught_up["fitted"].tobytes() == saved["fitted"].tobytes()
     assert caught_up["next"]["forecast"] == pytest.approx(fleet.next(ROW)["forecast"], rel=1e-3)
     assert caught_up["samples"][0] == 640
+
+
+def test_a_state_from_before_the_tails_resumes_and_is_due_to_learn_them():
+    saved = rebuild(DELAY, "auto", noise(600))
+    before, lacking = loaded(saved), blank(1, SAVED)
+    for own, empty in ((saved, lacking), (saved["fitted"], lacking["fitted"])):
+        for name in RELEARNT.intersection(own.dtype.names):
+            own[name] = empty[name]
+    fleet = loaded(saved)
+    assert fleet.outlook(ROW)["forecast"].tolist() == before.outlook(ROW)["forecast"].tolist()
+    assert fleet.outlook(ROW)["upper"] == pytest.approx(before.outlook(ROW)["upper"], rel=0.1)
+    assert fleet.due(1).tolist() == [0]
