@@ -40,10 +40,10 @@ _TREND_STEPS = (12 * (1 - np.exp((1 - _STEPS) / 12))).astype(np.float32)
 """How many steps' worth of the current slope each horizon adds. A trend dies away over about 12."""
 
 _POWER = 10
-_FEWEST_PAIRS, _FEWEST_CHECKED = 20, 50
+_FEWEST_PAIRS, _FEWEST_CHECKED, _FEWEST_TO_NARROW = 20, 50, 400
 _MOST_ORIGINS = 700
 _SPREAD_SHARE, _RECENT_SHARE = constant(0.5), constant(0.4)
-_FITTED_LEVEL = 0.947
+_FITTED_LEVEL = 0.945
 """The share of misses that a stretch is fitted to hold on each side. The margin brings it to 95%."""
 _LEAST_STRETCH, _MOST_STRETCH = 0.1, 2.0
 _PRIOR_STRETCHES = 10
@@ -134,7 +134,9 @@ def fit_horizons(recipe: Recipe, states: States, past: Past, origins: Origins, u
     pairs = np.count_nonzero(~np.isnan(actual), axis=-1, keepdims=True)[:, None]
     stretch = np.take_along_axis(np.sort(misses / widths), (_FITTED_LEVEL * pairs).astype(int), axis=-1)
     belief = pairs / (pairs + _PRIOR_STRETCHES * _STEPS[:, None] / kept.step)
-    states["horizon_stretch"] = stretch.clip(_LEAST_STRETCH, _MOST_STRETCH) ** belief
+    # A short window may widen an interval, but is no ground for narrowing it.
+    least = _LEAST_STRETCH if count >= _FEWEST_TO_NARROW else 1
+    states["horizon_stretch"] = stretch.clip(least, _MOST_STRETCH) ** belief
 
 
 def coverage(states: States) -> Floats:

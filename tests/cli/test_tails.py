@@ -40,7 +40,7 @@ def snapshot(tracked):
 
 def get(snapshot, query):
     request = {"PATH_INFO": "/forecast", "REQUEST_METHOD": "GET", "QUERY_STRING": f"target=one&{query}"}
-    statuses, app = [], App(SimpleNamespace(snapshot=lambda: snapshot))
+    statuses, app = [], App(SimpleNamespace(snapshot=lambda: snapshot, hours=None))
     body = app(request | {"wsgi.file_wrapper": io.BytesIO.read}, lambda status, _: statuses.append(status))
     return int(statuses[0][:3]), json.loads(body)
 
