@@ -18,11 +18,13 @@ from delaycast.runtime.clock import Clock
 from delaycast.runtime.faults import Faults
 from delaycast.series import Metric, Series
 from delaycast.store import issued
+from delaycast.store.database import Cause, StoreError
 
 HOSTS_AN_HOUR = 2000
 """More hosts than this take turns, so that the work and what it writes stay the same for any fleet."""
 LONGEST_TURN_HOURS = 12
 _LOOK_EVERY = 20.0
+_FAULT_SECONDS = 60.0
 _BATCH_BUDGET_SECONDS = 8.0
 """A batch takes about the training budget of so many seconds, so retraining never waits much longer."""
 _FIRST_BATCH, _LARGEST_BATCH = 4, 256
@@ -59,14 +61,14 @@ class DayAhead:
 
     def issue_some(self, trainer: Trainer) -> bool:
         """Returns whether any were due."""
-        with self._faults.guard(_PART, seconds=3 * _LOOK_EVERY):
+        waiting = []
+        with self._faults.guard(_PART, seconds=_FAULT_SECONDS):
             if time.monotonic() - self._looked_at > _LOOK_EVERY:
                 self.look()
             # Whichever is wanted sooner goes first, so that a round of hosts does not hold up an hour's interfaces.
             if waiting := [metric for metric, queue in self._queues.items() if queue]:
                 self._issue(trainer, min(waiting, key=self._late_at.__getitem__))
-                return True
-        return False
+        return bool(waiting)
 
     def _mark(self, series: Series, now: int) -> tuple[int, int, int]:
         return series.id, turn(series.id, now, self._every[series.metric]), self._imports.get(series.id, 0)
@@ -94,6 +96,10 @@ class DayAhead:
         now, generation = self._clock.now(), self._connection.generation
         orders = [self._order(key, series, now) for key, series in batch.items()]
         topics, seconds = trainer.call(issue, self._connection.folder, orders, now, config.timezone, self._model)
+        if isinstance(topics, Cause):
+            # The connection takes note of damage that a reader meets, and has the store salvaged.
+            with self._connection.reading() as db:
+                raise StoreError(db.path, topics)
         affordable = len(batch) * _BATCH_BUDGET_SECONDS * config.forecast.training_cpu / max(seconds, 1e-3)
         if len(batch) == size or affordable < len(batch):
             self._batch[metric] = int(np.clip(affordable, _FIRST_BATCH, min(4 * size, _LARGEST_BATCH)))

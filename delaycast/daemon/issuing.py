@@ -17,7 +17,7 @@ from delaycast.query.hours import Method, first_hour, forecast, past_hours, scor
 from delaycast.records import HOUR, joined
 from delaycast.series import Metric, Model, Series
 from delaycast.store import issued
-from delaycast.store.database import Database
+from delaycast.store.database import Cause, Database, StoreError
 from delaycast.store.history import History
 from delaycast.store.issued import CAPACITY, DAY_HOURS, ISSUED, WEEK_HOURS, Capacity, Issued, Part
 from delaycast.store.overview import Overview
@@ -46,9 +46,19 @@ class _Due(NamedTuple):
     week: bool
 
 
-def issue(folder: Path, orders: Sequence[Order], now: int, zone: str | None, model: Model) -> dict[str, NDArray[Any]]:
-    """Records by topic, with the store's ids. The series are of one metric. Those that are up to date cost little."""
-    metric, method, this_hour = orders[0].series.metric, Method(zone_named(zone), model), now // HOUR * HOUR
+def issue(
+    folder: Path, orders: Sequence[Order], now: int, zone: str | None, model: Model
+) -> dict[str, NDArray[Any]] | Cause:
+    """Records by topic, with the store's ids, or why the store could not be read. The series are of one metric."""
+    try:
+        return _issue(folder, orders, now, Method(zone_named(zone), model))
+    except StoreError as error:
+        return error.cause
+
+
+def _issue(folder: Path, orders: Sequence[Order], now: int, method: Method) -> dict[str, NDArray[Any]]:
+    """Series that turn out to be up to date cost little."""
+    metric, this_hour = orders[0].series.metric, now // HOUR * HOUR
     records, by_start, history = [], defaultdict[int, list[_Due]](list), None
     with Database(folder) as db:
         for series, every, valid_from in orders:

@@ -61,7 +61,7 @@ class Trainer:
             self._called_at = None
         self.cpu_seconds += seconds
         if failure:
-            raise DelaycastError(f"the trainer failed, and models keep their weights: {failure}")
+            raise DelaycastError(f"the trainer failed, and will try again: {failure}")
         return result, seconds
 
     def end_if_hung(self) -> None:

@@ -16,6 +16,7 @@ from delaycast.records import DAY, HOUR, SECOND, joined
 from delaycast.runtime.faults import Faults
 from delaycast.series import DELAY, TRAFFIC, Series
 from delaycast.store import issued, journal
+from delaycast.store.database import Cause, StoreError
 from delaycast.store.issued import Part
 from tests.store.samples import START, bring, made
 
@@ -188,6 +189,25 @@ def test_a_series_that_is_let_go_meanwhile_and_a_damaged_row_do_no_harm(rig):
     rig.connection.open().rows("INSERT INTO day_ahead VALUES (2, ?, x'00', 'lost', 0)", START + HOUR)
     rig.meanwhile = lambda: (rig.backlog.retire([7]), rig.recorder.commit(), rig.series.pop(7))
     assert set(rig.hours()[0]["series"].tolist()) == {2}
+
+
+def test_damage_that_the_trainer_meets_is_salvaged_and_forecasts_go_on(rig, monkeypatch):
+    rig = rig(host())
+    rig.measure(2, 20)
+    rig.recorder.commit()
+
+    def damaged(*_):
+        raise StoreError(rig.connection.folder, Cause.DAMAGED)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(issued, "between", damaged)
+        assert rig.job.issue_some(rig)
+    assert "damaged" in rig.faults.current()[0]
+    rig.connection.open()
+    assert "salvaged into a new one" in rig.faults.current()[1]
+    rig.recorder.commit()
+    assert rig.job.issue_some(rig)
+    assert len(rig.backlog.take().topics["day_ahead"]) == 25
 
 
 def test_long_and_short_pieces_of_work_get_equal_shares_of_the_budget():
