@@ -43,7 +43,7 @@ _POWER = 10
 _FEWEST_PAIRS, _FEWEST_CHECKED, _FEWEST_TO_NARROW = 20, 50, 400
 _MOST_ORIGINS = 700
 _SPREAD_SHARE, _RECENT_SHARE = constant(0.5), constant(0.4)
-_FITTED_LEVEL = 0.945
+_FITTED_LEVEL = 0.947
 """The share of misses that a stretch is fitted to hold on each side. The margin brings it to 95%."""
 _LEAST_STRETCH, _MOST_STRETCH = 0.1, 2.0
 _PRIOR_STRETCHES = 10
