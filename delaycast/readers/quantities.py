@@ -55,7 +55,8 @@ FAILURE = re.compile(
 )
 """How programs say that a probe got no reply. A host's name, or a setting such as timeout=2, says nothing."""
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=\b[rt]x)(?=[kKM]?[bB]|p[ack]|err|drop)")
-_PER_SECOND = re.compile(r"(?i)[ _]?(?:/|per)[ _]?s(?:ec(?:ond)?)?(?![a-z])")
+_PER_SECOND = re.compile(r"(?i)[ _]?(?:/|per)[ _]?(?:s(?:ec(?:ond)?)?|с(?:ек)?\b|秒)(?![a-z])")
+_MULTIPLE = re.compile(r"(?i)thousand|million|hundred|tenth|\bx ?10|\([0-9][0-9./]* ?(?:[mun]s|[kmg]?b\w*(?:/s)?)\)")
 _RATE = re.compile(r"(?i)/s(?![a-z])|(?<![a-z])(?:i?rate|derivative)(?![a-z])")
 _OTHER_PERIOD = re.compile(r"(?i)(?:/|per[ _])(?:min|h(?:ou)?r|h\b|day)|(?:increase|delta)\(|derivative\(.*, ?(?!1s)\d")
 _CONSTANT = r"[0-9]+(?:\.[0-9]+)?(?:e-?[0-9]+)?"
@@ -101,6 +102,7 @@ def units_in(name: str) -> list[Unit]:
     """
     name, found = _plain(name), []
     timed = _DELAY_WORDS.union(_WEAK_DELAY_WORDS, ["time"]).intersection(words(name))
+    timed = set() if re.search(r"(?i:\b(?:to|from) us)$|[a-z] US$", name) else timed
     for parts in re.findall(r"[^\W_]+(?:/s\b)?", name), words(name.replace("/s", " ")):
         for part in parts:
             if unit := parse_unit(part):
@@ -127,6 +129,8 @@ def stated_unit(name: str) -> Unit | None:
         return unit
     if not (units := units_in(name)):
         return None
+    if _MULTIPLE.search(name):
+        raise ValueError("names a multiple of its unit")
     if len(units) > 1:
         raise ValueError("names more than one unit")
     unit = units[0]

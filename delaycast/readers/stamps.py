@@ -38,7 +38,7 @@ _DIGITS = re.compile(r"\s*(?P<date>0{8})(?P<hour>00)(?P<minute>00)(?P<second>00)
 _DATE_ALONE = re.compile(rf"(?P<date>{DATE})")
 _UNIX = re.compile(r"\s*(?P<whole>0{9,19})(?:[.,](?P<fraction>0*))?\s*")
 _MAX_DATES = 40_000
-_YEAR_2200 = 84_006 * DAY
+_YEAR_2020, _YEAR_2200, _DECADES = 18_262 * DAY, 84_006 * DAY, 19 * 365 * DAY
 _SPREADSHEET_1970 = 25_569
 
 
@@ -140,8 +140,9 @@ def _unix(forms: Forms, matches: Matches, reading: Reading) -> Times:
     times = forms.digits(spans)
     times *= forms.spread(scales, np.int32)
     middle = np.median(times[:: 1 + len(times) // 1000])
-    stray = (times < middle - 19 * 365 * DAY) | (times > min(middle + 19 * 365 * DAY, _YEAR_2200))
-    reading.refuse(forms.cells, stray, "is not a Unix time, or is decades from the other stamps")
+    # 2503141000, a date and a clock without their marks, would be a Unix time in 2049.
+    stray = (times < middle - _DECADES) | (times > min(middle, max(reading.options.end, _YEAR_2020)) + _DECADES)
+    reading.refuse(forms.cells, stray, "is not a Unix time, or is decades from the other stamps or from now")
     return times
 
 
@@ -176,7 +177,7 @@ def _counted(forms: Forms, name: str, reading: Reading) -> Times:
         return zones.to_utc(local, forms.cells, reading)
     if middle >= 1e8:
         scale = SECOND / 1000 ** float(np.searchsorted([1e11, 1e14, 1e17], middle))
-        reading.refuse(forms.cells, abs(numbers - middle) * scale > 6e14, "is decades from the other stamps")
+        reading.refuse(forms.cells, abs(numbers - middle) * scale > _DECADES, "is decades from the other stamps")
     else:
         scale = units[0].scale * 1000 if units else SECOND
         reading.note(f"The stamps are small numbers, read as steps of {scale / SECOND:g} s from the start of 1970.")

@@ -1,6 +1,7 @@
 """Clock readings that name no offset, as UTC."""
 
-from datetime import UTC, datetime, timedelta, tzinfo
+import re
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
 import numpy as np
 
@@ -22,6 +23,18 @@ HOURS_EAST = {
 """Zone names with one usual meaning. CST and IST, for instance, have several."""
 
 _QUARTER = HOUR // 4
+
+
+def offset_in(name: str) -> tzinfo | None:
+    """The offset in a column's name. Windows' performance logs give it as the minutes to add for UTC.
+
+    >>> str(offset_in("Time (UTC+5:30)")), str(offset_in("(PDH-CSV 4.0) (W. Europe Standard Time)(-60)"))
+    ('UTC+05:30', 'UTC+01:00')
+    """
+    if found := re.search(r"(?:UTC|GMT) ?([-+])(1[0-4]|0?[0-9])(?::?([0-5][0-9]))?\b", name):
+        return timezone(int(found[1] + "1") * timedelta(hours=int(found[2]), minutes=int(found[3] or 0)))
+    found = re.match(r"\(PDH-.*\((-?[0-9]{1,3})\)$", name)
+    return timezone(timedelta(minutes=-int(found[1]))) if found else None
 
 
 def _offsets(local: Times, zone: tzinfo) -> tuple[Times, Times]:

@@ -141,3 +141,9 @@ def test_rrdtool_fetch_of_smokeping_tells_lost_rounds_from_unknown_ones():
     nan = float("nan")
     rows = (nan, 0, 0.02, 0.02, 0.02), (nan, 2, nan, nan, nan), (nan, 0, 0.03, 0.03, 0.03), [nan] * 5
     assert values(read(fetched("uptime loss median ping1 ping2", *rows))) == [20, None, 30]
+
+
+def test_a_direction_never_picks_a_column_that_is_no_traffic():
+    content = "      input     (Total)   output\npackets  idrops   bytes   packets   bytes\n"
+    with pytest.raises(UsageError, match="--column"):
+        read(content + "     24       0   24000         5     500\n" * 3, direction="in")

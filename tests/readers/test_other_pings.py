@@ -236,3 +236,56 @@ def test_a_dead_neighbour_has_two_lines_for_each_probe():
     ]
     series = read(UNIX + "".join(f"[{START + at}.0] {line}\n" for at, line in sorted(lines)))
     assert (values(series), series.interval) == ([None] * 9, 1)
+
+
+@pytest.mark.parametrize("whole", [True, False])
+@pytest.mark.parametrize(
+    "failure",
+    [
+        "ping: connect: Network is unreachable",
+        "ping: a: Temporary failure in name resolution",
+        "FAILED",
+        "1 packets transmitted, 0 received, 100% packet loss, time 0ms",
+    ],
+)
+def test_single_pings_from_cron_that_fail(failure, whole):
+    good = UNIX + reply(1) + "1 packets transmitted, 1 received, 0% packet loss\n" if whole else reply(1)
+    runs = [good, failure + "\n", failure + "\n", good, good, failure + "\n"]
+    series = read("".join(f"2026-01-01 00:0{at}:00{chr(10) if whole else ' '}{run}" for at, run in enumerate(runs)))
+    assert (values(series), seconds(series)) == ([3, None, None, 3, 3, None], [0, 60, 120, 180, 240, 300])
+
+
+def test_unknown_words_between_single_pings_are_refused():
+    with pytest.raises(DelaycastError, match="line 2: 'oops' is neither"):
+        read(reply(1) + "oops\n" * 2 + reply(1) * 6)
+
+
+@pytest.mark.parametrize("ahead", [0, 500])
+def test_two_pings_that_wrote_at_once_are_refused(ahead):
+    with pytest.raises(DelaycastError, match="two pings"):
+        read(UNIX + "".join(reply(seq) + reply(seq + ahead).replace("2.1", "2.2") for seq in range(1, 30)))
+
+
+def stamped(seqs, late=0):
+    return "".join(f"[{START + seq + late}.0] {reply(seq)}" for seq in seqs)
+
+
+def test_overlapping_copies_count_once():
+    assert seconds(read(stamped(range(1, 9)) + stamped(range(5, 12)))) == list(range(1, 12))
+
+
+def test_stamps_tell_an_outage_from_two_excerpts():
+    assert values(read(stamped(range(1, 30)) + stamped(range(400, 410)))).count(None) == 370
+    assert values(read(stamped(range(1, 30)) + stamped(range(400, 410), late=9000))).count(None) == 0
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "192.0.2.1 is alive, iteration 1, time = 3 ms\nRequest timed out.\n",
+        "ARPING 192.0.2.1\n60 bytes from 00:11:22:33:44:55 (192.0.2.1): index=0 time=3.000 msec\nTimeout\n",
+        "Unicast reply from 192.0.2.1 [00:11:22:33:44:55]  3.000ms\nSent 2 probes\nReceived 1 response(s)\n",
+    ],
+)
+def test_switches_and_arping(log):
+    assert values(read(log * 2)) == [3, None] * 2

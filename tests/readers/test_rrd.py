@@ -91,7 +91,9 @@ def test_librenms_pings_are_means_and_its_zeros_are_no_delay(tmp_path):
     np.testing.assert_equal(series.coarse_history()[["value", "loss"]].tolist(), [(12, 0), (np.nan, 1), (14, 0)])
     assert series.coarse_history()["peak"][-1] == 19
     older = rrds.make(tmp_path / "ping-perf.rrd", ["ping:GAUGE"], rrds.ends(END, 1)[-3:], [12, 0, 14], SMALL[:1])
-    assert read(older.read_bytes()).values.tolist() == [12, 14]
+    np.testing.assert_equal(
+        read(older.read_bytes()).coarse_history()[["value", "loss"]].tolist(), [(12, 0), (np.nan, 1), (14, 0)]
+    )
 
 
 def test_an_unknown_layout_needs_its_column_and_unit_and_its_unknown_rows_are_no_losses(tmp_path):

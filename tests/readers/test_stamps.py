@@ -1,7 +1,7 @@
 import pytest
 from dateutil import tz
 
-from delaycast.errors import UsageError
+from delaycast.errors import DelaycastError, UsageError
 from delaycast.records import SECOND
 from tests.readers.helpers import END, START, noted, read, seconds
 
@@ -111,3 +111,15 @@ def test_whole_numbers_that_could_be_days_or_seconds_need_a_flag():
 
 def test_a_date_after_the_file_was_written_is_the_wrong_order():
     assert seconds(read(table("01/12/2026 00:00"))) == [11 * 86_400]
+
+
+@pytest.mark.parametrize(
+    "content", ["Time (UTC+02:00),rtt\n2026-01-01 02:00,5\n", "time,tz,rtt\n2026-01-01 02:00,+02:00,5\n"]
+)
+def test_an_offset_apart_from_the_stamps(content):
+    assert seconds(read(content)) == [0]
+
+
+def test_a_date_without_marks_is_no_unix_time():
+    with pytest.raises(DelaycastError, match="is not a Unix time"):
+        read(table(2503141000, 2503141100))

@@ -257,3 +257,38 @@ def test_a_star_is_no_host():
 
 def test_an_accent_spelt_in_two_ways_is_one_host():
     assert values(read(f"time,host,rtt\n{START},caf\xe9,5\n{START + 1},cafe\u0301,6\n", host="caf\xe9")) == [5, 6]
+
+
+def test_a_country_is_no_unit():
+    assert values(read(f"time,ping to US\n{START},31\n")) == [31]
+
+
+def test_an_early_row_of_words_is_no_header():
+    assert values(read("web,5\nweb,6\nweb,timed out\nweb,timed out\nweb,7\n")) == [5, 6, None, None, 7]
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [
+        ("loss %", 0, 100),
+        ("StatusCode", 0, 11010),
+        ("status", 200, "000"),
+        ("Status", "Gut", "Zeitlimit"),
+        ("timed_out", 0, 1),
+    ],
+)
+def test_a_time_out_beside_an_unknown_status_is_a_loss(name, good, bad):
+    rows = [(24, good), (2003, bad), (2000, good), (2000, bad)]
+    content = f"time,rtt_ms,{name}\n" + "".join(
+        f"{START + at},{rtt},{status}\n" for at, (rtt, status) in enumerate(rows)
+    )
+    assert values(read(content)) == [24, None, 2000, None]
+
+
+def test_a_slow_status_is_no_loss():
+    assert values(read(f"time,rtt,status\n{START},24,ok\n{START + 1},730,slow\n")) == [24, 730]
+
+
+def test_tables_under_a_title_for_each_host():
+    content = f"Host: web\ntime,rtt\n{START},5\nHost: db\ntime,rtt\n{START + 1},6\n"
+    assert values(read(content, host="db")) == [6]

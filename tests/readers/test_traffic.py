@@ -135,6 +135,9 @@ def test_units_in_queries(name, cell):
         "increase(ifHCInOctets[1h])",
         "derivative(bytes_recv, 1m)",
         "MB/min",
+        "in bytes/s (x1000)",
+        "In (thousands of bit/s)",
+        "in (100 kB/s)",
         "rx_bytes as Mbps",
     ],
 )
@@ -144,7 +147,7 @@ def test_a_unit_in_doubt_is_asked_for(name):
     assert values(read(table(f'"{name}"', 5, 3), unit="kbit/s")) == [5000, 3000]
 
 
-@pytest.mark.parametrize("name", ["Packets per second", "rKB/s", "rxpck/s"])
+@pytest.mark.parametrize("name", ["Packets per second", "rKB/s", "rxpck/s", "Мбит/с"])
 def test_a_rate_of_something_else_is_no_delay(name):
     series = read(table(name, 5, 3), column=name)
     assert (series.kind, series.unit_known) == ("traffic", False)

@@ -7,8 +7,8 @@ import numpy as np
 from delaycast.readers import spacing
 from delaycast.readers.cells import NOWHERE, form_of
 from delaycast.readers.ping import times
-from delaycast.readers.ping.lines import FPING, ROUTEROS, Role, classify
-from delaycast.readers.ping.log import PROBES, Log, read_log
+from delaycast.readers.ping.lines import FPING, PROBES, ROUTEROS, Role, classify
+from delaycast.readers.ping.log import Log, read_log
 from delaycast.readers.ping.runs import assign_slots
 from delaycast.readers.quantities import MS, parse_unit
 from delaycast.readers.reading import Reading, counted
@@ -52,7 +52,7 @@ def _check_flags(reading: Reading) -> None:
 
 
 def _samples(log: Log, reading: Reading) -> tuple[Floats, Floats | None]:
-    """The round-trip time of every probe that was sent, and when that was, if the log says."""
+    """The round-trip time of every probe in the order sent, and when that was, if the log says."""
     if not len(log.role):
         raise reading.unreadable(_NO_TIMES)
     probes = np.flatnonzero(np.isin(log.role, PROBES))
@@ -66,7 +66,16 @@ def _samples(log: Log, reading: Reading) -> tuple[Floats, Floats | None]:
         raise reading.unreadable(_NO_TIMES)
     if copies := replied.sum() - (~np.isnan(rtts)).sum() + (log.role == Role.DUPLICATE).sum():
         reading.note(f"Left out {counted(copies, 'duplicate reply')}.")
-    return rtts, times.of_slots(log, probes, slots, line_times, rtts, interval, reading)
+    stamps = times.of_slots(log, probes, slots, line_times, rtts, interval, reading)
+    if stamps is None:
+        return rtts, None
+    order = np.argsort(stamps, kind="stable")
+    rtts, stamps, run = rtts[order], stamps[order], slots.run[order]
+    # Copies of a log that overlap give the same probe in two runs.
+    again = (np.diff(stamps) == 0) & (np.diff(run) != 0) & (np.diff(np.nan_to_num(rtts)) == 0)
+    if again.any():
+        reading.note(f"Left out {counted(again.sum(), 'probe')} that the file has twice.")
+    return rtts[np.append(True, ~again)], stamps[np.append(True, ~again)]
 
 
 def read_ping(data: bytes, reading: Reading) -> Recording:
@@ -80,7 +89,6 @@ def read_ping(data: bytes, reading: Reading) -> Recording:
     if len(timed) < len(rtts):
         reading.note(f"Left out {counted(len(rtts) - len(timed), 'probe')} whose line gives no time.")
     sent = spacing.invent_times(len(rtts), reading) if stamps is None else np.rint(stamps).astype(np.int64)
-    timed = timed[np.argsort(sent[timed], kind="stable")]
     sent, rtts, stamped = sent[timed], rtts[timed].astype(np.float64), stamps is not None
     interval = spacing.usual_interval(sent, reading)
     return Recording(spacing.untied(sent), rtts, "delay", interval, stamped, True, None, program, host, reading.notes)

@@ -33,6 +33,7 @@ class Role(IntEnum):
     """All of one host's times, from `fping -C`."""
 
 
+PROBES = Role.REPLY, Role.LOSS, Role.UNTIMED
 UNIX, WINDOWS, FPING, ROUTEROS = "ping output", "Windows ping output", "fping output", "RouterOS ping output"
 
 
@@ -60,19 +61,24 @@ _ADDRESS = re.compile(
     r"(?<![0A-Za-z.])(0{1,3}(?:\.0{1,3}){3}(?!0|\.0|[-.][A-Za-z])"
     r"|(?:[0a-fA-F]{0,4}:){2,7}[0a-fA-F]{1,4}(?:%[0A-Za-z]+)?)(?::0+)?"
 )
-_REMARK = re.compile(r"\W*$|\s*(?:PS [A-Z/]|[A-Z]:\\)[^>]*>|\s*\S*[$#] |Transcript s|\s*No response received for")
-_SEQ = re.compile(r"(?i)\b(?:icmp_[rs]eq[= ]|seq(?:uence)?=|index=)(0{1,10})(?!0)")
+_REMARK = re.compile(
+    r"\W*$|\s*(?:PS [A-Z/]|[A-Z]:\\)[^>]*>|\s*\S*[$#] |Transcript s|\s*No response received for|PING: timeout"
+)
+_SEQ = re.compile(r"(?i)\b(?:icmp_[rs]eq[= ]|seq(?:uence)?=)(0{1,10})(?!0)")
 
 _NUMBER = r"(?P<rtt>0{1,8}(?:[.,](?P<decimals>0{0,8}))?) ?"
 _UNIT = r"(?P<unit>(?i:[muµμn]?s(?:ec)?))\b"
 # Spanish Windows writes "tiempo<1m". A unit that we cannot read must end its field: "=32 時間" is not a time.
 _ANY_UNIT = r"(?P<unit>(?i:[muµμ]s(?:ec)?)\b|(?:m|[^\x00-\x7f]{1,6}|\?{1,4})(?=\s*(?:$|(?i:ttl)|[-(\[,;|\"'])))"
-_NAMED_RTT = re.compile(rf"(?i:\b(?:time|rtt|latency|delay))(?P<bound>[=<]) *{_NUMBER}{_UNIT}")
+_NAMED_RTT = re.compile(rf"(?i:\b(?:time|rtt|latency|delay)) ?(?P<bound>[=<]) *{_NUMBER}{_UNIT}")
 _TRANSLATED_RTT = re.compile(rf"(?P<bound>[=<]) ?{_NUMBER}{_ANY_UNIT}")
 _BARE_RTT = re.compile(rf"[:\]] +{_NUMBER}{_UNIT}\s*$")
 _TERM = re.compile(_NUMBER + r"(?P<unit>[mu]?s)")
 _WINDOWS_REPLY = re.compile(r"[^=]*[:：].*=.*[=<].*TTL|[^=]*[:：] ?\S+ ?[=<] ?0+ ?\S{1,6}\W*$")
-_SUCCESS = re.compile(r"(?i)\b(?:reply|response|bytes) from|port is open|\bconnect(?:ed|ing) to")
+_SCRIPTED_LOSS = re.compile(
+    r"(?i)\W*(?:ping )?(?:fail(?:ed|ure)?|down|lost)\W*|ping: .*(?:resol|not known|unknown host).*"
+)
+_SUCCESS = re.compile(r"(?i)\b(?:reply|response|bytes) from|port is open|is alive|\bconnect(?:ed|ing) to")
 
 _FPING = re.compile(r"[-\[\]|: \t]*?(?P<host>[^-\[\]|\s:]\S*|::\S+)(?: \((?P<address>\S+)\))?\s+: (?P<rest>.*)")
 _FPING_PROBE = re.compile(rf"(?P<again>duplicate for )?\[(?P<seq>0{{1,10}})\], (?:0+ bytes, {_NUMBER}ms|timed out)")
@@ -92,7 +98,9 @@ _SUMMARIES = [
         (UNIX, rf"^(?!.*=).*?{_SENT} [^0,，]+[,，][^0]*{_RECEIVED} [^0,，]+[,，].*%"),
         (UNIX, rf"sent/received: {_SENT}/{_RECEIVED}"),
         (UNIX, rf"Success rate is 0+ percent \({_RECEIVED}/{_SENT}\)"),
-        # These two take a line each.
+        # These take a line each.
+        (UNIX, rf"^Sent {_SENT} probe"),
+        (UNIX, rf"^Received {_RECEIVED} response"),
         (UNIX, rf"{_SENT} (?:packet\(s\) transmitted|probes sent)\W*$"),
         (UNIX, rf"^\s*{_RECEIVED} (?:packet\(s\) received|successful,)"),
     )
@@ -183,7 +191,7 @@ def _unnumbered(form: str) -> Line:
     found, name = _ADDRESS.search(form), re.search(r"([-0A-Za-z._]+) \[", form)
     rest = _ADDRESS.sub("", _blank(form, _span(name, 1))).strip()
     line = Line(Role.UNKNOWN, UNIX, address=_span(found, 1))
-    if FAILURE.search(rest):
+    if FAILURE.search(rest) or _SCRIPTED_LOSS.fullmatch(rest):
         # An error comes from a router, not from the host.
         return Line(Role.LOSS) if "from" in rest.lower() else line._replace(role=Role.LOSS)
     if found:

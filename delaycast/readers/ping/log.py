@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from delaycast.readers.cells import NOWHERE, Cells, Forms, latest, upcoming
-from delaycast.readers.ping.lines import FPING, ROUTEROS, UNIX, WINDOWS, Line, Role, classify
-from delaycast.readers.reading import Reading, counted, listing
+from delaycast.readers.cells import NOWHERE, Cells, Forms, latest
+from delaycast.readers.ping import strays
+from delaycast.readers.ping.lines import FPING, PROBES, ROUTEROS, UNIX, WINDOWS, Line, Role, classify
+from delaycast.readers.reading import Reading, counted
 from delaycast.records import Bools, Floats, Ints
-
-PROBES = Role.REPLY, Role.LOSS, Role.UNTIMED
 
 
 class Log(NamedTuple):
@@ -32,47 +31,10 @@ def _given(forms: Forms, lines: list[Line], field: str) -> Bools:
     return forms.spread([getattr(line, field) != NOWHERE for line in lines], bool)
 
 
-def _settle_unnumbered(forms: Forms, lines: list[Line], role: Ints, reading: Reading) -> None:
-    """Where probes have no numbers, a line that is passed over could hide a loss. So each must be accounted for."""
-    probes, known = np.isin(role, PROBES), role >= Role.HEADER
-    roles = np.append(role, np.int8(Role.REMARK))
-    begun, goes_on = np.isin(roles[latest(known)], (Role.HEADER, *PROBES)), np.isin(roles[upcoming(known)], PROBES)
-    windows = [form for form, line in zip(forms.texts, lines, strict=True) if line.program == WINDOWS]
-    if windows and not any("Reply from" in form or "Pinging" in form or "connect" in form for form in windows):
-        lost = (role == Role.SENTENCE) & (begun | goes_on)
-        role[lost] = Role.LOSS
-        if lost.any():
-            reading.note(
-                f"Counted {counted(lost.sum(), 'line')} as lost: {listing(forms.cells[lost].distinct()[0], 3)}."
-            )
-    odd = np.isin(role, (Role.UNKNOWN, Role.SENTENCE)) & begun & goes_on
-    repeats = np.bincount(forms.codes[odd], minlength=len(lines))
-    # What a script prints once for each probe is no probe.
-    doubtful = ((repeats > 1) & (abs(repeats - probes.sum()) > 1))[forms.codes] & odd
-    timed = forms.spread([line.role == Role.UNKNOWN and bool(line.rtt) for line in lines], bool)
-    cause = (
-        "is neither a reply nor a loss that delaycast knows; delete such lines, or reword them as 'Request timed out.'"
-    )
-    reading.refuse(forms.cells, doubtful | timed, cause)
-    if odd.any():
-        reading.note(
-            f"Passed over {counted(odd.sum(), 'line')} among the probes: {listing(forms.cells[odd].distinct()[0], 3)}."
-        )
-
-
-def _settle_numbered(forms: Forms, role: Ints, numbered: Bools, reading: Reading) -> None:
-    """Gaps in the numbers show the losses, so a loss without one tells something new only where its run breaks off."""
-    odd = numbered & (role == Role.UNKNOWN)
-    if 2 * odd.sum() > numbered.sum():
-        reading.refuse(
-            forms.cells, odd, "is neither a reply nor a loss that delaycast knows, nor are most of the probes"
-        )
-    role[odd] = Role.UNTIMED
-    repeated = (role == Role.LOSS) & ~numbered
-    if not ((role == Role.LOSS) & numbered).any():
-        marks, roles = numbered | np.isin(role, (Role.HEADER, Role.SUMMARY)), np.append(role, np.int8(Role.HEADER))
-        repeated &= (roles[latest(marks)] == Role.SUMMARY) | (roles[upcoming(marks)] != Role.HEADER)
-    role[repeated] = Role.REMARK
+def _numbers(forms: Forms, lines: list[Line], field: str) -> Ints:
+    spans = [NOWHERE if line.role == Role.LIST else getattr(line, field) for line in lines]
+    digits = forms.digits(spans).clip(max=2**31 - 1).astype(np.int32)
+    return np.where(forms.spread([span == NOWHERE for span in spans], bool), -1, digits)
 
 
 def _choose_host(forms: Forms, lines: list[Line], role: Ints, reading: Reading) -> tuple[str | None, Bools]:
@@ -141,6 +103,11 @@ def _whole_runs(log: Log, program: str) -> Log:
     goes_on &= np.roll(log.seq, -1) == log.sent if program == ROUTEROS else log.windows & (header >= 0)
     count = np.cumsum(probes, dtype=np.int32)
     warming = probes & (header >= 0) & (count - count[header] <= log.sent[header])
+    if (log.seq >= 0).any():
+        # Between runs, an error is a ping that failed to start.
+        before = latest((log.seq >= 0) | (log.role == Role.HEADER) | (log.role == Role.REPLY) | summary)
+        failed = (log.role == Role.LOSS) & ((before < 0) | summary[before])
+        log.role[failed], log.sent[failed], log.received[failed] = Role.SUMMARY, 1, 0
     dropped = warming | (summary & (goes_on | (log.sent <= 0) | (log.received < 0)))
     return log.take(~dropped) if dropped.any() else log
 
@@ -155,27 +122,14 @@ def read_log(data: bytes, reading: Reading) -> tuple[Log, str, str | None]:
     programs = np.array([line.program for line in lines])
     program = max((UNIX, WINDOWS, FPING, ROUTEROS), key=lambda program: weights[programs == program].sum())
     # These layouts are too plain to be trusted in another program's log.
-    lines = [
-        Line(Role.UNKNOWN)
-        if line.program != program and (line.role == Role.LIST or line.program == ROUTEROS) and program != ROUTEROS
-        else line
-        for line in lines
-    ]
-    role, numbered = forms.spread([line.role for line in lines], np.int8), _given(forms, lines, "seq")
-    if numbered.any() and not ((role == Role.REPLY) & ~numbered).any():
-        _settle_numbered(forms, role, numbered, reading)
-    elif program != FPING:
-        _settle_unnumbered(forms, lines, role, reading)
-    else:
-        role[role == Role.LOSS] = Role.REMARK
-    forms, role = forms[role >= Role.CLOCK], role[role >= Role.CLOCK]
-    host, mine = _choose_host(forms, lines, role, reading)
-    forms, role = forms[mine], role[mine]
-
-    def number(field: str) -> Ints:
-        spans = [NOWHERE if line.role == Role.LIST else getattr(line, field) for line in lines]
-        digits = forms.digits(spans).clip(max=2**31 - 1).astype(np.int32)
-        return np.where(forms.spread([span == NOWHERE for span in spans], bool), -1, digits)
+    plain = [line.program != program and (line.role == Role.LIST or line.program == ROUTEROS) for line in lines]
+    lines = [Line(Role.UNKNOWN) if doubted else line for line, doubted in zip(lines, plain, strict=True)]
+    role, seq = forms.spread([line.role for line in lines], np.int8), _numbers(forms, lines, "seq")
+    strays.settle(forms, lines, role, seq, program, reading)
+    kept = role >= Role.CLOCK
+    host, mine = _choose_host(forms[kept], lines, role[kept], reading)
+    kept[np.flatnonzero(kept)[~mine]] = False
+    forms, role, seq = forms[kept], role[kept], seq[kept]
 
     rtt = np.where(role == Role.REPLY, 0.0, np.nan)
     for at in range(max(len(line.rtt) for line in lines)):
@@ -186,7 +140,8 @@ def read_log(data: bytes, reading: Reading) -> tuple[Log, str, str | None]:
     origin = forms.spread([line.origin for line in lines], np.int8)
     windows = forms.spread([line.program == WINDOWS for line in lines], bool)
     stamps = forms.cut([line.stamp for line in lines])
-    log = Log(role, number("seq"), rtt, number("sent"), number("received"), origin, windows, stamps)
+    sent, received = _numbers(forms, lines, "sent"), _numbers(forms, lines, "received")
+    log = Log(role, seq, rtt, sent, received, origin, windows, stamps)
     if (role == Role.LIST).any():
         log = _unfold_lists(log, forms[role == Role.LIST].cut([line.sent for line in lines]).texts(), reading)
     return _whole_runs(log, program), program, host

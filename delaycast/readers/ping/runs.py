@@ -39,7 +39,7 @@ def _follow(seqs: Ints, replied: Bools, opens: Bools, headed: Bools, ticks: Floa
     laps = np.zeros(len(seqs), np.int64)
     steps = np.diff(seqs, prepend=0)
     # Between these lines the numbers only rise, and nothing needs deciding.
-    turns = np.flatnonzero(opens | (steps <= 0) | (steps > _WRAP - _LATE)).tolist()
+    turns = np.flatnonzero(opens | (steps <= 0) | (steps > _LATE)).tolist()
     numbers, replies = np.append(seqs, -1).data, np.append(replied, False).data
     answered: set[int] = set()
     top = lap = 0
@@ -49,8 +49,10 @@ def _follow(seqs: Ints, replied: Bools, opens: Bools, headed: Bools, ticks: Floa
         if opens[at]:
             fresh = True
         elif back < 0:
-            fresh = False
-            lap -= _WRAP if lap and back < _LATE - _WRAP else 0
+            late = back < _LATE - _WRAP
+            # A leap that the stamps do not bear out joins two excerpts.
+            fresh = not (late or headed[at]) and abs(ticks[at] - ticks[at - 1] + back) > -back / 2
+            lap -= _WRAP if lap and late else 0
         elif back > _LATE:
             gap = _WRAP - back
             fresh = gap > _OUTAGE and not abs(ticks[at] - ticks[at - 1] - gap) < gap / 10
@@ -89,6 +91,10 @@ def assign_slots(log: Log, probes: Ints, ticks: Floats, reading: Reading) -> Slo
     """`probes` indexes the lines that tell of a probe, and `ticks` gives their stamps in intervals."""
     # A section is what stands between two headers or summaries.
     is_header, is_summary = log.role == Role.HEADER, log.role == Role.SUMMARY
+    # A summary of nothing but losses, with no header, is not of the replies above it. It stands for its own header.
+    above = np.append(log.role, np.int8(Role.SUMMARY))[np.append(-1, latest(log.role >= Role.HEADER)[:-1])]
+    unheaded = (above == Role.SUMMARY) | ((above == Role.REPLY) & (latest(is_header) < 0))
+    is_header |= is_summary & (log.received == 0) & unheaded
     section_of: Ints = np.cumsum(is_header | np.append(False, is_summary[:-1]), dtype=np.int32)
     headers, summaries, origins = (np.full(section_of[-1] + 1, -1) for _ in range(3))
     headers[section_of[is_header]], summaries[section_of[is_summary]] = (
@@ -104,6 +110,9 @@ def assign_slots(log: Log, probes: Ints, ticks: Floats, reading: Reading) -> Slo
     if not numbered.all():
         anchor = latest(opens | numbered)
         seqs = np.where(numbered[anchor], seqs[anchor], origins[home].clip(0)) + np.arange(len(probes)) - anchor
+    answers = seqs[replied & numbered]
+    if ((answers[2:] - answers[:-2] == 1) & (np.diff(answers)[1:] != 1)).sum() > 10 + len(answers) // 10:
+        raise reading.unreadable("has the lines of two pings that wrote to it at once; log each one apart")
     run, place = _follow(seqs, replied, opens, headers[home] >= 0, ticks)
 
     # A section without probes is a run too: its summary may tell of losses.
@@ -134,7 +143,7 @@ def assign_slots(log: Log, probes: Ints, ticks: Floats, reading: Reading) -> Slo
     distinct[order] = np.bincount(run_of_slot[answered], minlength=len(order))
     # Windows counts an ICMP error as received. Without numbers, nothing shows where a missing line would have stood.
     most = np.where(log.windows[summary], lines, replies)
-    has_gaps = np.append(numbered[starts], np.ones(len(silent), bool))
+    has_gaps = np.append(numbered[starts], np.ones(len(silent), bool)) | (replies == 0)
     short = (headed | (not len(probes))) & ((received > most) | (~has_gaps & (sent > seen)))
     _check(log, summary, (summary >= 0) & (short | (distinct > received) | (seen > sent)), seen, distinct, reading)
     if (runs := np.count_nonzero(sizes)) > 1:

@@ -5,7 +5,7 @@ import numpy as np
 from delaycast.readers import spacing
 from delaycast.readers.cells import latest, upcoming
 from delaycast.readers.ping.lines import Role
-from delaycast.readers.ping.log import PROBES, Log
+from delaycast.readers.ping.log import Log
 from delaycast.readers.ping.runs import Slots
 from delaycast.readers.reading import Reading
 from delaycast.readers.stamps import read_stamps
@@ -18,7 +18,7 @@ _ERROR_DELAY = 4 * SECOND
 def of_lines(log: Log, probes: Ints, reading: Reading) -> Floats:
     """Each line's stamp, or NaN. Where probes have none, a date on a line of its own passes to the next line."""
     stamped, clock = log.stamps.ends > log.stamps.starts, log.role == Role.CLOCK
-    stamped &= np.isin(log.role, (*PROBES, Role.HEADER) if stamped[probes].any() else (Role.HEADER, Role.CLOCK))
+    stamped &= ~clock if stamped[probes].any() else np.isin(log.role, (Role.HEADER, Role.CLOCK))
     times = np.full(len(stamped), np.nan)
     if stamped.any():
         times[stamped] = read_stamps(log.stamps[stamped].forms(), "", reading)

@@ -120,6 +120,9 @@ class _Rows:
             self.highest = columns.get("max", self.loss) * unit.scale
             if "xmt" in columns:
                 self.loss = (1 - columns["rcv"] / np.where(columns["xmt"], columns["xmt"], np.nan)).clip(0, 1)
+            elif self.steps == 1:
+                self.loss = np.where(np.isnan(self.values), np.nan, self.values == 0)
+            self.highest[self.highest == 0] = np.nan
             # It writes 0 ms for a round without a reply, and those zeros drag down the mean of a lossy period.
             self.values[(self.values == 0) | (self.loss > _MOST_ZEROS)] = np.nan
 

@@ -1,9 +1,12 @@
 """A series from a CSV file or another table."""
 
 import re
+from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
+from delaycast.readers import zones
 from delaycast.readers.cells import Cells, Forms
 from delaycast.readers.measures import to_recording
 from delaycast.readers.numbers import in_one_unit, read_numbers
@@ -14,15 +17,11 @@ from delaycast.readers.stamps import content, read_stamps
 from delaycast.readers.table import columns, labels
 from delaycast.readers.table.columns import Column
 from delaycast.readers.table.layout import Table, find_table
+from delaycast.readers.table.status import flagged_lost
 from delaycast.records import Bools
 
 _EXPORT = "a delaycast export"
-_FAILURES = {
-    "lost timeout": r"1(?: 0*)?|true|yes",
-    "success ok reachable alive up": r"0(?: 0*)?|false|no",
-    "status state result": r".*(?:time(?:d ?)?out|fail|lost|unreach|expired|down|(?<!no)(?<!no )error).*",
-}
-"""Names of columns that tell a loss from a reply, and the words that they then hold."""
+_ZONE_NAMES = ("tz", "timezone", "time_zone", "utc_offset")
 _SAR_BANNER = re.compile(rb"Linux \S+ \(\S+\)\s+(\S+)")
 
 
@@ -78,25 +77,19 @@ def _banner_dates(data: bytes) -> Cells | None:
     return Cells(data, starts, ends, np.asarray(Cells.split(data).starts.searchsorted(starts, "right")))
 
 
+def _is_offset(table: Table, index: int) -> bool:
+    return bool(re.fullmatch(r"[-+][0-9]{2}:?[0-9]{2}|[A-Z]{3,4}", table[:1].column(index).text(0)))
+
+
 def _dated(table: Table, times: list[Column], value: Column, data: bytes, reading: Reading) -> tuple[Table, Times]:
-    cells = table.column(times[0].index)
-    forms = (cells.beside(table.column(times[1].index)) if len(times) > 1 else cells).forms()
+    """The offset from UTC may stand in the stamps' name, or in a column of its own."""
+    if not reading.options.timezone and (east := zones.offset_in(times[0].name)):
+        reading = replace(reading, options=replace(reading.options, timezone=east))
+    parts = [column.index for column in times]
+    parts += [at for at, name in enumerate(table.names) if name.casefold() in _ZONE_NAMES and _is_offset(table, at)]
+    forms = reduce(Cells.beside, map(table.column, parts)).forms()
     rows = _stamped_rows(table, forms, value, reading)
     return table[rows], read_stamps(forms[rows].pruned(), times[0].name, reading, _banner_dates(data))
-
-
-def _flagged_lost(table: Table, spare: list[Column]) -> Bools:
-    lost = np.zeros(len(table.rows), bool)
-    if any(column.words & {"sent", "transmitted"} for column in spare):
-        return lost  # each row sums up several probes, and "lost" counts them
-    for column in spare:
-        for names, pattern in _FAILURES.items():
-            if column.name.casefold() in names.split() and column.numbers.max(initial=0) <= 1:
-                texts, codes = table.column(column.index).distinct()
-                # PowerShell has one word for a reply and a score for its failures, which it cuts short.
-                failure = "(?!success).+" if "Success" in texts and "status" in names else pattern
-                lost |= np.array([bool(re.fullmatch(failure, " ".join(words(text)))) for text in texts], bool)[codes]
-    return lost
 
 
 def _own_rows(table: Table, value: Column, spare: list[Column], reading: Reading) -> Table:
@@ -143,9 +136,10 @@ def read_table(data: bytes, reading: Reading) -> Recording:
         table, stamps = _dated(table if host else _own_rows(table, value, spare, reading), times, value, data, reading)
     elif len(every) > 1:
         table = table[_unstamped_rows(table, value, reading)]
-    forms, failed = table.column(value.index).forms(), _flagged_lost(table, spare)
+    forms = table.column(value.index).forms()
     numbers = read_numbers(forms, table.separator, reading, np.longdouble if options.counter else np.float64)
     values, unit = in_one_unit(forms, numbers, name, reading)
+    failed = flagged_lost(table, spare, values, unit.scale if unit else 1)
     del table, forms
     return to_recording(
         stamps, values, name, unit, reading, format=format, host=host, direction=direction, failed=failed

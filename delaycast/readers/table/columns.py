@@ -159,6 +159,7 @@ def _plausible(names: dict[int, str], reading: Reading) -> dict[int, str]:
         lambda name: not is_beside(name),
         lambda name: not (any_delay and name.casefold() in ("bytes", "sent", "received")),
         lambda name: options.host and host in f" {' '.join(words(name))} ",
+        lambda name: options.direction and kind_in(name) == "traffic",
         lambda name: options.direction and direction_in(name) == options.direction,
         lambda name: kind_in(name) != other_kind,
         lambda name: kind_in(name) or not named_delay or not re.fullmatch(r"[\w ]+", name),

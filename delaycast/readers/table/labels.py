@@ -20,7 +20,7 @@ _SERIES_WORDS = set(
     )
 )
 _ADDRESS_WORDS = {"ip", "address", "addr"}
-_BLOCK_TITLE = re.compile(rb"(?m)^(?:name: .*\n)?(?:tags| +Destination): (.*)$")
+_BLOCK_TITLE = re.compile(rb"(?m)^(?:name: .*\n)?(?:tags| +Destination|(?i:host|target|interface)): (.*)$")
 _FIELD_NAMES = ("_field", "field", "variable")
 
 
@@ -140,11 +140,13 @@ def _choose_direction(table: Table, column: Column, reading: Reading) -> tuple[T
 
 
 def select_block(data: bytes, reading: Reading) -> tuple[bytes, str | None]:
-    """InfluxDB's shell and PowerShell print a table for each series, under a line that names it."""
+    """InfluxDB's shell, PowerShell and scripts print a table for each series, under a line that names it."""
     if not _BLOCK_TITLE.search(data[:5000]):
         return data, None
     pieces = _BLOCK_TITLE.split(data)
     titles = list(dict.fromkeys(pieces[1::2]))
+    if len(titles) == 1 and not re.search(rb"tags: |Destination: ", data[:5000]):
+        return data, None  # a mere title, which may name the machine that measured
     names = [title.decode().strip() for title in titles]
     chosen = 0 if reading.options.one_series else reading.choose_host([[name] for name in names])
     wanted = titles if reading.options.one_series else [titles[chosen]]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from delaycast.readers.cells import Cells, compact, form_of, positions
-from delaycast.readers.quantities import parse_unit
+from delaycast.readers.quantities import FAILURE, parse_unit
 from delaycast.readers.reading import Reading, counted, quote
 from delaycast.readers.stamps import content
 from delaycast.readers.table.separators import find_separator, split
@@ -99,7 +99,8 @@ def _find_data(head: list[list[str]], reading: Reading) -> tuple[int, int, int]:
 
 def _heads(head: list[list[str]], kinds: list[list[str]], at: int) -> bool:
     """Whether a row is all words, with something below it."""
-    return at + 1 < len(head) and kinds[at].count("text") >= 2 and not {"number", "stamp"} & set(kinds[at])
+    worded = kinds[at].count("text") >= 2 and not {"number", "stamp"} & set(kinds[at])
+    return at + 1 < len(head) and worded and not FAILURE.search(" ".join(head[at][1:]))
 
 
 def _find_header(above: list[list[str]], width: int) -> tuple[int, list[str]]:
