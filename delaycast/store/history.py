@@ -149,7 +149,7 @@ class History:
         """
         found = self.overview(series, until - (count + 1) * HOUR + 1, until)
         shown = found["resolution"] <= SHOWS_HOURS
-        return found.compress(shown) if shown.sum() >= _WEEK_HOURS else found
+        return overview.shaped(found.compress(shown)) if shown.sum() >= _WEEK_HOURS else found
 
     def hourly_means(self, series: int, until: int, hours: int) -> tuple[Ints, Floats]:
         """The starts and means of the known hours among the last so many, up to the one that holds `until`."""

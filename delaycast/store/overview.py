@@ -9,6 +9,8 @@ from delaycast.records import DAY, HOUR, SECOND, Floats, Ints, blank, layout, lo
 from delaycast.series import Metric
 from delaycast.store.rollups import Rollups
 
+_SHAPING_DAYS = 5
+
 
 class Overview(np.void):  # type: ignore[misc]
     """The hour or day from `time`. NaN is unknown."""
@@ -59,6 +61,19 @@ def days(metric: Metric, sampled: Rollups, by_hour: Rollups, coarse: NDArray[Per
     expired = np.setdiff1d(sampled.totals["time"], by_hour.totals["time"] // DAY * DAY)
     better = (found["seconds"] > 0) & ((covered == DAY) | ~np.isin(found["time"], expired))
     return _laid_over(metric, of_samples(sampled), found[better])
+
+
+def shaped(hours: NDArray[Overview]) -> NDArray[Overview]:
+    """With each two-hour mean shared between its hours as the finer history shares that time of day."""
+    paired, clock = hours["resolution"] == SHOWS_HOURS, hours["time"] // HOUR % 24
+    fine = (hours["resolution"] <= HOUR // SECOND) & (hours["mean"] > 0)
+    counts = np.bincount(clock[fine], minlength=24)
+    if paired.any() and counts.min() >= _SHAPING_DAYS:
+        profile = (np.bincount(clock[fine], hours["mean"][fine]) / counts).reshape(12, 2)
+        shares = (profile / profile.mean(axis=1, keepdims=True)).ravel()[clock[paired]]
+        hours["mean"][paired] *= shares
+        hours["median"][paired] *= shares
+    return hours
 
 
 def _peaks(coarse: NDArray[Period], length: int, times: Ints) -> Floats:

@@ -287,6 +287,7 @@ def test_a_time_out_beside_an_unknown_status_is_a_loss(name, good, bad):
 
 def test_a_slow_status_is_no_loss():
     assert values(read(f"time,rtt,status\n{START},24,ok\n{START + 1},730,slow\n")) == [24, 730]
+    assert values(read(f"time,rtt,status\n{START},0,ok\n{START + 1},0,ok\n{START + 2},2,slow\n")) == [0, 0, 2]
 
 
 def test_tables_under_a_title_for_each_host():

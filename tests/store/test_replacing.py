@@ -80,6 +80,12 @@ def test_hourly_delay_is_coarse_only_on_evidence_and_then_a_gap_is_no_loss(db, m
     assert (len(added.samples), len(added.means)) == ((0, 2) if coarse else (3, 0))
 
 
+def test_two_hour_means_take_the_daily_shape_of_finer_history(db):
+    bring(db, recording(range(0, 7 * 86400, 7200), 2, 7200, "traffic"))
+    bring(db, recording(range(7 * 86400, 14 * 86400, 3600), [1, 3] * 84, 3600, "traffic"))
+    assert History(db, TRAFFIC).hours(1, START + 14 * DAY, 400)["mean"].tolist() == [1, 3] * 168
+
+
 def test_finer_history_fills_where_only_coarse_history_was_and_then_counts_for_more(db):
     for interval, value, start, stop in ((86400, 1, 0, 72), (7200, 2, 24, 72), (300, 3, 60, 72)):
         plan = bring(db, recording(range(start * 3600, stop * 3600, interval), value, interval, "traffic"))

@@ -34,10 +34,11 @@ def flagged_lost(table: Table, spare: list[Column], values: Floats, to_ms: float
         if not worded and not column.words & _STATUS_WORDS:
             continue
         texts, codes = table.column(column.index).distinct()
-        delays = np.nan_to_num(values) * to_ms
-        is_round = (delays == 0) | (delays % _TIME_OUT_STEP < delays // _TIME_OUT_STEP * _TIME_OUT_STEP / 50)
+        delays, usual = np.nan_to_num(values) * to_ms, np.bincount(codes).argmax()
+        is_round = ((delays == 0) & (codes != usual)) | (
+            delays % _TIME_OUT_STEP < delays // _TIME_OUT_STEP * _TIME_OUT_STEP / 50
+        )
         failures = np.bincount(codes[~is_round], minlength=len(texts)) == 0
-        if failures.all():
-            failures[np.bincount(codes).argmax()] = False
+        failures[usual] &= not failures.all()
         lost |= ((failures & (len(texts) <= 10)) | (worded & _by_word(column.name, texts)))[codes]
     return lost
