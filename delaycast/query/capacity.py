@@ -29,7 +29,7 @@ REACH = 2
 _NEVER_WEEKS = 20 * YEAR
 _ENDED_AFTER = 30 * DAY
 _RECENT_WEEKS = 5
-_AT_ONCE = 128
+_AT_ONCE = 64
 
 State: TypeAlias = Literal[
     "over", "filling", "too_far", "no_speed", "no_trend", "shrinking", "idle", "too_short", "too_coarse", "ended"

@@ -83,6 +83,8 @@ def read(db: Database, series: Sequence[Series], now: int) -> list[Usage]:
 
     def read_block(members: list[Series]) -> list[Usage]:
         with Database(db.folder) as own:
+            # Each page is read once, so a larger cache would only crowd the processor's.
+            own.rows("PRAGMA cache_size = -100")
             with own.transaction():
                 # If the journal has been compacted since, the growing roll-ups have what it had.
                 samples = newest if journal.compacted(own) == compacted else newest[:0]
@@ -201,7 +203,7 @@ class _Reader:
 
     def _each_day(self, select: str, starts: str) -> Floats:
         """The number that it selects from the rows of each day in a JSON list, or NaN."""
-        one = f"{select} AND time >= day.value AND time < day.value + {DAY}"
+        one = f"{select} AND time BETWEEN day.value AND day.value + {DAY - 1}"
         sql = f"SELECT group_concat(ifnull(({one}), -1)) FROM json_each(?2) AS day"
         numbers = _numbers(self._db.value(sql, self._series.id, starts))
         return np.where(numbers < 0, np.nan, numbers)
