@@ -2,10 +2,16 @@
 
     python -m benchmarks.accuracy FOLDER [--task delay] [--peer chronos-2]
 
-FOLDER holds `delay`, `traffic` and `day-ahead` folders, or some of them, each with a subfolder of CSV files for each
-source. Delay and traffic are scored on a seeded draw of known samples from the 500th on, and day-ahead on every known
-hour after 15 whole UTC days. The mean absolute error and the 90% interval (Winkler) score are divided by the naive
-forecast's error, then averaged geometrically within each source and across the sources. Lower is better.
+FOLDER holds a folder for each task, or for some of them, each with a subfolder of CSV files for each source.
+
+    delay, traffic   the next sample, on a seeded draw of known samples from the 500th on
+    day-ahead        each UTC day's hours of traffic, after 15 whole days
+    delay-day        the same for delay
+    week             each week's hours of traffic, after 8 whole weeks
+
+The mean absolute error and the 90% interval (Winkler) score are divided by the naive forecast's error, then averaged
+geometrically within each source and across the sources. Lower is better. For hourly traffic, the error in each period's
+highest hour is divided by that of repeating the last period's.
 
 The peers are in the `accuracy-peers` dependency group. Chronos-2 downloads its model from Hugging Face, and takes
 about 0.1 s of CPU a forecast.
@@ -15,7 +21,7 @@ import argparse
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import get_args
 
@@ -27,12 +33,20 @@ from benchmarks.series import load
 from benchmarks.tables import print_table
 from delaycast.forecast.backtest import backtest
 from delaycast.forecast.grid import to_grid
-from delaycast.forecast.hourly import backtest_hours
+from delaycast.forecast.hourly import backtest_hours, score_peaks
 from delaycast.records import DAY, HOUR, Band, Floats, Ints
 from delaycast.series import Kind, Model
 
-TASKS: dict[str, Kind] = {"delay": "delay", "traffic": "traffic", "day-ahead": "traffic"}
-FIRST_SAMPLE, FIRST_DAY = 500, 15
+TASKS: dict[str, Kind] = {
+    "delay": "delay",
+    "traffic": "traffic",
+    "day-ahead": "traffic",
+    "delay-day": "delay",
+    "week": "traffic",
+}
+HOURLY = {"day-ahead": (1, 15), "delay-day": (1, 15), "week": (7, 56)}
+"""The days in a period, and the days before the first that is scored."""
+FIRST_SAMPLE = 500
 SAMPLE_CONTEXT, HOUR_CONTEXT = 512, 2048
 """How much history a peer is given."""
 
@@ -44,6 +58,8 @@ class Exam:
     histories: list[Floats]
     actual: Floats
     own: dict[str, NDArray[Band]]
+    peaks: dict[str, dict[str, float | None] | None] = field(default_factory=dict)
+    """Each model's scores for the periods' highest hours."""
 
 
 def next_sample_exam(path: Path, kind: Kind, models: list[Model], count: int) -> Exam | None:
@@ -63,12 +79,15 @@ def next_sample_exam(path: Path, kind: Kind, models: list[Model], count: int) ->
     return Exam(histories, values[rows, None], {model: backtest(values, kind, model)[rows, None] for model in models})
 
 
-def day_ahead_exam(path: Path, models: list[Model]) -> Exam | None:
-    series = load(path, "traffic")
-    runs = {model: backtest_hours(series.metric, series.times, series.values, model=model) for model in models}
+def hourly_exam(path: Path, kind: Kind, models: list[Model], days: int, skipped: int) -> Exam | None:
+    series, period = load(path, kind), days * DAY
+    first = -(-int(series.times[0]) // period) * period + skipped * DAY
+    runs = {
+        model: backtest_hours(series.metric, series.times, series.values, days, model=model, since=first)
+        for model in models
+    }
     hours, means, made, *_ = runs[models[0]]
-    scored = np.isfinite(means) & np.isfinite(made["naive"]) & (hours >= (-(-hours[0] // DAY) + FIRST_DAY) * DAY)
-    midnights = np.unique(hours[scored] // DAY * DAY)
+    midnights = np.unique(hours[np.isfinite(means) & np.isfinite(made["naive"])] // period * period)
     if not len(midnights):
         return None
 
@@ -78,9 +97,12 @@ def day_ahead_exam(path: Path, models: list[Model]) -> Exam | None:
     def means_at(wanted: Ints) -> Floats:
         return np.where(hours[place(wanted)] == wanted, means[place(wanted)], np.nan)
 
-    days = midnights[:, None] + HOUR * np.arange(24)
+    wanted = midnights[:, None] + HOUR * np.arange(24 * days)
     histories = [means_at(np.arange(max(end - HOUR_CONTEXT * HOUR, hours[0]), end, HOUR)) for end in midnights]
-    return Exam(histories, means_at(days), {model: run[2][place(days)] for model, run in runs.items()})
+    peaks = {model: score_peaks(run, days) for model, run in runs.items() if kind == "traffic"}
+    return Exam(
+        histories, means_at(wanted), {model: run.forecasts[place(wanted)] for model, run in runs.items()}, peaks
+    )
 
 
 def marks(actual: Floats, bands: NDArray[Band]) -> Floats:
@@ -96,9 +118,10 @@ def score(task: str, folder: Path, models: list[Model], peers: dict[str, Peer], 
     by_source: dict[str, dict[Path, list[Floats]]] = defaultdict(lambda: defaultdict(list))
     for path in sorted(folder.rglob("*.csv")):
         print(path, file=sys.stderr)
-        exam = (
-            day_ahead_exam(path, models) if task == "day-ahead" else next_sample_exam(path, TASKS[task], models, count)
-        )
+        if task in HOURLY:
+            exam = hourly_exam(path, TASKS[task], models, *HOURLY[task])
+        else:
+            exam = next_sample_exam(path, TASKS[task], models, count)
         naive = np.nanmean(np.abs(exam.actual - exam.own[models[0]]["naive"])) if exam else 0
         if not exam or not naive > 0:
             print("  skipped: too short, or it never changes", file=sys.stderr)
@@ -107,10 +130,13 @@ def score(task: str, folder: Path, models: list[Model], peers: dict[str, Peer], 
         forecasts |= {name: peer(exam.histories, exam.actual.shape[1]) for name, peer in peers.items()}
         for name, bands in forecasts.items():
             error, interval, coverage = marks(exam.actual, bands)
-            by_source[name][path.parent].append(np.array([np.log(error / naive), np.log(interval / naive), coverage]))
+            peak = exam.peaks.get(name.removeprefix("delaycast ")) or {}
+            ratios = np.log([error / naive, interval / naive, peak.get("to_naive") or np.nan])
+            by_source[name][path.parent].append(np.array([*ratios, coverage, peak.get("coverage", np.nan)]))
     for name, sources in by_source.items():
-        error, interval, coverage = np.mean([np.mean(files, axis=0) for files in sources.values()], axis=0)
-        yield [task, name, f"{np.exp(error):.3f}", f"{np.exp(interval):.3f}", f"{coverage:.1%}"]
+        error, interval, peak, coverage, held = np.mean([np.mean(files, axis=0) for files in sources.values()], axis=0)
+        peaks = ["", ""] if np.isnan(peak) else [f"{np.exp(peak):.3f}", f"{held:.1%}"]
+        yield [task, name, f"{np.exp(error):.3f}", f"{np.exp(interval):.3f}", f"{coverage:.1%}", *peaks]
 
 
 def available(names: list[str]) -> dict[str, Peer]:
@@ -140,7 +166,7 @@ def main() -> None:
         parser.error("--samples must be at least 1")
     models, peers = options.model or ["auto"], available([name for name in options.peer or PEERS if name != "none"])
     rows = [row for task in tasks for row in score(task, options.folder / task, models, peers, options.samples)]
-    print_table(["task", "forecaster", "error", "interval score", "coverage"], rows)
+    print_table(["task", "forecaster", "error", "interval score", "coverage", "peak error", "peak coverage"], rows)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ Peer = Callable[[list[Floats], int], NDArray[Band]]
 
 
 def statsforecast() -> Peer:
-    """AutoETS for the next sample; for a day of hours, MSTL with a daily and a weekly season."""
+    """AutoETS for the next sample; for hours, MSTL with a daily and a weekly season."""
     models = import_module("statsforecast.models")
 
     def forecast(histories: list[Floats], steps: int) -> NDArray[Band]:

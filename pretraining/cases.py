@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from delaycast.forecast.hourly.evidence import Rehearsal
+from delaycast.forecast.hourly.evidence import hour_evidence, peak_evidence, series_clues
 from delaycast.forecast.hourly.gate import Evidence, Gate
+from delaycast.forecast.hourly.rehearsal import Rehearsal
 from delaycast.forecast.hourly.table import HISTORY, WEEK, Table, median
 from delaycast.records import Floats
 from pretraining.fitting import Cases
@@ -14,8 +15,8 @@ from pretraining.synthetic import Maker
 _TOGETHER = 64
 
 
-def rehearsals(rng: np.random.Generator, count: int) -> Iterator[tuple[Rehearsal, Floats, Floats]]:
-    """Batches of series: their rehearsal, the logs that followed, and the size of each one's daily changes."""
+def rehearsals(rng: np.random.Generator, count: int) -> Iterator[tuple[Rehearsal, Floats, Floats, Floats]]:
+    """Batches of series: their rehearsal and clues, the logs that followed, and the size of each one's daily changes."""
     for batch in range(count // _TOGETHER):
         origin, traffic = int(rng.integers(WEEK)), batch % 5 < 3
         maker = Maker(rng, _TOGETHER, origin)
@@ -24,13 +25,19 @@ def rehearsals(rng: np.random.Generator, count: int) -> Iterator[tuple[Rehearsal
         past = np.where(maker.gaps(), np.nan, values)[:, :HISTORY]
         usable = (past > 0).any(axis=1) & (change > 0)
         table = Table.of(past[usable], origin)
-        yield Rehearsal(table, traffic), table.logs_of(values[usable, HISTORY:]), change[usable] / table.unit
+        rehearsal = Rehearsal(table)
+        yield (
+            rehearsal,
+            series_clues(rehearsal, traffic),
+            table.logs_of(values[usable, HISTORY:]),
+            change[usable] / table.unit,
+        )
 
 
 def _cases(evidence: Evidence, actual: Floats, change: Floats) -> Cases:
     """An error in logs counts as the error in the metric's unit that it stands for, over the series' daily change."""
     weight = np.exp(median(evidence.members)) / change
-    weight = np.minimum(weight, 3 / evidence.spreads[..., -2]).astype(np.float32)
+    weight = np.minimum(weight, 3 / evidence.spreads[..., -1]).astype(np.float32)
     return Cases(*(part.reshape(actual.size, *part.shape[actual.ndim :]) for part in (*evidence, actual, weight)))
 
 
@@ -40,17 +47,20 @@ def _joined(parts: list[Cases]) -> Cases:
 
 def hour_cases(rng: np.random.Generator, count: int) -> Cases:
     parts = []
-    for rehearsal, future, change in rehearsals(rng, count):
+    for rehearsal, clues, future, change in rehearsals(rng, count):
         leads = np.concatenate([rng.choice(end, n, replace=False) for end, n in ((24, 10), (WEEK, 5), (720, 2))])
-        parts.append(_cases(rehearsal.hours(leads), future[:, leads], change[:, None]))
+        parts.append(_cases(hour_evidence(rehearsal, clues, leads), future[:, leads], change[:, None]))
     return _joined(parts)
 
 
 def peak_cases(rng: np.random.Generator, count: int, hours: Gate) -> Cases:
     parts = []
-    for rehearsal, future, change in rehearsals(rng, count):
+    for rehearsal, clues, future, change in rehearsals(rng, count):
         longest = int(rng.integers(8, 31)) if rng.random() < 0.25 else 7
-        band = hours.band(rehearsal.hours(np.arange(24 * longest)))
+        band = hours.band(hour_evidence(rehearsal, clues, np.arange(24 * longest)))
         ends = {24, 24 * int(rng.integers(2, 7)), WEEK, 24 * longest}
-        parts += [_cases(rehearsal.peak(band[..., :end]), future[:, :end].max(axis=1), change) for end in ends]
+        parts += [
+            _cases(peak_evidence(rehearsal, clues, band[..., :end]), future[:, :end].max(axis=1), change)
+            for end in ends
+        ]
     return _joined(parts)

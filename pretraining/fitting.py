@@ -5,56 +5,66 @@ from typing import NamedTuple
 
 import numpy as np
 
-from delaycast.forecast.hourly.gate import MOST, Evidence, Gate, decode
+from delaycast.forecast.hourly.gate import LARGEST_MULTIPLE, SIDES, Decision, Evidence, Gate
 from delaycast.records import Floats
 
+TAILS = np.array([0.044, 0.954], np.float32)
+"""A little outside 5% and 95%, since clipping mutes the largest misses and real series have more surprises."""
+
 _BATCH, _RATE, _DECAY = 512, 2e-3, 0.1
-_TAILS = np.array([0.05, 0.95], np.float32)
-_SIDES = np.array([-1, 1], np.float32)
+_WARM_UP_STEPS = 200
+_LARGEST_SLOPE = 10
 
 
 class Cases(NamedTuple):
-    """Evidence, the log that followed, and how much an error in it counts."""
+    """The fields of Evidence, the log that followed, and how much an error in it counts."""
 
     members: Floats
     priors: Floats
+    extremes: Floats
     spreads: Floats
     clues: Floats
     actual: Floats
     weight: Floats
 
+    @property
+    def evidence(self) -> Evidence:
+        return Evidence(*self[:-2])
+
 
 def gradients(gate: Gate, cases: Cases) -> list[Floats]:
-    evidence, found = Evidence(*cases[:-2]), gate.activations(cases.clues)
-    shares, widths = decode(found[-1], evidence)
-    centre = np.vecdot(shares, cases.members)
-    bounds = centre[:, None] + _SIDES * widths.sum(axis=-1)
-    on_bounds = cases.weight[:, None] * ((bounds > cases.actual[:, None]) - _TAILS)
-    on_centre = cases.weight * np.sign(centre - cases.actual) / 2 + on_bounds.sum(axis=1)
-    on_scores = on_centre[:, None] * shares * (cases.members - centre[:, None])
-    growth = widths * (1 - widths / (MOST * cases.spreads[:, None] + 1e-12))
-    pull = np.hstack([on_scores, ((on_bounds * _SIDES)[..., None] * growth).reshape(len(centre), -1)])
+    """For each layer, of the weighted pinball losses of the median and both bounds, averaged over the cases."""
+    found, count = gate.activations(cases.clues), len(cases.actual)
+    made = Decision.of(found[-1], cases.evidence)
+    on_bounds = cases.weight[:, None] * ((made.bounds > cases.actual[:, None]) - TAILS)
+    on_median = cases.weight * np.sign(made.median - cases.actual) / 2 + np.vecdot(on_bounds, 1 - made.pulls.sum(-1))
+    on_scores = on_median[:, None] * made.shares * (cases.members - made.median[:, None])
+    on_pulls = on_bounds[..., None] * made.pulls * (cases.extremes - made.starts[..., None])
+    growth = made.multiples * (1 - made.multiples / LARGEST_MULTIPLE) * cases.spreads[:, None]
+    on_multiples = (on_bounds * SIDES)[..., None] * growth
+    slope = np.hstack([on_scores, on_pulls.reshape(count, -1), on_multiples.reshape(count, -1)])
     # One wild case must not throw the weights.
-    pull /= np.maximum(np.linalg.norm(pull, axis=1, keepdims=True) / 10, 1) * len(centre)
+    slope /= np.maximum(np.linalg.norm(slope, axis=1, keepdims=True) / _LARGEST_SLOPE, 1) * count
     slopes = []
     for layer, inputs in zip(gate.layers[::-1], found[-2::-1], strict=True):
-        slopes.append(np.vstack([inputs.T @ pull, pull.sum(axis=0)]))
+        slopes.append(np.vstack([inputs.T @ slope, slope.sum(axis=0)]))
         if inputs is not found[0]:
-            pull = pull @ layer[:-1].T * (inputs > 0)
+            slope = slope @ layer[:-1].T * (inputs > 0)
     return slopes[::-1]
 
 
 def fit(cases: Cases, hidden: tuple[int, ...], steps: int, rng: np.random.Generator) -> Gate:
-    members, spreads = cases.members.shape[1], cases.spreads.shape[1]
-    sizes = pairwise([cases.clues.shape[1], *hidden, members + 2 * spreads])
+    outputs = cases.evidence.outputs
+    sizes = pairwise([cases.clues.shape[1], *hidden, sum(outputs)])
     gate = Gate([rng.standard_normal((m + 1, n), np.float32) / m**0.5 for m, n in sizes])
+    # It starts from the members' priors, and from a little of every extreme and spread.
     gate.layers[-1][:] *= 0.1
-    gate.layers[-1][-1, members:] = -3
+    gate.layers[-1][-1, outputs[0] :] = -3
     means, squares = ([np.zeros_like(layer) for layer in gate.layers] for _ in range(2))
     for step in range(steps):
         rows = rng.integers(len(cases.actual), size=_BATCH)
         slopes = gradients(gate, Cases(*(part.take(rows, axis=0) for part in cases)))
-        rate = _RATE * min(step / 200, 1 - step / steps)
+        rate = _RATE * min(step / _WARM_UP_STEPS, 1 - step / steps)
         for layer, slope, mean, square in zip(gate.layers, slopes, means, squares, strict=True):
             mean += 0.1 * (slope - mean)
             square += 0.01 * (slope * slope - square)

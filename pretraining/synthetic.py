@@ -85,30 +85,46 @@ class Maker:
         return quick + slow * self.some(0.9)
 
     def traffic(self) -> Floats:
-        swing = self.size(0.4, 3.5) * np.where(self.some(0.7), 1, self.size(0.01, 0.3))
-        holiday = self.episodes(self.size(500, 4000), self.size(15, 300))[:, ::24] > 0
-        holiday = np.take_along_axis(holiday, self.day.clip(max=holiday.shape[1] - 1), 1) * self.some(0.6)
+        # A crowd of people keeps to the clock and is hard to move far upwards. A few machines do as they please.
+        crowd = self.some(0.6)
+        machines = np.where(crowd, self.some(0.35), True)
+        swing = self.size(0.4, 3.5) * np.where(crowd, 1, self.size(0.01, 0.4))
+        holiday = self.episodes(self.size(400, 3000), self.size(15, 400))[:, ::24] > 0
+        holiday = np.take_along_axis(holiday, self.day.clip(max=holiday.shape[1] - 1), 1) * self.some(0.7)
+        day_off = (self.daily() > 2) * self.some(0.6)
         weekend = (self.weekday == 5) * self.between(0.7, 1.1) + (self.weekday == 6)
         weekend = weekend + (self.weekday == 4) * self.between(0, 0.4) * self.hour / 24
         holiday = self.eased(self.size(1, 60), holiday) * self.between(0.5, 1.3)
-        weekend = self.eased(self.size(0.1, 4), weekend) * self.some(0.8)
+        weekend = self.eased(self.size(0.1, 4), np.maximum(weekend, day_off)) * self.some(0.8)
         rest = weekend + holiday - weekend * holiday * self.between(0.5, 1)
-        noise = np.where(swing > 0.4, self.size(0.02, 0.6), self.size(0.1, 0.9))
+        noise = np.where(crowd, self.size(0.02, 0.6), self.size(0.1, 0.9))
         curve, slack = self.curve(), self.between(-0.15, 0.9)
         days = curve * (1 - slack * rest) + rest * self.between(0, 0.4) * (self.curve() - curve)
-        days = days * (1 + self.size(0.02, 0.25) * self.wander(self.size(50, 800)) + 0.2 * noise * self.daily())
+        days = days * (1 + self.size(0.02, 0.35) * self.wander(self.size(80, 1500)) + 0.2 * noise * self.daily())
         days += self.size(0.01, 0.15) * self.wander(self.size(30, 600)) * (self.curve() - curve)
         quirks = np.take_along_axis(self.normal(7), self.weekday, 1) * self.size(0.005, 0.1)
         logs = swing * (days + quirks * curve - rest * self.between(0, 0.2))
-        logs += noise * self.noise() * (1 + self.between(-0.5, 0.5) * (curve - 0.5))
+        wobble = noise * self.noise() * np.exp(self.between(-1, 0.3) * (days - 0.5))
+        power = np.where(machines & self.some(0.6), 0.01, self.between(0.2, 0.8))
+        logs += np.log(np.maximum(1 + power * wobble, 0.15)) / power
+        logs += (
+            self.some(0.6) * self.size(0.02, 0.25) * self.eased(self.size(5, 100), self.wander(self.size(100, 1500)))
+        )
         logs -= holiday * self.between(-0.1, 0.6)
-        logs += self.some(0.45) * np.maximum(noise, 0.1) * self.size(0.5, 3) * self.steps(self.size(150, 2000))
+        logs += (
+            np.where(machines, self.some(0.7), self.some(0.15))
+            * np.maximum(noise, 0.1)
+            * self.size(0.5, 3)
+            * self.steps(self.size(100, 1500))
+        )
         logs += self.some(0.3) * self.normal(1) * 0.25 * _TIME / LENGTH
-        logs += self.some(0.3) * self.between(-1, 1) * self.episodes(self.size(200, 2000), self.size(10, 150))
+        logs += (
+            machines * self.some(0.5) * self.between(-1, 1) * self.episodes(self.size(200, 2000), self.size(10, 150))
+        )
         rates = np.exp(logs.clip(-10, 10))
         level = np.median(rates, axis=1, keepdims=True)
         bursts = self.episodes(self.size(8, 300), self.size(0.4, 5), np.exp(self.wander(self.size(20, 400)) - 0.5))
-        rates += self.some(0.5) * level * noise * self.size(0.5, 6) * bursts
+        rates += machines * self.some(0.7) * level * noise * self.size(0.5, 6) * bursts
         job = self.bump(self.between(0, 24).round(), self.size(0.5, 2.5), 0.1) * np.exp(noise * self.daily())
         rates += (
             self.some(0.2)
@@ -139,6 +155,10 @@ class Maker:
         clustering = np.exp(self.between(0, 1.5) * self.wander(self.size(10, 200)))
         spikes = self.episodes(self.size(15, 500), self.size(0.2, 2), clustering)
         excess += self.some(0.8) * np.minimum(noise * self.size(2, 60), 2) * spikes ** self.between(1, 1.8)
+        excess += self.some(0.12) * noise * self.size(1, 15) * np.abs(self.wander(self.size(30, 2000)) + 1)
+        flips = (self.rng.random((self.count, LENGTH)) < 1 / self.size(2, 150)).cumsum(axis=1) + self.some(0.5)
+        second_state = np.where(self.some(0.6), flips % 2, self.wander(self.size(1, 50)) > self.between(-1.5, 1.5))
+        routes += self.some(0.15) * self.size(0.05, 4) * (second_state - 0.5)
         delays = np.maximum(np.exp(routes.clip(-3, 3)) + excess, 0.05)
         grain = noise * self.size(0.3, 3)
         return np.where(self.some(0.15), (delays / grain).round() * grain, delays)
@@ -147,7 +167,7 @@ class Maker:
         """Hours that were not measured: odd ones, long stretches, and all before the series began."""
         odd = self.rng.random((self.count, LENGTH)) < self.some(0.25) * self.size(0.005, 0.5)
         long = self.some(0.25) & (self.episodes(self.size(100, 1500), self.size(2, 80)) > 0)
-        young = self.some(0.45) * np.where(self.some(0.25), self.size(1, 100), self.between(72, HISTORY))
-        stale = self.some(0.02) * self.size(1, 330)
+        young = self.some(0.45) * np.where(self.some(0.3), self.size(1, 100), self.between(72, HISTORY))
+        stale = self.some(0.04) * self.size(1, 330)
         before = (young > 0) & (HISTORY - stale - young > _TIME)
         return odd | long | before | ((HISTORY - stale <= _TIME) & (_TIME < HISTORY))

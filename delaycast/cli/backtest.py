@@ -64,7 +64,7 @@ def backtest(
     if piped and as_json:
         raise UsageError("--out - and --json both want standard output; give --out a file")
     _check_outputs(file, None if piped else out, plot)
-    series = inputs.load(file, flags._replace(kind=flags.kind or "traffic") if days else flags)
+    series = inputs.load(file, flags, "traffic" if days else "delay")
     if not as_json:
         for line in inputs.describe(series, file):
             (terminal.note if piped else terminal.say)(line)

@@ -112,6 +112,28 @@ def test_day_ahead_forecasts_hours_and_shows_no_made_up_unit(days, tmp_path):
     assert "Mbit/s" in run(days, "--kind", "traffic", "--unit", "bps")
 
 
+def test_days_adds_the_peak_of_each_period(tmp_path):
+    hours = np.arange(12 * 24)
+    rates = 5e6 * np.exp(np.random.default_rng(0).normal(0, 0.3, len(hours)))
+    file = write(tmp_path / "rates.csv", "bps", hours * 3600, rates)
+    document = json.loads(run(file, "--days", "3", "--model", "paper", "--json", "--out", tmp_path / "out.csv"))
+    rows = rows_of(tmp_path / "out.csv")
+    first = -(START // 86400) % 3 * 24
+    assert moments(rows)[0] == 3600 * (first or 72)
+    periods = [rows[at : at + 72] for at in range(0, len(rows) - 71, 72)]
+    assert all(len({(row["peak"], row["peak_lower"], row["peak_upper"]) for row in one}) == 1 for one in periods)
+    errors = [abs(max(float(row["actual"]) for row in one) - float(one[0]["peak"])) for one in periods]
+    assert document["peak"]["mae"] == pytest.approx(np.mean(errors[-document["peak"]["periods"] :]), rel=1e-4)
+
+
+def test_day_ahead_takes_delay_by_its_hourly_median(tmp_path):
+    file = write(tmp_path / "delays.csv", "rtt_ms", np.arange(48 * 3) * 1200, [20, 900, 21] * 48)
+    assert "pso-bp neural network's share" in run(file, "--day-ahead", "--out", tmp_path / "out.csv")
+    rows = rows_of(tmp_path / "out.csv")
+    assert [row["actual"] for row in rows] == ["21"] * 24
+    assert "peak" not in rows[0]
+
+
 def test_the_input_is_never_overwritten(delays, tmp_path):
     before = delays.read_bytes()
     (tmp_path / "link.png").symlink_to(delays)

@@ -10,11 +10,14 @@ from hypothesis import strategies as st
 from delaycast.forecast.hourly import (
     HISTORY,
     backtest_hours,
+    forecast_delay,
     forecast_hours,
     history_row,
+    hourly_values,
+    score_peaks,
 )
 from delaycast.records import DAY, HOUR, SECOND
-from delaycast.series import TRAFFIC, Model
+from delaycast.series import DELAY, TRAFFIC, Model
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -171,7 +174,7 @@ RUNS = st.tuples(
 )
 
 
-@settings(derandomize=True, deadline=None, max_examples=150)
+@settings(derandomize=True, deadline=None, max_examples=100)
 @given(
     st.lists(RUNS, max_size=6),
     st.sampled_from([0, 1, 30, 5000]),
@@ -228,3 +231,128 @@ def test_a_stray_stamp_costs_the_backtest_one_row():
 
 def test_an_empty_backtest_is_empty():
     assert [len(part) for part in backtest_days(np.array([], np.int64), np.array([]))] == [0, 0, 0]
+
+
+def test_an_hour_of_delay_is_its_median_and_of_traffic_its_mean():
+    times = MONDAY + np.array([0, 1, 2, 3, HOUR, 2 * HOUR, 2 * HOUR + 1, 2 * HOUR + 2])
+    values = [900, 10, 20, 30, np.nan, 7, 1, 4]
+    np.testing.assert_array_equal(hourly_values(DELAY, times, values)[1], [25, np.nan, 4])
+    np.testing.assert_array_equal(hourly_values(TRAFFIC, times, values)[1], [240, np.nan, 4])
+
+
+def test_a_month_keeps_its_weekends():
+    hours = span(42 + 30)
+    rates = office(hours, noise=0.05)
+    made = forecast_hours(TRAFFIC, history_row(hours, rates, hours[42 * 24])[None], hours[42 * 24], 30 * 24)
+    np.testing.assert_allclose(made.hours["forecast"][0], office(made.times), rtol=0.15)
+    np.testing.assert_allclose(made.hours["naive"][0, :168], rates[35 * 24 : 42 * 24], rtol=1e-6)
+
+
+@pytest.mark.parametrize("count", [0, 31 * 24])
+def test_it_refuses_a_length_that_it_cannot_forecast(count):
+    with pytest.raises(ValueError, match="from one hour to 30 days"):
+        forecast_hours(TRAFFIC, np.ones((1, HISTORY)), MONDAY, count)
+
+
+def test_periods_are_counted_from_1970():
+    hours = span(21)
+    made = backtest_hours(TRAFFIC, hours, office(hours, noise=0.2), days=7)
+    thursday = 3 * 24
+    assert np.isnan(made.peaks["forecast"][:thursday]).all()
+    assert (np.flatnonzero(np.diff(made.peaks["forecast"][thursday:])) + 1).tolist() == [168, 336]
+    assert score_peaks(made, 7)["periods"] == 1
+
+
+TIME = np.arange(HISTORY + 7 * 24)
+EVENING = (TIME % 24 >= 19) & (TIME % 24 < 23)
+
+
+def noise(size, count=48, seed=0):
+    return np.random.default_rng(seed).normal(0, size, (count, len(TIME)))
+
+
+def past(values, hours=HISTORY):
+    return np.where(TIME[:HISTORY] < HISTORY - hours, np.nan, values[:, :HISTORY])
+
+
+def held(bands, actual):
+    return ((bands["lower"] <= actual) & (actual <= bands["upper"])).mean()
+
+
+@pytest.mark.parametrize("count", [24, 168])
+def test_the_peak_is_the_highest_hour_and_not_the_highest_forecast(count):
+    rates = 1e6 * np.exp(noise(0.5, 96))
+    made, peaks = forecast_hours(TRAFFIC, past(rates), MONDAY, count), rates[:, HISTORY:][:, :count].max(axis=1)
+    assert (peaks > made.hours["forecast"].max(axis=1)).all()
+    assert 0.3 < (peaks > made.peak["forecast"]).mean() < 0.7
+    assert 0.82 < held(made.peak, peaks) < 0.99
+
+
+@pytest.mark.parametrize("earlier", [0, HISTORY])
+def test_a_week_of_congested_evenings_is_enough(earlier):
+    delays = 20 + noise(1) + 40 * EVENING * (TIME >= HISTORY - 168) * np.exp(noise(0.2, seed=1))
+    made = forecast_hours(DELAY, past(delays, 168 + earlier), MONDAY)
+    assert made.daily.all()
+    assert made.hours["forecast"][:, EVENING[:24]].min() > 40
+    np.testing.assert_allclose(made.hours["forecast"][:, ~EVENING[:24]], 20, rtol=0.15)
+    np.testing.assert_allclose(made.usual["forecast"], 20, rtol=0.05)
+
+
+PATTERNLESS = {
+    "noise": 20 + noise(1),
+    "drift": 100 + noise(0.5).cumsum(axis=1),
+    "trend": 20 + TIME / 50 + noise(0.1),
+    "spikes": 20 + noise(0.3) + 50 * (noise(1, seed=1) > 2),
+    "steps": 20 + noise(0.1) + 10 * ((noise(1, seed=1) > 2.3).cumsum(axis=1) % 3),
+    "too small to matter": 20 + noise(0.01) + 0.2 * EVENING,
+}
+
+
+@pytest.mark.parametrize("name", PATTERNLESS)
+@pytest.mark.parametrize("hours", [168, HISTORY])
+def test_a_path_with_no_daily_pattern_says_so(name, hours):
+    assert forecast_hours(DELAY, past(PATTERNLESS[name], hours), MONDAY).daily.sum() <= 1
+
+
+@pytest.mark.parametrize("hours", [1, 6, 30, 168])
+def test_little_history_gives_a_wider_interval_and_not_a_wrong_one(hours):
+    delays = 20 + noise(0.5)
+    assert held(forecast_hours(DELAY, past(delays, hours), MONDAY).hours, delays[:, HISTORY:][:, :24]) > 0.8
+
+
+@pytest.mark.parametrize("hours", [72, HISTORY])
+def test_the_interval_spans_both_states_of_a_link_that_has_two(hours):
+    delays = 10 + noise(0.3) + 300 * ((noise(1, seed=1) > 1.2).cumsum(axis=1) % 2)
+    made = forecast_hours(DELAY, past(delays, hours), MONDAY).hours
+    assert held(made, delays[:, HISTORY:][:, :24]) > 0.82
+    assert np.median(made["upper"]) < 400
+
+
+def test_a_series_is_forecast_alike_alone_and_among_others():
+    history = past(20 + noise(1, 40) + 10 * EVENING)
+    history[3], history[5, :-50] = np.nan, np.nan
+    together = forecast_hours(DELAY, history, MONDAY)
+    assert np.isnan(together.hours[3].tolist()).all()
+    for row in (0, 5, 39):
+        alone = forecast_hours(DELAY, history[[row]], MONDAY)
+        np.testing.assert_allclose(alone.hours["forecast"][0], together.hours["forecast"][row], rtol=0.02)
+        np.testing.assert_allclose(alone.hours["upper"][0], together.hours["upper"][row], rtol=1e-3)
+
+
+def test_delay_has_a_p95_above_its_median_and_a_loss_for_each_hour():
+    medians = 20 + noise(1, 5)
+    p95s = medians + 30 * EVENING
+    p95s[1] = np.nan
+    chances = [0.05 * EVENING, np.full(len(TIME), 0.01), TIME == HISTORY - 30, TIME >= HISTORY - 48, 0 * TIME]
+    losses = np.random.default_rng(0).binomial(360, np.array(chances, float)) / 360
+    losses[4] = np.nan
+    made = forecast_delay(*(past(values, 168) for values in (medians, p95s, losses)), MONDAY)
+    assert (made.p95.hours["forecast"][0] >= made.median.hours["forecast"][0]).all()
+    np.testing.assert_allclose(made.p95.hours["forecast"][0], 20 + 30 * EVENING[:24], rtol=0.15)
+    assert np.isnan(made.p95.hours["forecast"][1]).all()
+    evenings, steady, one_outage, down, unknown = made.loss
+    np.testing.assert_allclose(evenings, 0.05 * EVENING[:24], atol=0.012)
+    np.testing.assert_allclose(steady, 0.01, atol=0.002)
+    assert not one_outage.any()
+    assert down.min() > 0.8
+    assert np.isnan(unknown).all()

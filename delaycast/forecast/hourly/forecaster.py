@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delaycast.forecast.hourly.clock import local_hours, on_local_clock
-from delaycast.forecast.hourly.evidence import Rehearsal
+from delaycast.forecast.hourly.evidence import hour_evidence, peak_evidence, series_clues
 from delaycast.forecast.hourly.gate import pretrained
 from delaycast.forecast.hourly.members import REHEARSED
 from delaycast.forecast.hourly.network import network_forecast, paper_forecast
 from delaycast.forecast.hourly.pattern import has_daily_pattern, usual_range
-from delaycast.forecast.hourly.table import DAYS, HISTORY, LARGEST, TINY, WEEK, Table, filled, mean
+from delaycast.forecast.hourly.rehearsal import Rehearsal
+from delaycast.forecast.hourly.table import DAYS, HISTORY, LARGEST, WEEK, Table, filled
 from delaycast.records import BAND, HOUR, PREDICTION, Band, Bools, Floats, Ints, Prediction, blank
 from delaycast.series import LONGEST_DAYS, Metric, Model
 
@@ -98,9 +99,10 @@ def _fill(
     made: Hourly, rows: Ints, metric: Metric, history: Floats, origin: int, leads: Ints, model: Model, seed: int
 ) -> None:
     table = Table.of(history, origin)
-    rehearsal = Rehearsal(table, metric.tuning.mean_reverting)
-    band = pretrained("hours").band(rehearsal.hours(leads))
-    peak = pretrained("peak").band(rehearsal.peak(band))
+    rehearsal = Rehearsal(table)
+    clues = series_clues(rehearsal, metric.tuning.mean_reverting)
+    band = pretrained("hours").band(hour_evidence(rehearsal, clues, leads))
+    peak = pretrained("peak").band(peak_evidence(rehearsal, clues, band))
     coming = slice(None), REHEARSED + leads // 24 % 7, leads % 24
     naive = _naive(history, 7 if len(leads) > 25 else 1)
     share: Floats
@@ -115,7 +117,9 @@ def _fill(
     if model == "auto":
         band[0] += share[:, None] * (member[coming] - band[0])
     else:
-        band = member[coming] + (band - band[0]) * _error_ratio(rehearsal, member)[:, None]
+        # A lone member's interval is as much wider than the blend's as its errors were larger.
+        widening = (rehearsal.error_of(member) / rehearsal.error_of(rehearsal.blend)).clip(1, 100)
+        band = member[coming] + (band - band[0]) * widening[:, None]
     hours = _ordered(*(table.values(logs) for logs in band))
     if model == "naive":
         hours = _ordered(naive[coming], *hours[1:])
@@ -131,15 +135,6 @@ def _fill(
 
 def _ordered(centre: Floats, lower: Floats, upper: Floats) -> Floats:
     return np.array([centre, np.minimum(lower, centre), np.maximum(upper, centre)])
-
-
-def _error_ratio(rehearsal: Rehearsal, member: Floats) -> Floats:
-    """How many times the blend's error a lone member made, and so how much wider its interval is."""
-    own, blended = (
-        filled(mean(np.abs(errors).reshape(len(member), -1))) + TINY
-        for errors in (rehearsal.actual - member[:, :REHEARSED], rehearsal.errors)
-    )
-    return np.asarray((own / blended).clip(1, 100))
 
 
 def _naive(history: Floats, period: int) -> Floats:

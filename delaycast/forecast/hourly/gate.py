@@ -8,27 +8,61 @@ import numpy as np
 
 from delaycast.records import Floats
 
-MOST = 4
-"""The largest multiple of a spread."""
+LARGEST_MULTIPLE = 4
+SIDES = np.array([-1, 1], np.float32)
 
 
 class Evidence(NamedTuple):
-    """What a gate decides on, for any number of cases along the leading axes.
-
-    `members` are forecasts in logs, and `priors` the logs of the shares that their record alone would give them.
-    `spreads` are measures of how far off they may be, and `clues` are the network's inputs.
-    """
+    """What a gate decides on, in logs. The leading axes hold any number of cases."""
 
     members: Floats
+    """Forecasts, which it blends."""
     priors: Floats
+    """The logs of the shares that the members' record alone would give them."""
+    extremes: Floats
+    """`[..., 2, extremes]`: low and high values that were seen. A bound may start from these, not from the median."""
     spreads: Floats
+    """Measures of how far off the forecast may be. Multiples of them set each bound apart from where it starts."""
     clues: Floats
+    """The network's inputs."""
+
+    @property
+    def outputs(self) -> tuple[int, int, int]:
+        """How many the network needs for the members, the extremes and the spreads."""
+        return self.members.shape[-1], 2 * self.extremes.shape[-1], 2 * self.spreads.shape[-1]
+
+
+class Decision(NamedTuple):
+    """A gate's outputs, and the steps from them to a median and its bounds `[..., 2]`."""
+
+    shares: Floats
+    median: Floats
+    pulls: Floats
+    """The extremes' shares in where each bound starts. The median has the rest."""
+    starts: Floats
+    multiples: Floats
+    bounds: Floats
+
+    @classmethod
+    def of(cls, outputs: Floats, evidence: Evidence) -> "Decision":
+        scores, *sided = np.split(outputs, np.cumsum(evidence.outputs[:2]), axis=-1)
+        pulls, multiples = (part.reshape(*outputs.shape[:-1], 2, -1) for part in sided)
+        scores = scores + evidence.priors
+        shares = np.exp(scores - scores.max(axis=-1, keepdims=True))
+        shares /= shares.sum(axis=-1, keepdims=True)
+        median = np.vecdot(shares, evidence.members)
+        pulls = np.exp(pulls.clip(-30, 30))
+        pulls /= 1 + pulls.sum(axis=-1, keepdims=True)
+        starts = median[..., None] + np.vecdot(pulls, evidence.extremes - median[..., None, None])
+        multiples = LARGEST_MULTIPLE / 2 * (1 + np.tanh(multiples / 2))
+        bounds = starts + SIDES * np.vecdot(multiples, evidence.spreads[..., None, :])
+        return cls(shares, median, pulls, starts, multiples, bounds)
 
 
 class Gate(NamedTuple):
     """Layers of rectified linear units, each a matrix whose last row is the bias.
 
-    It puts out no value of its own: only shares for the members, and multiples of the spreads for each bound.
+    It puts out shares and multiples, never a value, so on a series unlike any it has seen it still stays near the data.
     """
 
     layers: list[Floats]
@@ -43,22 +77,12 @@ class Gate(NamedTuple):
 
     def band(self, evidence: Evidence) -> Floats:
         """`[3, ...]`: the median, and the 5% and 95% points."""
-        shares, widths = decode(self.activations(evidence.clues)[-1], evidence)
-        centre, (below, above) = np.vecdot(shares, evidence.members), np.moveaxis(widths.sum(axis=-1), -1, 0)
-        return np.array([centre, centre - below, centre + above])
-
-
-def decode(outputs: Floats, evidence: Evidence) -> tuple[Floats, Floats]:
-    """The members' shares, and `[..., 2, spreads]`: what each spread adds to the width below and above."""
-    scores, multiples = np.split(outputs, [evidence.members.shape[-1]], axis=-1)
-    scores = scores + evidence.priors
-    shares = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    multiples = (MOST / 2 * (1 + np.tanh(multiples / 2))).reshape(*outputs.shape[:-1], 2, -1)
-    return shares / shares.sum(axis=-1, keepdims=True), multiples * evidence.spreads[..., None, :]
+        decision = Decision.of(self.activations(evidence.clues)[-1], evidence)
+        return np.array([decision.median, *np.moveaxis(decision.bounds, -1, 0)])
 
 
 @cache
 def pretrained(name: str) -> Gate:
-    """The gate that ships with the package, as `python -m pretraining` made it."""
+    """A gate that ships with the package, as `python -m pretraining` made it."""
     with files(__package__).joinpath(f"{name}.npz").open("rb") as file, np.load(file) as layers:
         return Gate([layer.astype(np.float32) for layer in layers.values()])

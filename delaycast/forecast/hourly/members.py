@@ -4,7 +4,7 @@ import numpy as np
 
 from delaycast.forecast.hourly.regression import REGRESSIONS, regress
 from delaycast.forecast.hourly.table import DAYS, HOURS, TINY, Table, filled, mean, median, pick, ratio
-from delaycast.records import Floats, Ints
+from delaycast.records import Bools, Floats
 
 REHEARSED = 21
 """Each member also forecasts this many of the table's last days, from the days before them."""
@@ -15,7 +15,7 @@ MEMBERS = (
     *(("smooth daily", hours) for hours in (2, 24, 168)),
     *(("day type", hours) for hours in (1, 4, 24, 168)),
     *(("weekly", hours) for hours in (2, 24, 168)),
-    *((name, 0) for name in (*REGRESSIONS, "analogue")),
+    *((name, 0) for name in (*REGRESSIONS, "analogue", "scaled analogue", "scaled day type")),
     *((name, 0) for name in ("month", "yesterday", "last of type", "type median", "last week", "weekday median")),
 )
 """A profile, and over how many hours the median departure from it is taken as the level. With 0 it has its own."""
@@ -26,6 +26,7 @@ _ORIGINS = np.minimum(_ROWS, DAYS)
 _AGES = _ORIGINS[:, None] - 1 - np.arange(DAYS)
 _SAME_WEEKDAY = (_ROWS[:, None] - np.arange(DAYS)) % 7 == 0
 _SMOOTH = (0.5 * np.eye(24) + 0.25 * (np.roll(np.eye(24), 1, 0) + np.roll(np.eye(24), -1, 0))).astype(np.float32)
+_RIDGE = 0.3
 _EVENING = np.exp((HOURS - 23) / 10).astype(np.float32)
 
 
@@ -53,12 +54,14 @@ def _profiles(table: Table) -> dict[str, Floats]:
     same_type = weekend.T[:, :, None] == weekend.T[:, None, :DAYS]
     every, late = np.ones_like(same_type), slice(DAYS - REHEARSED, None)
     weekly = same_type[:, late] & _SAME_WEEKDAY[late]
-    analogue = _analogue(table)
+    analogue, day_type = _analogue(table), filled(_average(in_week, _fading(8) * (same_type + 0.01)))
     return {
         "flat": np.zeros((len(logs), len(_ROWS), 24), np.float32),
         "daily": filled(_median_of_last(shapes, every, 7)),
         "smooth daily": filled(_average(shapes, _fading(20) * every)) @ _SMOOTH,
-        "day type": filled(_average(in_week, _fading(8) * (same_type + 0.01))),
+        "day type": day_type,
+        "scaled day type": _scaled(table, day_type, 0.5),
+        "scaled analogue": _scaled(table, analogue, 1),
         "weekly": filled(_average(in_week, _fading(35) * (0.005 + 0.15 * same_type + _SAME_WEEKDAY))),
         "analogue": analogue,
         **regress(table, analogue[:, :DAYS]),
@@ -88,11 +91,21 @@ def _average(cells: Floats, weights: Floats) -> Floats:
     return ratio(weights @ filled(columns), weights @ np.isfinite(columns).astype(np.float32)).T
 
 
-def _median_of_last(cells: Floats, alike: Ints, count: int) -> Floats:
+def _median_of_last(cells: Floats, alike: Bools, count: int) -> Floats:
     """Of each hour over the last `count` earlier days that `alike[24, rows, DAYS]` marks."""
     days = np.sort(np.where(alike & (_AGES[-alike.shape[1] :] >= 0), np.arange(DAYS), -1))[..., -count:]
     padded = np.pad(cells, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan).reshape(len(cells), -1)
     return median(padded.take(days.swapaxes(0, 1) * 24 + HOURS[:, None], axis=1))
+
+
+def _scaled(table: Table, profile: Floats, days: float) -> Floats:
+    """The profile with the level and the swing that fit the last `days`, by ridge regression."""
+    past, logs = profile[:, :DAYS], filled(table.logs)
+    within, between = np.exp((HOURS - 23) / (24 * days)), np.where(_AGES >= 0, np.exp(-np.abs(_AGES) / days), 0).T
+    weight, *sums = ((cells * table.known) @ within @ between for cells in (1, past, logs, past * past, past * logs))
+    x, y, xx, xy = (ratio(total, weight)[..., None] for total in sums)
+    ridge = _RIDGE * past.var(axis=(1, 2), keepdims=True) + TINY**2
+    return np.asarray(y + ((xy - x * y + ridge) / (xx - x * x + ridge)).clip(0, 2) * (profile - x), np.float32)
 
 
 def _analogue(table: Table) -> Floats:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from delaycast.forecast.hourly.evidence import Rehearsal
 from delaycast.forecast.hourly.members import MEMBERS, REHEARSED
-from delaycast.forecast.hourly.table import DAYS, TINY, Table, filled, mean
+from delaycast.forecast.hourly.rehearsal import Rehearsal
+from delaycast.forecast.hourly.table import DAYS, Table, filled
 from delaycast.learn.network import Network
 from delaycast.learn.recipes import PAPERS, train
 from delaycast.records import Floats
@@ -15,7 +15,7 @@ _INPUTS = [
 ]
 _DECAY = 1.0
 """Far above the usual weight decay: the 24 hours of a day are far from 24 independent samples."""
-_HELD_OUT = 3
+_HELD_OUT = slice(1, None, 3)
 """Every third day is kept from training, and the network's share is earned on those."""
 _LARGEST_SHARE, _SHARPNESS = 0.4, 20
 
@@ -30,21 +30,18 @@ def network_forecast(rehearsal: Rehearsal, inputs: int, method: str, seed: int) 
     """
     blend, errors = rehearsal.blend, rehearsal.errors
     count, network = len(blend), Network(inputs)
-    spread = 2 * filled(mean(np.abs(errors).reshape(count, -1)), 1)[:, None, None] + TINY
+    spread = 2 * rehearsal.error_of(blend)[:, None, None]
     apart = (rehearsal.members[:, _INPUTS[:inputs]] - blend[:, None]) / spread[:, None]
     x = np.arcsinh(filled(np.moveaxis(apart, 1, -1)))
-    held = np.arange(REHEARSED) % _HELD_OUT == 1
+    taught = np.delete(np.arange(REHEARSED), _HELD_OUT)
     # A batch needs as many samples of each series, so an unknown hour stands as one in which nothing departed.
-    seen = np.where(rehearsal.scored[..., None], x[:, :REHEARSED], 0)[:, ~held].reshape(count, -1, inputs)
-    wanted = filled(errors / spread)[:, ~held].reshape(count, -1)
+    seen = np.where(rehearsal.scored[..., None], x[:, :REHEARSED], 0)[:, taught].reshape(count, -1, inputs)
+    wanted = filled(errors / spread)[:, taught].reshape(count, -1)
     weights = train(method, network, seen, wanted, np.random.default_rng(seed), effort="quick", decay=_DECAY)
     corrections = spread * network.predict(weights, x.reshape(count, -1, inputs)).reshape(blend.shape)
-    with_it, without = (
-        filled(mean(np.abs(missed[:, held]).reshape(count, -1))) + TINY
-        for missed in (errors - corrections[:, :REHEARSED], errors)
-    )
+    with_it, without = rehearsal.error_of(blend + corrections, _HELD_OUT), rehearsal.error_of(blend, _HELD_OUT)
     share = _LARGEST_SHARE / (1 + np.minimum(with_it / without, 2) ** _SHARPNESS)
-    return blend + corrections, share * rehearsal.scored[:, held].any(axis=2).mean(axis=1)
+    return blend + corrections, share * rehearsal.scored[:, _HELD_OUT].any(axis=2).mean(axis=1)
 
 
 def paper_forecast(table: Table, seed: int) -> Floats:

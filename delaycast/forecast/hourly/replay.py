@@ -90,7 +90,8 @@ def score_peaks(replayed: Replayed, days: int) -> dict[str, float | None] | None
         return None
     whole = np.add.reduceat(~np.isnan(replayed.actual), starts, dtype=int) >= 0.8 * 24 * days
     peaks, made = np.fmax.reduceat(replayed.actual, starts).astype(np.float32), replayed.peaks[starts]
-    scored = np.flatnonzero(whole[1:] & whole[:-1] & (np.diff(replayed.periods[starts]) == 1)) + 1
+    follows = whole[:-1] & (np.diff(replayed.periods[starts]) == 1)
+    scored = np.flatnonzero(follows & whole[1:] & ~np.isnan(made["forecast"][1:])) + 1
     if not len(scored):
         return None
     actual, made = peaks[scored].astype(float), made[scored]
