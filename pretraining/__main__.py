@@ -2,7 +2,7 @@
 
     python -m pretraining
 
-Do so after any change to the members or to what the gates are shown. It takes about ten minutes of CPU and 3 GB.
+Do so after any change to the members or to what the gates are shown. It takes about ten minutes of CPU and 4 GB.
 """
 
 import argparse
@@ -22,13 +22,13 @@ def save(name: str, gate: Gate) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--series", type=int, default=120_000, help="how many to make for the gate of the hours")
+    parser.add_argument("--series", type=int, default=100_000, help="how many to make for the gate of the hours")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     rng, series = np.random.default_rng(options.seed), options.series
-    hours = fit(hour_cases(rng, series), (64, 48), series // 4, rng)
+    hours = fit(hour_cases(rng, series), (96, 64), series // 4, rng)
     save("hours", hours)
-    save("peak", fit(peak_cases(rng, series // 4, hours), (32, 32), series // 24, rng))
+    save("peak", fit(peak_cases(rng, series // 4, hours), (32, 32), series // 16, rng))
 
 
 if __name__ == "__main__":

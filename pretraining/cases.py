@@ -16,22 +16,20 @@ _TOGETHER = 64
 
 
 def rehearsals(rng: np.random.Generator, count: int) -> Iterator[tuple[Rehearsal, Floats, Floats, Floats]]:
-    """Batches of series: their rehearsal and clues, the logs that followed, and the size of each one's daily changes."""
+    """Batches of series: their rehearsal and clues, the logs that followed, and the size of their daily changes."""
     for batch in range(count // _TOGETHER):
         origin, traffic = int(rng.integers(WEEK)), batch % 5 < 3
         maker = Maker(rng, _TOGETHER, origin)
         values = maker.traffic() if traffic else maker.delay()
+        values = np.where(maker.some(0.05), maker.clockwork(), values)
         change = np.abs(values[:, 24:] - values[:, :-24]).mean(axis=1)
         past = np.where(maker.gaps(), np.nan, values)[:, :HISTORY]
         usable = (past > 0).any(axis=1) & (change > 0)
         table = Table.of(past[usable], origin)
         rehearsal = Rehearsal(table)
-        yield (
-            rehearsal,
-            series_clues(rehearsal, traffic),
-            table.logs_of(values[usable, HISTORY:]),
-            change[usable] / table.unit,
-        )
+        # A few hours cannot show that a series is calm, so it must not count as one, or its interval would be narrow.
+        change = change[usable] / table.unit + 0.5 * np.exp(-table.known.sum(axis=(1, 2)) / 6)
+        yield rehearsal, series_clues(rehearsal, traffic), table.logs_of(values[usable, HISTORY:]), change
 
 
 def _cases(evidence: Evidence, actual: Floats, change: Floats) -> Cases:

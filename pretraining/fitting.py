@@ -8,7 +8,7 @@ import numpy as np
 from delaycast.forecast.hourly.gate import LARGEST_MULTIPLE, SIDES, Decision, Evidence, Gate
 from delaycast.records import Floats
 
-TAILS = np.array([0.044, 0.954], np.float32)
+TAILS = np.array([0.046, 0.952], np.float32)
 """A little outside 5% and 95%, since clipping mutes the largest misses and real series have more surprises."""
 
 _BATCH, _RATE, _DECAY = 512, 2e-3, 0.1

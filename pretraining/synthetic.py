@@ -163,6 +163,14 @@ class Maker:
         grain = noise * self.size(0.3, 3)
         return np.where(self.some(0.15), (delays / grain).round() * grain, delays)
 
+    def clockwork(self) -> Floats:
+        """Office hours and timed jobs that hardly vary."""
+        working = (self.weekday - self.some(0.3) * self.rng.integers(7)) % 7 < np.where(self.some(0.6), 5, 7)
+        office = self.bump(self.between(0, 24), self.between(1, 6), self.size(0.01, 2)) * working
+        job = self.bump(self.between(0, 24).round(), self.size(0.5, 2), 0.01) * self.some(0.7)
+        noise = self.size(1e-6, 0.1) * self.normal()
+        return (1 + self.size(0.1, 20) * office + self.size(0.3, 20) * job) * np.exp(noise)
+
     def gaps(self) -> Bools:
         """Hours that were not measured: odd ones, long stretches, and all before the series began."""
         odd = self.rng.random((self.count, LENGTH)) < self.some(0.25) * self.size(0.005, 0.5)

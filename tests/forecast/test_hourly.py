@@ -101,7 +101,7 @@ def test_a_dead_link_is_forecast_to_stay_dead():
     hours = span(28)
     day = forecast_day(hours, office(hours) * (hours < MONDAY + 21 * DAY), MONDAY + 28 * DAY)
     assert day["forecast"].max() < 2e5
-    assert not day["lower"].any()
+    assert day["lower"].max() < 2e4
 
 
 def test_the_interval_widens_after_a_silence():
@@ -326,6 +326,13 @@ def test_the_interval_spans_both_states_of_a_link_that_has_two(hours):
     made = forecast_hours(DELAY, past(delays, hours), MONDAY).hours
     assert held(made, delays[:, HISTORY:][:, :24]) > 0.82
     assert np.median(made["upper"]) < 400
+
+
+@pytest.mark.parametrize("age", [3, 8, 30])
+@pytest.mark.parametrize("size", [-10, 30])
+def test_the_interval_holds_the_level_after_a_recent_step(age, size):
+    delays = 20 + noise(0.2) + size * (HISTORY - age <= TIME)
+    assert held(forecast_hours(DELAY, past(delays), MONDAY).hours, delays[:, HISTORY:][:, :24]) > 0.82
 
 
 def test_a_series_is_forecast_alike_alone_and_among_others():

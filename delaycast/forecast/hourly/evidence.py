@@ -6,12 +6,12 @@ The gates' weights fit these columns in this order: after any change here, run `
 import numpy as np
 
 from delaycast.forecast.hourly.gate import Evidence
-from delaycast.forecast.hourly.members import REHEARSED
-from delaycast.forecast.hourly.pattern import daily_evidence
+from delaycast.forecast.hourly.members import MEMBERS, REHEARSED
 from delaycast.forecast.hourly.rehearsal import ALL_DAY, NEARBY, Rehearsal, fading
 from delaycast.forecast.hourly.table import DAYS, TINY, WEEK, filled, mean, median, quantiles
 from delaycast.records import Bools, Floats, Ints
 
+_SHAPED = np.array([profile not in ("flat", "month") for profile, _ in MEMBERS])
 _KNOTS = np.linspace(0, 1, 4, dtype=np.float32)
 
 
@@ -26,7 +26,7 @@ def series_clues(rehearsal: Rehearsal, mean_reverting: bool) -> Floats:
         known[:, -WEEK:].mean(axis=1),
         np.log1p(rehearsal.silence) / 3,
         np.log(rehearsal.typical) / 3 + 1,
-        *(np.arcsinh(daily_evidence(rehearsal.table, days) / 3) for days in (7, 21)),
+        *np.arcsinh(rehearsal.daily.T / 3),
     )
 
 
@@ -60,7 +60,7 @@ def hour_evidence(rehearsal: Rehearsal, about_series: Floats, leads: Ints) -> Ev
     return Evidence(
         # The last two members let a gate lean a little beyond all the others.
         members=_joined(members, blend[..., None] - scale, blend[..., None] + scale),
-        priors=_joined(0.7 * np.log(shares + 1e-5), _stacked(-3, -3)),
+        priors=_joined(0.7 * np.log(shares + 1e-12) - _doubt(rehearsal)[:, None], _stacked(-3, -3)),
         extremes=np.broadcast_to(extremes[:, None], (*blend.shape, *extremes.shape[1:])),
         spreads=_joined(
             sizes[..., :-3], sizes[..., -2:-1], np.abs(misses[..., :2]), _ignorance(rehearsal)[:, None], scale
@@ -75,8 +75,14 @@ def hour_evidence(rehearsal: Rehearsal, about_series: Floats, leads: Ints) -> Ev
     )
 
 
+def _doubt(rehearsal: Rehearsal) -> Floats:
+    """`[series, members]`: what counts against those with a daily shape, once days enough have shown no pattern."""
+    enough = (rehearsal.scored.sum(axis=(1, 2)) / 48 - 1).clip(0, 1)
+    return np.asarray(np.outer(enough * (3.5 - rehearsal.daily.max(axis=1)).clip(0, 2.5), _SHAPED))
+
+
 def _past_errors(rehearsal: Rehearsal, blend: Floats, hour: Ints) -> Floats:
-    """The first blend's mean error upwards and downwards: at this hour, at any, in the last days, and at this height."""
+    """The first blend's mean error up and down: at this hour, at any, in the last days, and at this height."""
     errors, prior = filled(rehearsal.errors), rehearsal.typical / 2
     sides = np.stack([errors.clip(0), (-errors).clip(0)], axis=1)
     by_time = (

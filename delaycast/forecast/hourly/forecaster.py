@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from delaycast.forecast.hourly.clock import local_hours, on_local_clock
 from delaycast.forecast.hourly.evidence import hour_evidence, peak_evidence, series_clues
-from delaycast.forecast.hourly.gate import pretrained
+from delaycast.forecast.hourly.gate import ordered, pretrained
+from delaycast.forecast.hourly.interval import spanning_steps, towards_own_errors
 from delaycast.forecast.hourly.members import REHEARSED
 from delaycast.forecast.hourly.network import network_forecast, paper_forecast
 from delaycast.forecast.hourly.pattern import has_daily_pattern, usual_range
@@ -103,6 +104,9 @@ def _fill(
     clues = series_clues(rehearsal, metric.tuning.mean_reverting)
     band = pretrained("hours").band(hour_evidence(rehearsal, clues, leads))
     peak = pretrained("peak").band(peak_evidence(rehearsal, clues, band))
+    if metric.tuning.mean_reverting:
+        band = towards_own_errors(band, rehearsal, leads)
+    band = spanning_steps(band, rehearsal, leads)
     coming = slice(None), REHEARSED + leads // 24 % 7, leads % 24
     naive = _naive(history, 7 if len(leads) > 25 else 1)
     share: Floats
@@ -120,21 +124,20 @@ def _fill(
         # A lone member's interval is as much wider than the blend's as its errors were larger.
         widening = (rehearsal.error_of(member) / rehearsal.error_of(rehearsal.blend)).clip(1, 100)
         band = member[coming] + (band - band[0]) * widening[:, None]
-    hours = _ordered(*(table.values(logs) for logs in band))
+    hours = ordered(*(table.values(logs) for logs in band))
     if model == "naive":
-        hours = _ordered(naive[coming], *hours[1:])
+        hours = ordered(naive[coming], *hours[1:])
     # The highest hour is at least as high as each, so no quantile of it lies below that quantile of any hour.
-    peaks = _ordered(*np.maximum([table.values(logs) for logs in peak], hours.max(axis=2)))
+    peaks = ordered(*np.maximum([table.values(logs) for logs in peak], hours.max(axis=2)))
     for at, name in enumerate(BAND.names or ()):
         made.hours[name][rows], made.peak[name][rows] = hours[at], peaks[at]
     made.hours["naive"][rows] = naive[coming]
     made.hours["network"][rows] = np.nan if model == "naive" else table.values(member[coming])
-    made.usual[rows], made.daily[rows] = usual_range(table), has_daily_pattern(table, metric.tuning.negligible_change)
+    made.usual[rows], made.daily[rows] = (
+        usual_range(table, rehearsal.latest),
+        has_daily_pattern(table, rehearsal.daily, metric.tuning.negligible_change),
+    )
     made.network_share[rows] = share
-
-
-def _ordered(centre: Floats, lower: Floats, upper: Floats) -> Floats:
-    return np.array([centre, np.minimum(lower, centre), np.maximum(upper, centre)])
 
 
 def _naive(history: Floats, period: int) -> Floats:

@@ -78,7 +78,12 @@ class Gate(NamedTuple):
     def band(self, evidence: Evidence) -> Floats:
         """`[3, ...]`: the median, and the 5% and 95% points."""
         decision = Decision.of(self.activations(evidence.clues)[-1], evidence)
-        return np.array([decision.median, *np.moveaxis(decision.bounds, -1, 0)])
+        return ordered(decision.median, *np.moveaxis(decision.bounds, -1, 0))
+
+
+def ordered(median: Floats, lower: Floats, upper: Floats) -> Floats:
+    """The three stacked, with neither bound on the wrong side of the median."""
+    return np.array([median, np.minimum(lower, median), np.maximum(upper, median)])
 
 
 @cache

@@ -3,16 +3,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.forecast.hourly.table import DAYS, TINY, WEEK, Table, filled, median, pick, quantiles
+from delaycast.forecast.hourly.table import TINY, WEEK, Table, filled, median, quantiles
 from delaycast.records import BAND, Band, Bools, Floats, blank
 
-_DAYS = 21
 _CONVINCING = 4.5
 _SMALLEST_SWING = 0.02
 """From the quietest hour to the busiest, as a share of the quietest."""
 
 
-def daily_evidence(table: Table, days: int = _DAYS) -> Floats:
+def daily_evidence(table: Table, days: int) -> Floats:
     """`[series]`: how alike the last days' curves are, in standard deviations of what chance would give.
 
     Chance is the same curves, each turned round the clock by a random number of hours. That keeps every spike and
@@ -31,20 +30,20 @@ def daily_evidence(table: Table, days: int = _DAYS) -> Floats:
     return np.asarray(agreement / np.sqrt(np.abs(variance) + 1e-3))
 
 
-def has_daily_pattern(table: Table, negligible: float) -> Bools:
+def has_daily_pattern(table: Table, evidence: Floats, negligible: float) -> Bools:
     """Whether the days are more alike than chance allows, over a swing that is large enough to matter."""
     logs = table.logs[:, -7:]
     levels = median(logs)
     profile = filled(median((logs - levels[..., None]).mT))
     level = filled(median(levels))
     low, high = table.values(level + profile.min(axis=1)), table.values(level + profile.max(axis=1))
-    alike = np.maximum(daily_evidence(table, 7), daily_evidence(table, _DAYS)) > _CONVINCING
+    alike = evidence.max(axis=1) > _CONVINCING
     return np.asarray(alike & (high - low > np.maximum(negligible, _SMALLEST_SWING * low)))
 
 
-def usual_range(table: Table) -> NDArray[Band]:
+def usual_range(table: Table, newest_first: Floats) -> NDArray[Band]:
     """The median of the last week's worth of known hours, and their 5% and 95% points."""
-    latest = pick(table.logs, table.latest(WEEK, np.array([DAYS])))[:, 0]
+    latest = newest_first[:, :WEEK]
     usual = blank(len(latest), BAND)
     usual["forecast"], usual["lower"], usual["upper"] = map(table.values, quantiles(latest, 0.5, 0.05, 0.95))
     return usual

@@ -3,6 +3,7 @@
 import numpy as np
 
 from delaycast.forecast.hourly.members import REHEARSED, forecast_members
+from delaycast.forecast.hourly.pattern import daily_evidence
 from delaycast.forecast.hourly.table import DAYS, TINY, WEEK, Table, filled, mean, nearby_hours, pick
 from delaycast.records import Floats
 
@@ -40,6 +41,8 @@ class Rehearsal:
         """The last known values, newest first."""
         self.silence = table.known.reshape(len(errors), -1)[:, ::-1].argmax(axis=1)
         """The hours since the newest."""
+        self.daily = np.stack([daily_evidence(table, days) for days in (7, 21)], axis=1)
+        """The evidence for a daily pattern in the last week, and in the last three."""
 
     def average(self, errors: Floats, days: float, pooling: Floats, prior: Floats) -> Floats:
         """`[series, kinds, 24]` from `errors[series, kinds, REHEARSED, 24]`, which are 0 where they are not scored.
@@ -54,9 +57,9 @@ class Rehearsal:
     def error_of(self, forecasts: Floats, days: slice = slice(None)) -> Floats:
         """The mean absolute error of `forecasts[series, days, 24]` on the rehearsed days, or on some of them."""
         errors = np.abs(self.actual - forecasts[:, :REHEARSED])[:, days]
-        return filled(mean(errors.reshape(len(errors), -1))) + TINY
+        return np.asarray(filled(mean(errors.reshape(len(errors), -1))) + TINY)
 
 
 def fading(days: float) -> Floats:
     """Weights on the rehearsed days."""
-    return np.exp(np.arange(1 - REHEARSED, 1, dtype=np.float32) / days)
+    return np.asarray(np.exp(np.arange(1 - REHEARSED, 1, dtype=np.float32) / days))

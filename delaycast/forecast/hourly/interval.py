@@ -1,0 +1,44 @@
+"""Two corrections to a gate's interval `band[3, series, leads]`, from the series' own errors."""
+
+import numpy as np
+
+from delaycast.forecast.hourly.members import MEMBERS, REHEARSED
+from delaycast.forecast.hourly.rehearsal import ALL_DAY, NEARBY, Rehearsal
+from delaycast.forecast.hourly.table import TINY, filled, median, quantiles
+from delaycast.records import Floats, Ints
+
+_OWN_SHARE, _RECENT_SHARE = 0.35, 0.4
+_FEWEST_HOURS = 96
+_STEP_HOURS, _STEP_SIZE, _STEP_MARGIN = 3, 10, 2.5
+"""A step is so many hours in a row, each off by so many median errors. The margin is in median errors too."""
+_AFTER_STEP = MEMBERS.index(("day type", 4))
+
+
+def towards_own_errors(band: Floats, rehearsal: Rehearsal, leads: Ints) -> Floats:
+    """The bounds moved part of the way to the 5% and 95% points of the rehearsed errors, in square roots.
+
+    Those are errors of a first day, so the later days move less. It suits traffic; the errors of delay come in steps.
+    """
+    errors, prior = np.exp(rehearsal.actual / 2) - np.exp(rehearsal.blend[:, :REHEARSED] / 2), rehearsal.typical / 2
+    sizes = filled(np.abs(errors))[:, None]
+    usual = rehearsal.average(sizes, 30, NEARBY, prior)[:, 0] + TINY
+    recent = rehearsal.average(sizes, 1.5, ALL_DAY, prior)[:, 0] / usual.mean(axis=1, keepdims=True)
+    expected = (usual * (1 + _RECENT_SHARE * (recent - 1)))[:, leads % 24]
+    points = filled(np.array(quantiles((errors / usual[:, None]).reshape(len(errors), -1), 0.05, 0.95)))
+    roots, hours = np.exp(band / 2), rehearsal.scored.sum(axis=(1, 2))[:, None]
+    days_on = (leads + rehearsal.silence[:, None]) // 24
+    share = _OWN_SHARE * (hours / _FEWEST_HOURS - 1).clip(0, 1) * np.exp(-days_on)
+    roots[1:] += share * (roots[0] + points[..., None] * expected - roots[1:])
+    return np.asarray(2 * np.log(np.maximum(roots, TINY)))
+
+
+def spanning_steps(band: Floats, rehearsal: Rehearsal, leads: Ints) -> Floats:
+    """The bounds widened to hold the new level, where the last hours may be the start of one."""
+    errors = rehearsal.errors.reshape(len(rehearsal.errors), -1)
+    usual, latest = filled(median(np.abs(errors)))[:, None] + TINY, errors[:, -_STEP_HOURS:]
+    stepped = (latest > _STEP_SIZE * usual).all(axis=1) | (latest < -_STEP_SIZE * usual).all(axis=1)
+    level = np.where(
+        stepped[:, None], rehearsal.members[:, _AFTER_STEP, REHEARSED + leads // 24 % 7, leads % 24], np.nan
+    )
+    margin = _STEP_MARGIN * usual
+    return np.array([band[0], np.fmin(band[1], level - margin), np.fmax(band[2], level + margin)])
