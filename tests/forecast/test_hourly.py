@@ -142,7 +142,7 @@ def test_the_published_recipe_learns_a_daily_wave():
     np.testing.assert_allclose(forecast_day(hours, rates, hours[-24], model="paper")["forecast"], rates[-24:], atol=2e5)
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", ["auto", "mpso-bp", "paper", "naive"])
 def test_no_forecast_changes_when_later_samples_do(model):
     hours = span(9)
     rates = office(hours, noise=0.2)
@@ -285,7 +285,8 @@ def test_the_peak_is_the_highest_hour_and_not_the_highest_forecast(count):
     made, peaks = forecast_hours(TRAFFIC, past(rates), MONDAY, count), rates[:, HISTORY:][:, :count].max(axis=1)
     assert (peaks > made.hours["forecast"].max(axis=1)).all()
     assert 0.3 < (peaks > made.peak["forecast"]).mean() < 0.7
-    assert 0.82 < held(made.peak, peaks) < 0.99
+    assert held(made.peak, peaks) > 0.82
+    assert np.median(made.peak["upper"]) < 2.5 * np.median(peaks)
 
 
 @pytest.mark.parametrize("earlier", [0, HISTORY])
@@ -320,7 +321,7 @@ def test_little_history_gives_a_wider_interval_and_not_a_wrong_one(hours):
     assert held(forecast_hours(DELAY, past(delays, hours), MONDAY).hours, delays[:, HISTORY:][:, :24]) > 0.8
 
 
-@pytest.mark.parametrize("hours", [72, HISTORY])
+@pytest.mark.parametrize("hours", [48, 72, HISTORY])
 def test_the_interval_spans_both_states_of_a_link_that_has_two(hours):
     delays = 10 + noise(0.3) + 300 * ((noise(1, seed=1) > 1.2).cumsum(axis=1) % 2)
     made = forecast_hours(DELAY, past(delays, hours), MONDAY).hours

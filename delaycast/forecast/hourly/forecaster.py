@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from delaycast.forecast.hourly.clock import local_hours, on_local_clock
 from delaycast.forecast.hourly.evidence import hour_evidence, peak_evidence, series_clues
 from delaycast.forecast.hourly.gate import ordered, pretrained
-from delaycast.forecast.hourly.interval import spanning_steps, towards_own_errors
+from delaycast.forecast.hourly.interval import spanning_states, spanning_steps, towards_own_errors
 from delaycast.forecast.hourly.members import REHEARSED
 from delaycast.forecast.hourly.network import network_forecast, paper_forecast
 from delaycast.forecast.hourly.pattern import has_daily_pattern, usual_range
@@ -106,6 +106,8 @@ def _fill(
     peak = pretrained("peak").band(peak_evidence(rehearsal, clues, band))
     if metric.tuning.mean_reverting:
         band = towards_own_errors(band, rehearsal, leads)
+    else:
+        band = spanning_states(band, rehearsal)
     band = spanning_steps(band, rehearsal, leads)
     coming = slice(None), REHEARSED + leads // 24 % 7, leads % 24
     naive = _naive(history, 7 if len(leads) > 25 else 1)

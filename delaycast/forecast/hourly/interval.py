@@ -1,10 +1,10 @@
-"""Two corrections to a gate's interval `band[3, series, leads]`, from the series' own errors."""
+"""Corrections to a gate's interval `band[3, series, leads]`, from the series' own errors."""
 
 import numpy as np
 
 from delaycast.forecast.hourly.members import MEMBERS, REHEARSED
 from delaycast.forecast.hourly.rehearsal import ALL_DAY, NEARBY, Rehearsal
-from delaycast.forecast.hourly.table import TINY, filled, median, quantiles
+from delaycast.forecast.hourly.table import TINY, WEEK, filled, median, quantiles
 from delaycast.records import Floats, Ints
 
 _OWN_SHARE, _RECENT_SHARE = 0.35, 0.4
@@ -12,6 +12,10 @@ _FEWEST_HOURS = 96
 _STEP_HOURS, _STEP_SIZE, _STEP_MARGIN = 3, 10, 2.5
 """A step is so many hours in a row, each off by so many median errors. The margin is in median errors too."""
 _AFTER_STEP = MEMBERS.index(("day type", 4))
+_EMPTY_SHARE, _STRAY_SHARE = 0.6, 0.04
+"""There are two states if this much of the range, in its middle, holds no more than this share of the hours."""
+_FLIPS, _FLIP_HOURS = 2, 48
+_BY_THE_CLOCK = 3
 
 
 def towards_own_errors(band: Floats, rehearsal: Rehearsal, leads: Ints) -> Floats:
@@ -42,3 +46,20 @@ def spanning_steps(band: Floats, rehearsal: Rehearsal, leads: Ints) -> Floats:
     )
     margin = _STEP_MARGIN * usual
     return np.array([band[0], np.fmin(band[1], level - margin), np.fmax(band[2], level + margin)])
+
+
+def spanning_states(band: Floats, rehearsal: Rehearsal) -> Floats:
+    """The bounds widened to hold both states of a path that flips between two, and not by the clock.
+
+    A bound that has gone half way to the other state goes all the way, since no value falls in between.
+    """
+    week = rehearsal.latest[:, :WEEK]
+    lowest, low, high, highest = (point[:, None] for point in quantiles(week, 0.03, 0.12, 0.88, 0.97))
+    middle = (low + high) / 2
+    between = (np.abs(week - middle) < _EMPTY_SHARE * (high - low) / 2).sum(axis=1) / np.isfinite(week).sum(axis=1)
+    two = (between < _STRAY_SHARE) & (high > low)[:, 0] & (rehearsal.daily.max(axis=1) < _BY_THE_CLOCK)
+    sides = np.sign(week[:, :_FLIP_HOURS] - middle)
+    flipping = (sides[:, 1:] * sides[:, :-1] < 0).sum(axis=1, keepdims=True) >= _FLIPS
+    lower = np.where(two[:, None] & (flipping | (band[1] < middle)), np.minimum(band[1], lowest), band[1])
+    upper = np.where(two[:, None] & (flipping | (band[2] > middle)), np.maximum(band[2], highest), band[2])
+    return np.array([band[0], lower, upper])
