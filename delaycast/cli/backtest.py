@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 import typer
 
 from delaycast.cli import inputs, terminal
+from delaycast.cli import quantile as bounds
 from delaycast.cli.stores import JsonOption
 from delaycast.errors import DelaycastError, UsageError
 from delaycast.series import LONGEST_DAYS, Model
@@ -42,6 +43,7 @@ def backtest(
         int | None,
         typer.Option(min=1, max=LONGEST_DAYS, metavar="N", help="Forecast each period of N days, hour by hour."),
     ] = None,
+    quantile: bounds.QuantileOption = None,
     model: Annotated[Model, typer.Option(help="The forecaster.")] = "auto",
     out: Annotated[
         Path | None, typer.Option(metavar="CSV", help="Write every forecast to this file; - for standard output.")
@@ -61,6 +63,7 @@ def backtest(
     if day_ahead and days not in (None, 1):
         raise UsageError("--day-ahead is --days 1; give only one of them")
     days = 1 if day_ahead else days
+    level = bounds.level_to_score(quantile, hourly=bool(days))
     if piped and as_json:
         raise UsageError("--out - and --json both want standard output; give --out a file")
     _check_outputs(file, None if piped else out, plot)
@@ -75,7 +78,7 @@ def backtest(
     if days:
         replay = Replay.run_hourly(model, series.metric, Periods(days, zone), *series.with_archives())
     else:
-        replay = Replay.run(model, series.metric, series.times, series.values)
+        replay = Replay.run(model, series.metric, series.times, series.values, level)
     if piped:
         _write_rows(replay, sys.stdout)
     elif out:
@@ -86,11 +89,14 @@ def backtest(
 
         draw(series, replay, Path(inputs.source_name(file)).name, zone, plot)
     if as_json:
-        facts = {"input": inputs.summarise(series), "model": model}
+        facts: dict[str, object] = {"input": inputs.summarise(series), "model": model}
+        facts |= {"quantile": bounds.score(replay, level)} if level else {}
         hourly = {"days": days, "peak": replay.score_peaks(), "network_share": replay.network_share()} if days else {}
         terminal.print_json(facts | {"scores": compare(replay), "overall": replay.score()} | hourly)
     elif not piped:
         print_scores(series, replay, compare(replay))
+        if level:
+            bounds.print_score(replay, level)
         if out or plot:
             terminal.say(f"Wrote {' and '.join(str(path) for path in (out, plot) if path)}")
 
@@ -119,7 +125,7 @@ def _check_outputs(file: str, out: Path | None, plot: Path | None) -> None:
 def _write_rows(replay: "Replay", stream: TextIO) -> None:
     import numpy as np
 
-    columns = {name: replay.forecasts[name] for name in _FORECASTS}
+    columns = {name: replay.forecasts[name] for name in (*_FORECASTS, "quantile") if name in replay.fields}
     if replay.peaks is not None:
         columns |= {name: replay.peaks[field] for name, field in _PEAKS.items()}
     stream.write(",".join(["time", "actual", *columns]) + "\n")

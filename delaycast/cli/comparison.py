@@ -22,7 +22,7 @@ Score: TypeAlias = dict[str, float | None]
 
 # The other models are slower than `auto`, so they see only a stretch at the end, after a lead-in to learn from.
 _STRETCH, _LEAD_IN = 4000, 2000
-_STRETCH_PERIODS, _LEAD_IN_HOURS = 28, 16 * 24
+_STRETCH_DAYS, _FEWEST_PERIODS, _LEAD_IN_HOURS = 28, 8, 16 * 24
 
 
 class Periods(NamedTuple):
@@ -49,10 +49,11 @@ class Replay:
     hourly: Replayed | None = None
 
     @classmethod
-    def run(cls, model: Model, metric: Metric, times: Ints, values: Floats) -> "Replay":
+    def run(cls, model: Model, metric: Metric, times: Ints, values: Floats, quantile: float | None = None) -> "Replay":
         grid, index = (values, slice(None)) if metric.counts_losses else to_grid(times, values)
         with terminal.progress(f"Forecasting with {model}", len(grid)) as advance:
-            return cls(model, metric, None, times, values, backtest(grid, metric.name, model, progress=advance)[index])
+            made = backtest(grid, metric.name, model, progress=advance, quantile=quantile)
+        return cls(model, metric, None, times, values, made[index])
 
     @classmethod
     def run_hourly(
@@ -68,6 +69,10 @@ class Replay:
             since = int(self.times[first])
             return self.run_hourly(model, self.metric, self.periods, self.times, self.actual, since).forecasts[first:]
         return self.run(model, self.metric, self.times[lead_in:], self.actual[lead_in:]).forecasts[first - lead_in :]
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return self.forecasts.dtype.names or ()
 
     @property
     def peaks(self) -> NDArray[Band] | None:
@@ -96,7 +101,7 @@ def compare(replay: Replay) -> dict[str, Score] | None:
         return None
     stretch, lead_in = _STRETCH, _LEAD_IN
     if replay.periods:
-        stretch, lead_in = _STRETCH_PERIODS * 24 * replay.periods.days, _LEAD_IN_HOURS
+        stretch, lead_in = 24 * max(_STRETCH_DAYS, _FEWEST_PERIODS * replay.periods.days), _LEAD_IN_HOURS
     known = np.flatnonzero(np.isfinite(replay.actual))
     first, start = (known[-stretch], known[-stretch - lead_in]) if len(known) > stretch + lead_in else (0, 0)
     naive = blank(len(replay.actual) - first, BAND)

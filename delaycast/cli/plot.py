@@ -165,8 +165,6 @@ def _subtitle(series: Recording, replay: Replay) -> str:
         text += f" Mean absolute error {inputs.format_amount(series, found['mae'] or 0)}"
         text += "." if found["to_naive"] is None else f", {found['to_naive']:.2f} of the naive forecast's."
         text += "" if found["coverage"] is None else f" The interval held {format_share(found['coverage'])} of values."
-    if series.metric.counts_losses and (lost := np.isnan(series.values).mean()):
-        text += f" {format_share(lost)} of probes were lost."
     return text
 
 
@@ -200,7 +198,10 @@ def _compose(series: Recording, replay: Replay, source: str, zone: tzinfo) -> Fi
     panels[-1].set_xlabel(x_label or ("UTC" if zone is UTC else "local time"))
     subject = " ".join(filter(None, [series.name, series.direction]))
     title = printable(f"{quantity} in {source}" + f": {subject}" * bool(subject))
-    figure.suptitle(title if len(title) < 90 else title[:88] + "…", x=0.01, ha="left", size=12, weight="bold")
+    title = title if len(title) < 80 else title[:78] + "…"
+    if series.metric.counts_losses and (lost := np.isnan(series.values).mean()):
+        title += f" ({format_share(lost)} lost)"
+    figure.suptitle(title, x=0.01, ha="left", size=12, weight="bold")
     keys = {label: handle for axes in panels for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
     figure.legend(keys.values(), keys.keys(), loc="outside lower center", ncols=len(keys), frameon=False)
     return figure

@@ -197,7 +197,7 @@ def test_plots_show_names_as_text(tmp_path, values):
         assert name in run(file, "--plot", tmp_path / "plot.svg")
     picture = (tmp_path / "plot.svg").read_text()
     assert all(text in picture for text in (name, "90% interval", "Actual minus forecast"))
-    assert (">lost<" in picture) == np.isnan(values).any()
+    assert ("% lost)" in picture) == (">lost<" in picture) == np.isnan(values).any()
     assert ("The last 168" in picture) == (len(values) == 1000)
 
 

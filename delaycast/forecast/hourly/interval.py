@@ -7,7 +7,7 @@ from delaycast.forecast.hourly.rehearsal import ALL_DAY, NEARBY, Rehearsal
 from delaycast.forecast.hourly.table import TINY, WEEK, filled, median, quantiles
 from delaycast.records import Floats, Ints
 
-_OWN_SHARE, _RECENT_SHARE = 0.35, 0.4
+_OWN_SHARE, _RECENT_SHARE = 0.35, 0.6
 _FEWEST_HOURS = 96
 _STEP_HOURS, _STEP_SIZE, _STEP_MARGIN = 3, 10, 2.5
 """A step is so many hours in a row, each off by so many median errors. The margin is in median errors too."""
