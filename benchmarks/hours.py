@@ -110,7 +110,7 @@ def run(folder, scale):
         daemon.start()
         time.sleep(30)
         (trainer,) = psutil.Process(daemon.process.pid).children()
-        used = usage(trainer.pid, max(120 * scale, 30))
+        used = usage(trainer.pid, max(240 * scale, 30))
         with connect(daemon.state) as db:
             (issued,) = db.execute("SELECT count(DISTINCT series) FROM day_ahead").fetchone()
         rows = [

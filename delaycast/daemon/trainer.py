@@ -85,17 +85,20 @@ def _serve() -> None:
     os.nice(19)
     with suppress(OSError):
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    counted = time.process_time()
     while True:
         try:
             function, arguments = pickle.load(sys.stdin.buffer)
         except (EOFError, pickle.UnpicklingError):
             return
-        start, result, failure = time.process_time(), None, ""
+        result, failure = None, ""
         try:
             result = function(*arguments)
         except Exception as error:
             failure = traceback.format_exception_only(error)[-1].strip()
-        pickle.dump((result, failure, time.process_time() - start), sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
+        # Passing arguments and results counts against the budget too.
+        start, counted = counted, time.process_time()
+        pickle.dump((result, failure, counted - start), sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
         sys.stdout.buffer.flush()
 
 
