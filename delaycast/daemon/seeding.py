@@ -148,6 +148,10 @@ def _plan(db: Database, target: str, offer: Offer, model: Model, replace: bool) 
     read = offer.read
     series = Series(read.metric, target, (read.direction or "") * bool(read.metric.directions), read.interval, {}, {})
     series = catalog.stored_as(db, [series])[0] or series
+    if not series.id and (twin := catalog.spelt_otherwise(db, target)):
+        raise UsageError(
+            f"--target: the store has {twin!r}, which differs only in letter case; give that name or another"
+        )
     if read.unit_assumed:
         measured = History(db, series.metric, imports=False).last_samples(series, 100)["actual"]
         if (measured > 0).any():
@@ -160,7 +164,7 @@ def _plan(db: Database, target: str, offer: Offer, model: Model, replace: bool) 
 
     gaps = Gaps(history, series.id, replaced)
     fresh = read.stamped or replace or not imports.already_taken(db, series.id, offer.digest)
-    chosen = gaps.fit_samples(offer.samples["time"], read.interval) & fresh
+    chosen = gaps.fit_samples(offer.samples["time"], read.interval, read.metric.counts_losses) & fresh
     samples = offer.samples if chosen.all() else offer.samples[chosen]
     means = offer.means[gaps.fit_means(offer.means) & fresh]
     learnt = (

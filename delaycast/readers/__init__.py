@@ -65,6 +65,10 @@ def read(data: bytes, source: str, options: ReadOptions) -> Recording:
     if re.match(rb'\s*(?:\[\s*)?\{\s*"', data[:1000]):
         raise reading.unreadable("is JSON; save the series as CSV")
     reading.check_count(data.count(b"\n"), "lines")
+    if is_rrd(data):  # a dump that was saved in another encoding
+        return read_rrd(data, reading)
+    if re.match(rb"(?i)\s*<(?:\?xml|!doctype|html)", data[:1000]):
+        raise reading.unreadable("is XML or HTML, and no RRD's dump; save the series as CSV")
     if is_fetch_output(data):
         return read_rrd(data, reading, parse_fetch_output)
     series = read_ping(data, reading) if is_ping_log(data) else read_table(data, reading)

@@ -26,10 +26,10 @@ def looks_cumulative(values: Floats, name: str) -> bool:
 def to_rates(times: Times, counts: Floats, reading: Reading) -> Values:
     """The change a second up to each reading but the first. A reset gives NaN."""
     # A failed poll is often saved as 0, and the return from it would look like a burst.
-    failed = (counts[1:-1] == 0) & (counts[:-2] > 0) & (counts[2:] >= counts[:-2])
-    usable = counts >= 0
-    usable[1:-1] &= ~failed
-    known = np.flatnonzero(usable)
+    good = counts > 0
+    padded = np.append(counts, np.nan)
+    failed = (counts == 0) & (padded[upcoming(good)] >= padded[latest(good)])
+    known = np.flatnonzero((counts >= 0) & ~failed)
     if len(known) < 2:
         raise reading.unreadable("a counter needs two readings to give a rate")
     readings, seconds = counts[known], np.diff(times[known]) / SECOND
@@ -43,6 +43,9 @@ def to_rates(times: Times, counts: Floats, reading: Reading) -> Values:
     nearby = np.maximum(padded[latest(~fell)], padded[upcoming(~fell)])
     reset = fell & (rates > 2 * nearby)
     rates[reset] = np.nan
+    if readings.max() < 2**32 and fell.any():
+        # In a long gap, a 32-bit counter may have gone all the way round.
+        rates[(seconds > 1.5 * np.median(seconds)) & (seconds * np.nanmedian(np.append(rates, 0)) > 2**32)] = np.nan
     if fell.any():
         wraps, resets = counted((fell & ~reset).sum(), "wrap"), counted(reset.sum(), "reset")
         reading.note(f"The counter has {wraps} and {resets}; the rate across a reset is unknown.")

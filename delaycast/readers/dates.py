@@ -58,7 +58,10 @@ def _numeric(text: str, order: str) -> int | None:
         order = "ymd"
     year, month, day = (int(parts[order.index(letter)]) for letter in "ymd")
     try:
-        return date(year if year > 99 else year + (2000 if year < 70 else 1900), month, day).toordinal() - _EPOCH
+        return (
+            date(year if max(map(len, parts)) > 2 else year + (2000 if year < 70 else 1900), month, day).toordinal()
+            - _EPOCH
+        )
     except ValueError:
         return None
 

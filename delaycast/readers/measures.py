@@ -1,17 +1,21 @@
 """From the numbers in a table or on a server to delay in ms or traffic in bit/s."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 
+from delaycast import periods
 from delaycast.errors import UsageError
 from delaycast.readers import counters, spacing
 from delaycast.readers.quantities import Unit, direction_in, kind_in, parse_unit, stated_unit
 from delaycast.readers.reading import Reading, counted, quote
-from delaycast.readers.recording import Direction, Recording, Times, Values
+from delaycast.readers.recording import LONGEST_SAMPLE, Direction, Recording, Times, Values
 from delaycast.records import Bools, Floats
 from delaycast.series import Kind
 from delaycast.units import format_duration
+
+_SUMMARY = re.compile(r"(?i)(?<![a-z])(?:mean|avg|average|median|p[0-9]{2})(?![a-z])")
 
 
 def unit_of(name: str, reading: Reading, usual: Unit | None = None) -> Unit | None:
@@ -65,7 +69,9 @@ def _delays(values: Floats, unit: Unit | None, reading: Reading) -> Values:
     return delays
 
 
-def _rates(times: Times, values: Floats, interval: float, name: str, unit: Unit | None, reading: Reading) -> Values:
+def _rates(
+    times: Times, values: Floats, interval: float, spans: Floats, name: str, unit: Unit | None, reading: Reading
+) -> Values:
     if (values < 0).any() and not (values > 0).any():
         reading.note("All values are negative, as when a graph mirrors one direction; their size was taken.")
         values = np.abs(values)
@@ -81,7 +87,7 @@ def _rates(times: Times, values: Floats, interval: float, name: str, unit: Unit 
                 f"Each value was taken as the amount moved in {format_duration(interval)}; "
                 "if they are rates, give a --unit such as B/s."
             )
-            values = values / interval
+            values = values / np.where(spans, spans, interval)
     if not unit:
         reading.note("The values have no unit; --unit gives them one.")
     return (values * (unit.scale if unit else 1)).astype(np.float64)
@@ -110,7 +116,8 @@ def to_recording(
         values = np.where(failed, np.nan, values)
     times = spacing.invent_times(len(values), reading) if times is None else times
     times, values = spacing.in_order(times, values, kind, reading)
-    interval = spacing.usual_interval(times, reading)
+    spans = spacing.coarser_spans(times, LONGEST_SAMPLE) if kind == "traffic" and not options.counter else np.zeros(1)
+    interval = spacing.usual_interval(times[spans == 0] if spans.any() else times, reading)
     if not said:
         taken = "delay in ms" if kind == "delay" else kind
         reading.note(f"Nothing says what the values are, so they were taken as {taken}; see --kind and --unit.")
@@ -121,7 +128,7 @@ def to_recording(
             reading.note("The values have no unit and were taken as ms; --unit changes that.")
         times, values = spacing.untied(times), _delays(values, unit, reading)
     else:
-        values = _rates(times, values, interval, name, unit, reading)
+        values = _rates(times, values, interval, spans, name, unit, reading)
         own = direction or direction_in(name) or direction_in(host or "")
         if own and options.direction not in (None, own):
             reading.note(f"The direction was taken as {options.direction}, though the names suggest {own}.")
@@ -131,4 +138,11 @@ def to_recording(
     if options.counter:
         # A rate has the time of its second reading, unless that could put much of it in the wrong hour.
         series = replace(series, times=times[:-1] if series.sparse else times[1:])
+    elif spans.any():
+        own, means = spans == 0, periods.of_means(times[spans > 0], 0, values[spans > 0])
+        means["seconds"] = spans[spans > 0].round()
+        reading.note(f"{counted(len(means), 'row')} further apart than the rest are taken as means over that long.")
+        series = replace(series, times=times[own], values=values[own], archives=periods.known(means))
+    elif kind == "delay" and series.sparse and _SUMMARY.search(name):
+        series = replace(series, averaged=True)
     return replace(series, name=host or name or None, notes=reading.notes, unit_assumed=assumed)

@@ -1,6 +1,5 @@
 """What the user says about a file, and what comes out of it."""
 
-import re
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from typing import Literal, NamedTuple, TypeAlias
@@ -17,9 +16,8 @@ Direction: TypeAlias = Literal["in", "out"]
 Times: TypeAlias = NDArray[np.int64]
 Values: TypeAlias = NDArray[np.float64]
 
-_LONGEST_SAMPLE, _LONGEST_POLL = 375.0, 3700.0
+LONGEST_SAMPLE, _LONGEST_POLL = 375.0, 3700.0
 """Five minutes and an hour, with room for late polls."""
-_AVERAGE = re.compile(r"(?<![a-z])(mean|avg|average|median)(?![a-z])", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -88,14 +86,14 @@ class Recording:
     @property
     def sparse(self) -> bool:
         """Whether the values are more than five minutes apart."""
-        return self.interval > _LONGEST_SAMPLE
+        return self.interval > LONGEST_SAMPLE
 
     @property
     def coarse(self) -> bool:
         """Whether the values must not pass for samples. A rate is always a mean, so for traffic its length counts."""
         if not self.metric.counts_losses:
             return self.sparse and (self.averaged or self.interval > _LONGEST_POLL)
-        return self.averaged or (self.sparse and not self.rounds and bool(_AVERAGE.search(self.name or "")))
+        return self.averaged
 
     def coarse_history(self) -> NDArray[Period]:
         """All that it holds which is no sample."""

@@ -1,12 +1,15 @@
 """Putting samples in time order and finding their interval."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from delaycast.readers.reading import Reading, counted
 from delaycast.readers.recording import Times
 from delaycast.records import SECOND, Floats
 from delaycast.series import Kind
 from delaycast.units import format_duration, format_time
+
+_STRETCH = 6
 
 
 def assumed_interval(reading: Reading) -> float:
@@ -31,6 +34,23 @@ def usual_interval(times: Times, reading: Reading) -> float:
     seconds = float(np.median(steps[steps != 0], overwrite_input=True) / sharing) / SECOND
     # ping's seconds run a little long.
     return float(round(seconds)) if abs(round(seconds) - seconds) < seconds / 100 else max(round(seconds, 3), 0.001)
+
+
+def coarser_spans(times: Times, least: float) -> Floats:
+    """Seconds, for each row in a stretch that is evenly spaced at over `least` and more widely than another; else 0.
+
+    Tools such as MRTG keep one log whose older rows are means over longer periods.
+    """
+    steps, spans = np.diff(times) / SECOND, np.zeros(len(times))
+    if len(steps) < 2 * _STRETCH or steps.max() <= least:
+        return spans
+    even = np.abs(steps[1:] - steps[:-1]) < steps[1:] / 20
+    starts = np.flatnonzero(sliding_window_view(even, _STRETCH).all(axis=1))
+    if len(starts):
+        starts = starts[steps[starts] > max(least, 1.5 * steps[starts].min())]
+        for offset in range(_STRETCH + 1):
+            spans[starts + offset] = steps[starts]
+    return spans
 
 
 def in_order(times: Times, values: Floats, kind: Kind, reading: Reading) -> tuple[Times, Floats]:

@@ -109,3 +109,9 @@ def revision(db: Database) -> int:
 
 def note_change(db: Database) -> None:
     db.put("catalog", revision(db) + 1)
+
+
+def spelt_otherwise(db: Database, target: str) -> str | None:
+    """A stored name that differs from this one only in letter case, if this one is not stored itself."""
+    names = db.column("SELECT target FROM series WHERE target = ? COLLATE NOCASE", target)
+    return str(names[0]) if names and target not in names else None

@@ -20,6 +20,7 @@ from delaycast.units import unix_microseconds
 
 _BATCH_RECORDS = 50_000
 _NEAR = 0.75
+_SPARSE = 375 * SECOND
 _BLANK = blank(1, SAMPLE)
 
 
@@ -106,10 +107,11 @@ class Gaps:
         held = np.diff(np.append(0, counts.cumsum())[hours.searchsorted(days[:, None] + (0, DAY))])[:, 0]
         return hours, counts, days[totals > held]
 
-    def fit_samples(self, times: Ints, interval: float) -> Bools:
+    def fit_samples(self, times: Ints, interval: float, probes: bool) -> Bools:
         """Which of these samples, `interval` apart, fall where the store has none. Coarse means are in nobody's way.
 
         An hour or a day whose roll-up holds samples that have expired is closed whole: they may have been anywhere.
+        Where samples are single `probes`, sparse ones leave room between them. A rate covers its whole interval.
         """
         if not len(times):
             return np.zeros(0, bool)
@@ -117,6 +119,7 @@ class Gaps:
         pieces = self._history.stream(self._series, (first // HOUR - 1) * HOUR, (last // HOUR + 2) * HOUR)
         stored = np.concatenate([[-(2**62)], *(piece["time"].copy() for piece in pieces), [2**62]])
         spacing = float(np.median(np.diff(stored[1:-1]), overwrite_input=True)) if len(stored) > 3 else np.inf
+        leaves_room = probes and spacing > max(_SPARSE, 4 * interval * SECOND)
         hours, counts, closed_days = self._sampled(first, last)
         closed_hours = hours[counts > np.diff(np.searchsorted(stored, hours[:, None] + (0, HOUR)))[:, 0]]
 
@@ -126,7 +129,7 @@ class Gaps:
             # The finer spacing decides, or a log of seconds would be hollowed out around each stored hourly sample.
             near = np.minimum(after - some, some - before) < _NEAR * max(min(spacing, interval * SECOND), 1000)
             # Between two stored samples that follow each other as usual, nothing is missing.
-            near |= (after.astype(float) - before <= 1.5 * spacing) & np.isfinite(spacing)
+            near |= (after.astype(float) - before <= 1.5 * spacing) & (np.isfinite(spacing) and not leaves_room)
             return np.asarray(
                 near | np.isin(some - some % HOUR, closed_hours) | np.isin(some - some % DAY, closed_days)
             )

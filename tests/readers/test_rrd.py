@@ -1,6 +1,7 @@
 """RRD files that the real rrdtool makes, held against what it reads back from them."""
 
 import gzip
+import re
 from pathlib import Path
 
 import numpy as np
@@ -175,3 +176,11 @@ def test_xml_entities_are_never_expanded(declared):
 def test_each_header_of_a_dump_is_read(small, header):
     dump = rrds.rrdtool("dump", small, "--header", header)
     assert read(dump).values == pytest.approx(read(small.read_bytes()).values)
+
+
+def test_a_dump_as_powershell_or_a_german_locale_saves_it(small):
+    dump = rrds.rrdtool("dump", small).decode()
+    for saved in dump.encode("utf-16"), re.sub(r"(?<=<v>[0-9])\.", ",", dump):
+        assert read(saved).values == pytest.approx(read(small.read_bytes()).values)
+    with pytest.raises(DelaycastError, match="no RRD's dump"):
+        read(dump.replace("rrd>", "xport>"))

@@ -293,3 +293,8 @@ def test_a_slow_status_is_no_loss():
 def test_tables_under_a_title_for_each_host():
     content = f"Host: web\ntime,rtt\n{START},5\nHost: db\ntime,rtt\n{START + 1},6\n"
     assert values(read(content, host="db")) == [6]
+
+
+@pytest.mark.parametrize(("name", "coarse"), [("mean", True), ("p95", True), ("rtt", False)])
+def test_hourly_summaries_of_delay_are_no_probes(name, coarse):
+    assert read(f"time,target,{name}\n{START},web,5\n{START + 3600},web,6\n").coarse == coarse

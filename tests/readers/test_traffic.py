@@ -151,3 +151,25 @@ def test_a_unit_in_doubt_is_asked_for(name):
 def test_a_rate_of_something_else_is_no_delay(name):
     series = read(table(name, 5, 3), column=name)
     assert (series.kind, series.unit_known) == ("traffic", False)
+
+
+def test_a_run_of_failed_polls_is_no_burst():
+    assert values(read(table("octets", 9000, 10_000, 0, 0, 0, 14_000), counter=True)) == [800, None, None, None, 800]
+
+
+def test_a_gap_could_hide_a_whole_turn_of_a_counter():
+    rows = [f"{START + at},{at * 12_500_000 % 2**32}\n" for at in (*range(0, 600, 60), 1500, 1560)]
+    assert values(read("time,octets\n" + "".join(rows), counter=True)) == [1e8] * 9 + [None, 1e8]
+
+
+def test_a_counter_that_a_spreadsheet_has_rounded():
+    with pytest.raises(DelaycastError, match="has lost the digits"):
+        read(table("octets", "1.00000E+14", "1.00000E+14", "1.00001E+14"), counter=True)
+
+
+def test_older_rows_that_are_further_apart_are_coarse_means():
+    steps = [86_400] * 20 + [7200] * 24 + [300] * 10
+    stamps = [START + sum(steps[:at]) for at in range(len(steps))]
+    series = read("time,rx_bytes\n" + "".join(f"{at},{step}\n" for at, step in zip(stamps, steps, strict=True)))
+    assert (values(series), series.interval) == ([8] * 10, 300)
+    assert series.archives[["seconds", "value"]].tolist() == [(step, 8) for step in steps[:44]]

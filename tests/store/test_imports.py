@@ -11,7 +11,7 @@ from tests.store.samples import START, bring, compact, enforce, hosts, made, rec
 def seconds_taken(db, series, seconds, interval=1, shift=0):
     samples = made([series], seconds)
     samples["time"] += shift
-    times = samples["time"][imports.Gaps(History(db, DELAY), series.id).fit_samples(samples["time"], interval)]
+    times = samples["time"][imports.Gaps(History(db, DELAY), series.id).fit_samples(samples["time"], interval, True)]
     return ((times - START) // SECOND).tolist()
 
 

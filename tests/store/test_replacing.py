@@ -73,7 +73,7 @@ def test_hourly_means_are_no_samples_and_give_no_percentile_extreme_or_model(db)
 
 @pytest.mark.parametrize(
     ("more", "coarse"),
-    [({}, False), ({"averaged": True}, True), ({"name": "avg_rtt_ms"}, True), ({"name": "meantime"}, False)],
+    [({}, False), ({"averaged": True}, True)],
 )
 def test_hourly_delay_is_coarse_only_on_evidence_and_then_a_gap_is_no_loss(db, more, coarse):
     added = bring(db, recording([0, 3600, 7200], [10, np.nan, 12], 3600, **more)).addition
@@ -286,3 +286,14 @@ def test_a_dry_run_neither_makes_a_store_nor_migrates_one(tmp_path):
     before = (tmp_path / "delaycast.db").read_bytes()
     assert seed(tmp_path, "web", [read], CONFIG, dry_run=True, replace=True)[0][0].addition.replaced.samples == 210
     assert (tmp_path / "delaycast.db").read_bytes() == before
+
+
+def test_a_name_in_another_letter_case_is_refused(db):
+    bring(db, recording([0, 1], 10, 1), "web")
+    with pytest.raises(UsageError, match="the store has 'web'"):
+        bring(db, recording([2, 3], 10, 1), "Web")
+
+
+def test_hourly_probes_leave_room_for_a_finer_log(db):
+    bring(db, recording(range(0, 6 * 3600, 3600), 10, 3600))
+    assert bring(db, recording(range(0, 6 * 3600, 10), 10, 10)).skipped == 6

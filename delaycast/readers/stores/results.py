@@ -21,6 +21,7 @@ NAME = "__name__"
 
 _COUNTER = re.compile(r"(?i)_total\b|octets\b|\bbytes_(?:recv|sent)\b")
 _CHANGE = re.compile(r"(?i)(?:difference|spread|delta|increase)\s*\(")
+_NO_MEASUREMENT = re.compile(r"(?i)(?:sum|count|std\w+)_over_time|^(?:sum|count|stddev|spread|integral)\([^[]*$")
 _NOT_A_MEAN = re.compile(r"(?i)(?<!avg)_over_time\b|^(?:max|min|count|percentile|stddev|last|first)\(")
 
 
@@ -64,6 +65,11 @@ class Quantity:
     def __init__(self, name: str, window: float | None, reading: Reading, per: float = 1.0) -> None:
         """Each value sums up the `window` seconds from its time, if any. A rate is an amount in `per` seconds."""
         self._name, self._window, self._per = name, window, 1.0 if reading.options.unit else per
+        if window and _NO_MEASUREMENT.search(name) and not reading.options.unit:
+            raise reading.needs_flag(
+                "the query sums, counts or spreads its samples, which gives no delay or rate; "
+                "take their mean, or a counter's last value, or else give --unit"
+            )
         self._unit = unit_of(name, reading)
         counts = self._unit and self._unit.amount and _COUNTER.search(name) and not _CHANGE.search(name)
         if counts and reading.options.counter is None:

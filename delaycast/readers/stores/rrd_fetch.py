@@ -18,7 +18,7 @@ def is_fetch_output(data: bytes) -> bool:
 
 
 def parse_fetch_output(data: bytes) -> Rrd:
-    """Each row is taken to begin at its stamp. A ValueError says what is wrong."""
+    """A sample keeps its printed stamp, and a longer mean ends at its own. A ValueError says what is wrong."""
     opening = _OPENING.search(data)
     assert opening
     names = opening[1].decode().split()
@@ -35,4 +35,9 @@ def parse_fetch_output(data: bytes) -> Rrd:
     values[(stamps - stamps.min()) // step] = table["values"]
     # Nothing says whether a row is one step or the mean of several, but no known tool has a longer step.
     finest = math.gcd(step, _USUAL_STEP) if step > _USUAL_STEP else step
-    return Rrd(finest, int(stamps.max()) + step, dict.fromkeys(names, ""), [Archive("AVERAGE", step // finest, values)])
+    return Rrd(
+        finest,
+        int(stamps.max()) + step * (step == finest),
+        dict.fromkeys(names, ""),
+        [Archive("AVERAGE", step // finest, values)],
+    )

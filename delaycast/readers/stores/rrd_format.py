@@ -115,7 +115,7 @@ def _dump(data: bytes) -> Rrd:
         for _, element in ElementTree.iterparse(io.BytesIO(data)):
             element.tag = element.tag.rpartition("}")[2]
             if element.tag == "row":
-                rows.append([float(value.text or "") for value in element])
+                rows.append([float((value.text or "").replace(",", ".")) for value in element])
                 element.clear()
             elif element.tag == "rra":
                 if len(set(map(len, rows))) != 1:

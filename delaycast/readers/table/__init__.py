@@ -137,6 +137,10 @@ def read_table(data: bytes, reading: Reading) -> Recording:
     elif len(every) > 1:
         table = table[_unstamped_rows(table, value, reading)]
     forms = table.column(value.index).forms()
+    if options.counter and (rounded := forms.where(lambda form: re.search(r"[.,]0{1,5}[eE]", form))).mean() > 0.5:
+        reading.refuse(
+            forms.cells, rounded, "has lost the digits that a counter's rise is in; save it as a whole number"
+        )
     numbers = read_numbers(forms, table.separator, reading, np.longdouble if options.counter else np.float64)
     values, unit = in_one_unit(forms, numbers, name, reading)
     failed = flagged_lost(table, spare, values, unit.scale if unit else 1)
