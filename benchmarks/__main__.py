@@ -10,7 +10,7 @@ from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-from benchmarks import api, capacity, commands, daemon, history, hours, probing, weeks
+from benchmarks import api, capacity, commands, daemon, history, hours, probing, reading, weeks
 from benchmarks.measure import hardware
 from tests.rig.netns import Namespace
 from tests.rig.tools import REPOSITORY, Unavailable
@@ -32,6 +32,7 @@ BENCHMARKS = {
     "disk": history.disk,
     "history": history.reading,
     "fits": fits,
+    "reading": reading.run,
     "backtest": commands.backtest,
     "stores": commands.stores,
     "hours": hours.run,
