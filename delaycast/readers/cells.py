@@ -11,6 +11,7 @@ from itertools import count
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import DTypeLike, NDArray
 
 from delaycast.records import Bools, Ints
@@ -23,7 +24,8 @@ MARK = "\x1f"
 """What stands between cells once a table is split."""
 
 _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
-_BLOCK = 1 << 16
+_BLOCK = 1 << 14
+_WIDEST = 128
 
 
 def form_of(text: str) -> str:
@@ -36,7 +38,7 @@ def byte_span(text: str, span: Span) -> Span:
 
 def positions(data: bytes, byte: bytes) -> Ints:
     """Where `byte` occurs, and last where `data` ends. It works in blocks, to spare memory."""
-    codes, step = np.frombuffer(data, np.uint8), _BLOCK * 64
+    codes, step = np.frombuffer(data, np.uint8), _BLOCK * 256
     blocks = (np.flatnonzero(codes[at : at + step] == ord(byte)) + at for at in range(0, len(data), step))
     return np.concatenate([*(block.astype(np.int32) for block in blocks), np.array([len(data)], np.int32)])
 
@@ -85,11 +87,11 @@ class Cells:
         return self.data[self.starts[row] : self.ends[row]].decode().strip()
 
     def texts(self) -> list[str]:
-        return [piece.decode().strip() for block in self._blocks() for piece in block]
+        return [piece.decode().strip() for piece in self._pieces()]
 
     def beside(self, other: "Cells") -> "Cells":
         """Each cell joined to the other's by a space."""
-        pairs = zip(self._blocks(), other._blocks(), strict=True)
+        pairs = zip(map(Cells._pieces, self._blocks()), map(Cells._pieces, other._blocks()), strict=True)
         joined = Cells.split(b"\n".join(b"\n".join(map(b" ".join, zip(*pair, strict=True))) for pair in pairs))
         return Cells(joined.data, joined.starts, joined.ends, self.lines)
 
@@ -103,15 +105,30 @@ class Cells:
     def forms(self) -> "Forms":
         return Forms(self, *self._factorise(_ZEROS))
 
-    def _blocks(self, table: bytes | None = None) -> Iterator[list[bytes]]:
-        for at in range(0, len(self), _BLOCK):
-            starts, ends = self.starts[at : at + _BLOCK], self.ends[at : at + _BLOCK]
-            pieces = [self.data[a:b] for a, b in zip(starts.tolist(), ends.tolist(), strict=True)]
-            yield b"\n".join(pieces).translate(table).split(b"\n") if table else pieces
+    def _blocks(self) -> Iterator["Cells"]:
+        return (self[at : at + _BLOCK] for at in range(0, len(self), _BLOCK))
+
+    def _pieces(self) -> list[bytes]:
+        return [self.data[start:end] for start, end in zip(self.starts.tolist(), self.ends.tolist(), strict=True)]
+
+    def _runs(self, table: bytes | None) -> tuple[list[bytes], Ints]:
+        """The translated text of each run of equal cells, and each cell's run. Cells are compared as rows of a grid."""
+        lengths = self.ends - self.starts
+        width = max(min(int(lengths.max()), _WIDEST), 1)
+        off_grid = (lengths > width) | (self.starts > len(self.data) - width)
+        grid = sliding_window_view(np.frombuffer(self.data or b" ", np.uint8), width)[self.starts * ~off_grid]
+        grid *= np.arange(width, dtype=np.int32) < lengths[:, None]
+        texts = np.frombuffer(grid.tobytes().translate(table), f"S{width}")
+        begins = off_grid | np.append(True, (texts[1:] != texts[:-1]) | off_grid[:-1])
+        pieces, runs = texts[begins].tolist(), np.cumsum(begins) - 1
+        for run, piece in zip(runs[off_grid].tolist(), self[off_grid]._pieces(), strict=True):
+            pieces[run] = piece.translate(table)
+        return pieces, runs
 
     def _factorise(self, table: bytes | None) -> tuple[list[str], Ints]:
         index: defaultdict[bytes, int] = defaultdict(count().__next__)
-        codes = [np.fromiter(map(index.__getitem__, block), np.int32, len(block)) for block in self._blocks(table)]
+        found = (block._runs(table) for block in self._blocks())
+        codes = [np.fromiter(map(index.__getitem__, pieces), np.int32, len(pieces))[runs] for pieces, runs in found]
         return [piece.decode() for piece in index], np.concatenate([np.empty(0, np.int32), *codes])
 
 

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from delaycast.errors import DelaycastError
+from delaycast.readers.cells import Cells, form_of
 from tests.readers.helpers import START, read, seconds, values
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=200)
@@ -95,3 +96,10 @@ def test_a_ping_log_reads_back_in_any_order_of_replies(runs, random):
         log += "PING ::1(::1) 56 data bytes\n" + "".join(lines)
         log += f"{len(sent)} packets transmitted, {len(lines)} received, 1% packet loss\n"
     assert values(read(log)) == [rtt for sent in runs for rtt in sent]
+
+
+@quick
+@given(st.lists(st.sampled_from(["", "1", "27", "é3", "9" * 128, "8" * 129 + "x", "8" * 129 + "y"]), min_size=1))
+def test_cells_get_their_own_forms_whatever_their_lengths(lines):
+    forms = Cells.split("\n".join(lines).encode()).forms()
+    assert [forms.texts[code] for code in forms.codes] == list(map(form_of, lines))
