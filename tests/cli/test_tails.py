@@ -99,3 +99,16 @@ def test_the_screen_says_how_losses_count_what_is_not_known_and_what_the_network
 def test_predict_refuses_a_bad_question_before_it_probes(tmp_path, flags):
     done = Daemon(tmp_path).run("predict", "127.0.0.1", *flags)
     assert (done.returncode, flags[0][2:] in done.stderr) == (2, True)
+
+
+def test_backtest_writes_and_scores_the_quantile_that_the_python_api_gives(tmp_path):
+    tool, path = Daemon(tmp_path), tmp_path / "delay.csv"
+    rows = (f"{1_700_000_000 + second},{value}\n" for second, value in enumerate(VALUES))
+    path.write_text("time,rtt_ms\n" + "".join(rows).replace("nan", ""))
+    asked = "backtest", path, "--quantile", "0.99"
+    scored = json.loads(tool.run(*asked, "--json", "--out", tmp_path / "out.csv").stdout)["quantile"]
+    table = np.genfromtxt(tmp_path / "out.csv", delimiter=",", names=True, usecols=("actual", "quantile"))
+    assert table["quantile"] == pytest.approx(delaycast.backtest(VALUES, quantile=0.99)["quantile"][1:], rel=1e-5)
+    assert scored["exceeded"] == np.count_nonzero(table["actual"] > table["quantile"]) / scored["samples"]
+    assert "The 99% bound was passed by" in tool.run(*asked).stdout
+    assert tool.run(*asked, "--day-ahead").returncode == 2
