@@ -165,12 +165,12 @@ def test_a_full_disk_leaves_format_1_whole_and_the_daemon_measures_until_there_i
         for spare in (0, 8, 10, 14):
             filler.write_bytes(bytes((room.f_bavail - spare) * room.f_frsize))
             done = daemon.command("export")
-            assert (done.returncode, "full" in done.stderr, "Traceback" in done.stderr) == (1, True, False)
+            assert (done.returncode, "the disk " in done.stderr, "Traceback" in done.stderr) == (1, True, False)
             for name in ("wal", "shm"):
                 (inside / f"delaycast.db-{name}").unlink(missing_ok=True)
             assert (inside / "delaycast.db").read_bytes() == content(f"{BUSY}.db")
         daemon.start("--interval", "100ms")
-        wait_for(lambda: "full" in daemon.log)
+        wait_for(lambda: "the disk " in daemon.log)
         filler.unlink()
         wait_for(lambda: "storing: working again" in daemon.log)
         gather(daemon, "127.0.0.1")
