@@ -2,7 +2,7 @@
 
     python -m pretraining
 
-Do so after any change to the members or to what the gates are shown. It takes about ten minutes of CPU and 4 GB.
+Do so after any change to the members or to what the gates are shown. It takes about seven minutes of CPU.
 """
 
 import argparse
