@@ -61,6 +61,7 @@ class Forecast(NamedTuple):
         hours, peaks = records[:, :-1], records[:, -1]
         hours["part"], hours["time"], hours["horizon"] = hour, times, (times + HOUR - now // HOUR * HOUR) // SECOND
         peaks["part"], peaks["time"], peaks["horizon"] = peak, times[0], hours["horizon"][:, -1]
+        peaks["span"] = len(times)
         for name in BAND.names or ():
             # Adding zero turns a negative zero into the plain one.
             hours[name], peaks[name] = made[name] + 0.0, self.main.peak[name] + 0.0

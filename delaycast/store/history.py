@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delaycast.periods import PERIOD, SHOWS_HOURS, Period
-from delaycast.records import EVENT, HOUR, SAMPLE, EventRecord, Floats, Ints, Sample, joined
+from delaycast.records import EVENT, HOUR, SAMPLE, EventRecord, Ints, Sample, joined
 from delaycast.series import Metric, Series
 from delaycast.store import chunks, coarse, journal, overview, rollup_tables
 from delaycast.store.chunks import Batch, UnreadableError
@@ -150,11 +150,6 @@ class History:
         found = self.overview(series, until - (count + 1) * HOUR + 1, until)
         shown = found["resolution"] <= SHOWS_HOURS
         return overview.shaped(found.compress(shown)) if shown.sum() >= _WEEK_HOURS else found
-
-    def hourly_means(self, series: int, until: int, hours: int) -> tuple[Ints, Floats]:
-        """The starts and means of the known hours among the last so many, up to the one that holds `until`."""
-        found = self.hours(series, until, hours)
-        return found["time"][~np.isnan(found["mean"])], found["mean"][~np.isnan(found["mean"])]
 
 
 def last_measured(db: Database, series: Series, count: int) -> NDArray[Sample]:

@@ -29,16 +29,14 @@ class Part(IntEnum):
     PEAK_OF_WEEK = 3
 
 
-_HOURS_SPANNED = np.array([1, 1, DAY_HOURS, WEEK_HOURS])
-
-
 class Issued(Ahead):
-    """The hour from `time` or, for a peak, the highest hour of the day or week from then.
+    """The hour from `time` or, for a peak, the highest of the `span` hours from then.
 
     `horizon` runs from the start of the hour in which it was issued to the end of that span.
     """
 
     part: np.uint8
+    span: np.uint16
     p95: np.float32
     """This and the rest are a host's: its replies' 95th percentile and its share of losses, forecast and measured."""
     loss: np.float32
@@ -64,7 +62,7 @@ ISSUED, CAPACITY = layout(Issued), layout(Capacity)
 
 
 def ends(records: NDArray[Issued]) -> Ints:
-    return np.asarray(records["time"] + _HOURS_SPANNED.take(records["part"], mode="clip") * HOUR)
+    return np.asarray(records["time"] + np.maximum(records["span"].astype(np.int64), 1) * HOUR)
 
 
 def issue_times(records: NDArray[Issued]) -> Ints:

@@ -102,6 +102,18 @@ def test_the_peak_is_its_own_forecast_and_the_screen_stays_short(tool, days, row
     assert ("not known yet" in text) == (not link["peak_error"]["scored"]) == (days == 30)
 
 
+def test_past_peaks_are_scored_against_the_highest_hour_of_their_whole_period(tool):
+    """One hour a week, three days from now, is five times the rest."""
+    hours = np.arange(-10 * 168, -1)
+    rates = np.where(hours % 168 == 72, 500, 100) * np.random.default_rng(0).lognormal(0, 0.02, len(hours))
+    rows = (f"{(int(time.time()) // 3600 + hour) * 3600},{rate}\n" for hour, rate in zip(hours, rates, strict=True))
+    (path := tool.folder / "backup.csv").write_text("time,rate\n" + "".join(rows))
+    tool.output("import", path, "--target", "backup", "--kind", "traffic", "--direction", "in", "--unit", "bit/s")
+    link = tool.json("traffic", "backup", "--days", "7")["directions"]["in"]
+    assert link["peak"]["forecast"] == pytest.approx(500, rel=0.2)
+    assert (link["peak_error"]["scored"], link["peak_error"]["naive_mae"] < 40) == (4, True)
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "words"),
     [

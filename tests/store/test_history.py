@@ -60,7 +60,8 @@ def test_samples_and_roll_ups_are_the_same_wherever_compaction_falls_and_the_clo
         assert (np.diff(read["time"]) >= 0).all()
         assert len(past.samples(series[1].id, START + since * SECOND)) == (read["time"] >= START + since * SECOND).sum()
         known = expected[~np.isnan(expected["actual"])]
-        hours, means = past.hourly_means(series[1].id, START + 3 * HOUR, 10)
+        found = past.hours(series[1].id, START + 3 * HOUR, 10)
+        hours, means = (found[name][found["loss"] < 1] for name in ("time", "mean"))
         assert hours.tolist() == sorted(set(known["time"] // HOUR * HOUR))
         assert means == pytest.approx([known["actual"][known["time"] // HOUR == hour // HOUR].mean() for hour in hours])
 

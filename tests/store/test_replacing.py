@@ -100,9 +100,9 @@ def test_finer_history_fills_where_only_coarse_history_was_and_then_counts_for_m
 
 def test_the_forecaster_gets_slices_of_daily_means_only_for_want_of_real_hours(db):
     bring(db, recording(range(0, 30 * 86400, 86400), 1, 86400, "traffic"))
-    assert len(History(db, TRAFFIC).hourly_means(1, START + 40 * DAY, 2000)[0]) == 30 * 24
+    assert len(History(db, TRAFFIC).hours(1, START + 40 * DAY, 2000)) == 30 * 24
     bring(db, recording(range(23 * 86400, 30 * 86400, 7200), 2, 7200, "traffic"))
-    assert History(db, TRAFFIC).hourly_means(1, START + 40 * DAY, 2000)[1].tolist() == [2] * 168
+    assert History(db, TRAFFIC).hours(1, START + 40 * DAY, 2000)["mean"].tolist() == [2] * 168
 
 
 def test_a_peak_counts_only_for_an_hour_or_a_day_that_holds_all_of_its_period(db):

@@ -28,7 +28,7 @@ def test_the_store_levels_off_and_roll_ups_outlive_samples(db):
     past = History(db, DELAY)
     ages = (START + 28 * DAY - past.samples(series[0].id)["time"]) / DAY
     assert 7 <= ages.max() <= 7.5
-    assert len(past.hourly_means(series[0].id, START + 28 * DAY, 1000)[0]) == 28 * 24
+    assert len(past.hours(series[0].id, START + 28 * DAY, 1000)) == 28 * 24
 
 
 def test_hours_go_after_400_days_and_days_stay(db):
