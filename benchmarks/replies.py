@@ -33,8 +33,9 @@ def passed(path):
         history = History(db, DELAY)
         for now in range(int(samples["time"][0]) // HOUR * HOUR + 4 * DAY, int(samples["time"][-1]) - DAY, 31 * HOUR):
             day = samples[(samples["time"] >= now) & (samples["time"] < now + DAY) & (samples["actual"] > 0)]
-            made = forecast(DELAY, [past_hours(history, series, now)], now, 24, Method(UTC, "auto"))
-            replies, _ = expected_replies(history, series, made, UTC)
+            past = past_hours(history, series, now)
+            made = forecast([(series, past)], now, 24, Method(UTC, "auto"))
+            replies, _ = expected_replies(history, series, past, made, UTC)
             found.append([day["actual"] > replies.quantile(level)[(day["time"] - now) // HOUR] for level in LEVELS])
     return np.hstack(found).mean(axis=1)
 

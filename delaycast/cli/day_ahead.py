@@ -2,19 +2,21 @@
 
 from delaycast.cli.stores import Stores
 from delaycast.errors import DelaycastError
+from delaycast.query.capacity import as_configured
 from delaycast.query.day_ahead import Coming, Question, coming, zone_named
 from delaycast.query.hours import Method
-from delaycast.series import Metric
+from delaycast.series import Metric, Series
 from delaycast.store import status
 from delaycast.store.database import Database
+from delaycast.store.folder import daemon_running
 from delaycast.units import unix_microseconds
 
 
 def find(stores: Stores, target: str, metric: Metric, question: Question) -> list[Coming]:
     """A forecast for each of the target's series that has history."""
     known, now = False, unix_microseconds()
-    for db, own in stores.holding(target, metric):
-        known, method = True, _method(stores, db)
+    for db, stored in stores.holding(target, metric):
+        known, (own, method) = True, _as_set(stores, db, stored)
         if found := [one for series in own if (one := coming(db, series, question, method, now))]:
             return found
     if not known and any(stores.holding(target, None)):
@@ -24,12 +26,13 @@ def find(stores: Stores, target: str, metric: Metric, question: Question) -> lis
     raise DelaycastError(f"{why}\nHours and days are forecast from stored history: {advice}.")
 
 
-def _method(stores: Stores, db: Database) -> Method:
-    """That of the store's daemon or, if none has run on it, the config's."""
+def _as_set(stores: Stores, db: Database, series: list[Series]) -> tuple[list[Series], Method]:
+    """With the speeds, zone and model of the store's daemon or, if none is running, of any config."""
     notes = status.current(db).notes
-    if notes.probe or not stores.config:
-        return Method(zone_named(notes.timezone), notes.model)
+    if not stores.config or daemon_running(db.folder):
+        return series, Method(zone_named(notes.timezone), notes.model)
     from delaycast.config import load
 
     config = load(stores.config)
-    return Method(zone_named(config.timezone), config.forecast.model)
+    series = [as_configured(config, one) if one.direction else one for one in series]
+    return series, Method(zone_named(config.timezone or notes.timezone), config.forecast.model)

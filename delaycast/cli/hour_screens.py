@@ -1,7 +1,6 @@
 """What the screens of a host's and of an interface's coming hours share. They show local time."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import partial
 
@@ -11,7 +10,8 @@ from delaycast.cli import terminal
 from delaycast.cli.chart import chart
 from delaycast.query.day_ahead import Coming
 from delaycast.query.hours import values
-from delaycast.records import BAND, DAY, HOUR, SECOND
+from delaycast.query.worst_hours import runs, stretches
+from delaycast.records import BAND, DAY, HOUR, SECOND, Bools
 from delaycast.units import format_age, format_duration, format_share, format_value, unix_microseconds
 
 _CHARTED_HOURS = 8 * 24
@@ -60,13 +60,14 @@ def show_chart(coming: Coming) -> None:
         print(drawn)
 
 
-def show_table(rows: Sequence[Sequence[str]], marked: Sequence[int] = ()) -> None:
-    """The first row has the headings. A column of nothing but dashes is left out. `marked` rows get an asterisk."""
+def show_table(rows: Sequence[Sequence[str]], marks: Mapping[int, str] | None = None) -> None:
+    """The first row has the headings. A column of nothing but dashes is left out. `marks` follow their rows."""
     kept = [column for column in zip(*rows, strict=True) if set(column[1:]) != {"-"}]
     widths = [max(map(len, column)) for column in kept]
     for place, (first, *rest) in enumerate(zip(*kept, strict=True), start=-1):
         line = "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
-        print(terminal.paint(f"{line}  *", "yellow") if place in marked else terminal.paint(line, bold=place < 0))
+        mark = (marks or {}).get(place)
+        print(terminal.paint(f"{line}  {mark}", "yellow") if mark else terminal.paint(line, bold=place < 0))
 
 
 def accuracy(coming: Coming) -> list[tuple[str, str]]:
@@ -99,5 +100,35 @@ def caveats(coming: Coming) -> list[tuple[str, str]]:
 
 
 def history_length(coming: Coming) -> str:
-    hours = coming.history_hours
-    return f"{math.floor(hours / 24)} days" if hours >= 48 else f"{hours} h" if hours > 1 else "an hour or less"
+    """From its first hour to its last, with how much of that was measured if it has long gaps."""
+    hours, span = coming.history_hours, int(coming.past["time"][-1] - coming.past["time"][0]) // HOUR + 1
+    if span < 48:
+        return f"{hours} h" if hours > 1 else "an hour or less"
+    return f"{span // 24} days" + f" ({hours} h with values)" * (hours < 0.8 * span)
+
+
+def times_of_day(hours: Bools) -> str:
+    """
+    >>> times_of_day(np.isin(np.arange(24), [0, 1, 12, 23]))
+    '12:00-13:00 and 23:00-02:00'
+    """
+    turn = int(hours.argmin())
+    return listed(
+        [f"{(first + turn) % 24:02}:00-{(end + turn) % 24:02}:00" for first, end in runs(np.roll(hours, -turn))]
+    )
+
+
+def listed(items: list[str], most: int = 3) -> str:
+    more = [f"{len(items) - most} more"] if len(items) > most else []
+    *others, last = items[:most] + more
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def unmeasured(coming: Coming) -> list[tuple[str, str]]:
+    """Of the hours that the screen answers for."""
+    if coming.question.horizon:
+        return [("Not measured", "this time of day never was, so this is a guess")] * int(not coming.measured[-1])
+    if not (never := stretches(coming, ~coming.measured[:24])):
+        return []
+    times = listed([f"{local(coming, start):%H:%M}-{local(coming, end):%H:%M}" for start, end in never])
+    return [("Not measured", f"{times} never was, so the forecast of those hours is a guess from the others")]

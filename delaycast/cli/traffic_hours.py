@@ -11,17 +11,20 @@ from delaycast.cli.hour_screens import day_name, local, stretch
 from delaycast.query.day_ahead import Coming
 from delaycast.records import HOUR, run_starts
 from delaycast.series import TRAFFIC
+from delaycast.store.issued import WEEK_HOURS
 from delaycast.units import format_share, format_value
 
 _show = partial(format_value, TRAFFIC)
 _MOST_DAY_ROWS = 14
 _STANDS_OUT = 1.3
+_NOTICEABLE_GROWTH = 0.02
 
 
 def show(coming: Coming) -> None:
     hour_screens.show_title(coming)
     if coming.question.horizon:
         terminal.facts([("Mean", outlook.band(coming.series, coming.hours[-1]))])
+        terminal.facts([*_growth(coming), *hour_screens.unmeasured(coming)])
         hour_screens.show_chart(coming)
         terminal.facts([*hour_screens.accuracy(coming), *hour_screens.caveats(coming)])
         return
@@ -44,17 +47,40 @@ def _headline(coming: Coming) -> list[tuple[str, str]]:
     when = f"most likely {stretch(coming, likeliest, likeliest + HOUR)}"
     if _shapeless(coming):
         when = "it could be any, since the history shows no daily pattern"
+    elif peak["forecast"] > _STANDS_OUT * hours["upper"].max():
+        when = "it could be any, since its peaks are bursts at no set time"
     elif coming.pattern == "unknown":
         when = f"perhaps {stretch(coming, likeliest, likeliest + HOUR)}; there is too little history to tell"
     facts = [("Peak", outlook.band(series, peak)), ("Peak hour", when)]
     if peak["upper"] >= series.speed:
         facts.append(
-            ("Full", f"the link {'should' if peak['forecast'] >= series.speed else 'may'} be full in that hour")
+            ("Full", f"the link {'should' if peak['forecast'] >= series.speed else 'may'} be full at the peak")
         )
     elif math.isfinite(series.speed):
         spare = series.speed - float(peak["upper"])
         facts.append(("Headroom", f"{_show(spare)} ({format_share(spare / series.speed)}) at the top of the interval"))
-    return [*facts, ("Mean", f"{_show(mean)}{outlook.of_link(series, mean)}")]
+    facts.append(("Mean", f"{_show(mean)}{outlook.of_link(series, mean)}"))
+    return [*facts, *_growth(coming), *hour_screens.unmeasured(coming)]
+
+
+def _growth(coming: Coming) -> list[tuple[str, str]]:
+    """The trend that `capacity` sees, if it matters over these days, beside what the forecast has of it."""
+    link, curve = coming.link, coming.hours["forecast"]
+    if not link or not link.trending:
+        return []
+    expected = (1 + link.growth) ** (len(curve) / (365 * 24)) - 1
+    if abs(expected) < _NOTICEABLE_GROWTH:
+        return []
+    text = f"{link.growth:+.0%} a year, or {expected:+.0%} in {hour_screens.span_name(len(curve))}"
+    # A day is set beside the same day of the first week.
+    apart = (len(curve) - 24) // WEEK_HOURS * WEEK_HOURS
+    own = curve[apart : apart + 24].mean() / max(curve[:24].mean(), 1e-9) - 1
+    if apart and own / (expected * apart / len(curve)) < 0.5:
+        text += f", most of which this forecast leaves out, so expect {'more' if expected > 0 else 'less'}"
+    if link.state == "filling" and link.full:
+        date = f"{day_name(coming, link.full.expected)} {local(coming, link.full.expected):%Y}"
+        text += f"; `delaycast capacity` has it at {_show(link.threshold)} by about {date}"
+    return [("Growth", text)]
 
 
 def _show_days(coming: Coming) -> None:

@@ -75,7 +75,7 @@ def _issue(folder: Path, orders: Sequence[Order], now: int, method: Method) -> d
                 by_start[first_hour(past, now)].append(_Due(series, past, week))
         daily = [one.series for batch in by_start.values() for one in batch if one.week]
         links = capacity.links(db, daily, now) if daily else []
-    records += (_forecasts(metric, batch, start, now, method) for start, batch in by_start.items())
+    records += (_forecasts(batch, start, now, method) for start, batch in by_start.items())
     return {"day_ahead": joined(records, ISSUED), "capacity": _capacities(links, now)}
 
 
@@ -93,12 +93,12 @@ def _outcomes(
     return scored(metric, records.compress((ends > (earlier[-1][0] if earlier else now)) & (ends <= now)), past)
 
 
-def _forecasts(metric: Metric, batch: list[_Due], start: int, now: int, method: Method) -> NDArray[Issued]:
+def _forecasts(batch: list[_Due], start: int, now: int, method: Method) -> NDArray[Issued]:
     """Each series' records stay together, as the store keeps them in one row."""
-    days = forecast(metric, [one.past for one in batch], start, DAY_HOURS, method).records(now)
+    days = forecast([(one.series, one.past) for one in batch], start, DAY_HOURS, method).records(now)
     weeks = iter(())
-    if pasts := [one.past for one in batch if one.week]:
-        made = forecast(metric, pasts, start, WEEK_HOURS, method)
+    if pasts := [(one.series, one.past) for one in batch if one.week]:
+        made = forecast(pasts, start, WEEK_HOURS, method)
         weeks = iter(made.records(now, Part.HOUR_OF_WEEK, Part.PEAK_OF_WEEK))
     parts = []
     for one, day in zip(batch, days, strict=True):

@@ -98,7 +98,8 @@ def points_ahead(outlook: NDArray[Band], shape: Any, steps: Ints) -> Floats:
     further = zip(outlook[1:].tolist(), shape["mixing"].tolist(), HORIZONS[1:], strict=True)
     for (forecast, lower, upper), mixing, ahead in further:
         # Either the series stays as it is now, or it has forgotten that and is like any value of its window.
-        mixed = _mixture(first - first[_MEDIAN] + forecast, shape["marginal"].astype(float), mixing)
+        risen = forecast < first[_LOWER] and first[_MEDIAN] <= upper
+        mixed = _mixture(first if risen else first - first[_MEDIAN] + forecast, shape["marginal"].astype(float), mixing)
         unseen = min(math.sqrt(ahead / max(shape["values"], 1)), 1)
         points.append(_fitted_to(mixed, forecast, lower, upper, unseen))
     return between_horizons(np.array(points).T, steps).T

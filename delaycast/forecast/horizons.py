@@ -26,7 +26,7 @@ from delaycast.forecast.state import (
     States,
     constant,
 )
-from delaycast.records import HORIZONS, Floats, Ints
+from delaycast.records import HORIZONS, LEVELS, Floats, Ints
 
 _STEPS = np.array(HORIZONS[1:])[:, None, None]
 _TREND, _SEASON = CANDIDATES.index("trend"), CANDIDATES.index("season")
@@ -38,6 +38,10 @@ _SLOPE_STEPS = constant(6)
 _SLOW_RATE, _USUAL_RATE = constant(0.004), constant(0.02)
 _TREND_STEPS = (12 * (1 - np.exp((1 - _STEPS) / 12))).astype(np.float32)
 """How many steps' worth of the current slope each horizon adds. A trend dies away over about 12."""
+
+_MEDIAN_OF_15 = CANDIDATES.index("median 15")
+_FAR_SPREADS, _NEAR_STEPS = 3, 100
+"""Up to so many steps ahead the next forecast stands for the present, and beyond that the median of the last 15."""
 
 _POWER = 10
 _FEWEST_PAIRS, _FEWEST_CHECKED, _FEWEST_TO_NARROW = 20, 50, 400
@@ -91,7 +95,18 @@ def outlook(states: States, past: Past) -> Floats:
     forecast, origins = bands[0, 1:], Origins(*(states[name] for name in Origins._fields))
     widths = _widths(forecast, origins, states) * states["horizon_stretch"] + states["margin"][:, None]
     bands[1, 1:], bands[2, 1:] = np.maximum(forecast - widths[:, 0], ZERO), forecast + widths[:, 1]
+    _hold_the_present(bands, states)
     return bands
+
+
+def _hold_the_present(bands: Floats, states: States) -> None:
+    """A series that has moved far from the body of its window may stay there, though no fitted weight says so yet."""
+    low, high = (states["marginal"][LEVELS.index(level)] for level in (0.15, 0.85))
+    present = np.where(_STEPS <= _NEAR_STEPS, bands[0, 0], states["candidates"][_MEDIAN_OF_15])
+    far = np.maximum(present - high, low - present) > _FAR_SPREADS * (high - low)
+    lower, upper = (present + bound - bands[0, 0] for bound in bands[1:, 0])
+    np.minimum(bands[1, 1:], np.maximum(lower, ZERO), out=bands[1, 1:], where=far & (present < low))
+    np.maximum(bands[2, 1:], upper, out=bands[2, 1:], where=far & (present > high))
 
 
 def _widths(forecast: Floats, origins: Origins, surveyed: Mapping[str, Floats]) -> Floats:

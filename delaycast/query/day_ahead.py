@@ -13,21 +13,23 @@ from delaycast.forecast.hourly import HISTORY
 from delaycast.forecast.hourly.clock import local_hours
 from delaycast.forecast.replies import Excesses, Replies
 from delaycast.periods import SHOWS_HOURS
+from delaycast.query.capacity import Link, links
+from delaycast.query.habits import Habit, habits
 from delaycast.query.hours import Forecast, Method, first_hour, forecast, past_hours, scored, values
-from delaycast.records import DAY, HOUR, SECOND, Floats, joined
+from delaycast.records import DAY, HOUR, SECOND, Bools, Floats, joined
 from delaycast.series import Series
 from delaycast.store import histograms, issued
 from delaycast.store.database import Database
 from delaycast.store.histograms import Histograms
 from delaycast.store.history import History
-from delaycast.store.issued import DAY_HOURS, ISSUED, Issued, Part
+from delaycast.store.issued import DAY_HOURS, ISSUED, WEEK_HOURS, Issued, Part
 from delaycast.store.overview import Overview
 
 PATTERN_DAYS = 5
 """It takes so many days of history to tell that a series has no daily pattern."""
 _OLD = 7 * DAY
 _WARM_HOURS = 6 * 24
-_REPLY_DAYS = 14
+_REPLY_DAYS = 28
 
 
 def zone_named(name: str | None) -> tzinfo:
@@ -77,6 +79,10 @@ class Coming(NamedTuple):
     tails: dict[str, Floats]
     """The answers about single replies for each hour, and below them how many stored replies they rest on."""
     reply_count: int
+    habits: list[Habit]
+    """A host's."""
+    link: Link | None
+    """What `capacity` says of an interface, if the forecast is long enough for growth to matter."""
 
     @property
     def hours(self) -> NDArray[Issued]:
@@ -91,6 +97,12 @@ class Coming(NamedTuple):
         """Those that have a value of their own, and not a slice of a longer mean."""
         known = ~np.isnan(values(self.series.metric, self.past)) & (self.past["resolution"] <= SHOWS_HOURS)
         return int(known.sum())
+
+    @property
+    def measured(self) -> Bools:
+        """For each coming hour, whether that time of day is in the history at all."""
+        seen, coming = (local_hours(one["time"], self.method.zone) % 24 for one in (self.past, self.hours))
+        return np.isin(coming, seen)
 
     @property
     def coarse(self) -> bool:
@@ -109,7 +121,7 @@ class Coming(NamedTuple):
 
     @property
     def pattern(self) -> Literal["daily", "none", "unknown"]:
-        if self.made.daily[0]:
+        if self.made.daily[0] or self.habits:
             return "daily"
         return "none" if self.history_hours >= PATTERN_DAYS * 24 else "unknown"
 
@@ -137,7 +149,7 @@ def coming(db: Database, series: Series, question: Question, method: Method, now
     start, count = first_hour(recent, now), question.hours
     if question.horizon:
         count = max((now + round(question.horizon * SECOND) - start) // HOUR + 1, 1)
-    made = forecast(metric, [recent], start, count, method)
+    made = forecast([(series, recent)], start, count, method)
     records, source = made.records(now)[0], "live"
     for _, own in issued.between(db, series.id, now // HOUR * HOUR, now) if question == Question() else ():
         day = own.compress(np.isin(own["part"], (Part.HOUR_OF_DAY, Part.PEAK_OF_DAY)))
@@ -146,9 +158,11 @@ def coming(db: Database, series: Series, question: Question, method: Method, now
     outcomes = _replayed(history, series, start, count, method, 14 if question.horizon else 7)
     tails, reply_count = {}, 0
     if question.tails.asked:
-        replies, reply_count = expected_replies(history, series, made, method.zone)
+        replies, reply_count = expected_replies(history, series, recent, made, method.zone)
         tails = replies.read(question.tails)
-    return Coming(series, question, method, source, recent, made, records, outcomes, tails, reply_count)
+    usually = habits(recent, values(metric, recent), local_hours(recent["time"], method.zone)) if made.p95 else []
+    link = links(db, [series], now)[0] if series.direction and count >= WEEK_HOURS else None
+    return Coming(series, question, method, source, recent, made, records, outcomes, tails, reply_count, usually, link)
 
 
 def _replayed(history: History, series: Series, start: int, count: int, method: Method, most: int) -> NDArray[Issued]:
@@ -160,13 +174,15 @@ def _replayed(history: History, series: Series, start: int, count: int, method: 
     for origin in range(start - periods * days * DAY, start, days * DAY):
         # A forecast from far less history than its own length would say nothing of one from today's.
         if (past["time"] < origin).sum() >= 24 * min(days, 14):
-            records = forecast(series.metric, [past], origin, count, method, whole=False).records(origin)[0]
+            records = forecast([(series, past)], origin, count, method, whole=False).records(origin)[0]
             outcomes.append(scored(series.metric, records, past))
     found = joined(outcomes, ISSUED)
     return found.compress(~np.isnan(found["actual"] + found["forecast"]))
 
 
-def expected_replies(history: History, series: Series, made: Forecast, zone: tzinfo) -> tuple[Replies, int]:
+def expected_replies(
+    history: History, series: Series, recent: NDArray[Overview], made: Forecast, zone: tzinfo
+) -> tuple[Replies, int]:
     """In each hour of one host's forecast; and how many stored replies that rests on."""
     start = int(made.main.times[0])
     rollups = history.rollups(series.id, start - _REPLY_DAYS * DAY, start - 1)
@@ -175,4 +191,9 @@ def expected_replies(history: History, series: Series, made: Forecast, zone: tzi
     excesses = delays - histograms.quantiles(rollups.histograms, len(rollups.totals), 0.5)[owners]
     past = Excesses(counts, local_hours(rollups.totals["time"], zone)[owners], excesses)
     hours = local_hours(made.main.times, zone)
-    return Replies.expected(made.main.hours[0], hours, past, daily=bool(made.daily[0])), int(counts.sum())
+    slowest = float(np.fmax.reduce(np.fmax(recent["peak"], recent["mean"])))
+    levels = values(series.metric, recent[-2 * WEEK_HOURS :])
+    assert made.p95
+    return Replies.expected(
+        made.main.hours[0], made.p95.hours["forecast"][0], hours, past, levels[~np.isnan(levels)], slowest
+    ), int(counts.sum())

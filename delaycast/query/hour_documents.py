@@ -33,6 +33,8 @@ def _scores(scores: Scores) -> dict[str, Any]:
 
 def _hours(coming: Coming, columns: dict[str, Floats]) -> list[dict[str, Any]]:
     entries = bands(coming.hours["time"], coming.hours)
+    for entry, measured in zip(entries, coming.measured.tolist(), strict=True):
+        entry["measured"] = measured
     for name, column in columns.items():
         for entry, value in zip(entries, column.tolist(), strict=True):
             entry[name] = number(value)
@@ -47,10 +49,11 @@ def _of_host(coming: Coming) -> dict[str, Any]:
         "short_history": coming.short_of_replies,
         "samples": coming.reply_count,
     }
-    worst = worst_hours.slowest(coming) if not question.horizon else None
+    worst = worst_hours.slowest(coming)
     return {
         "forecasts": _hours(coming, {"p95": coming.hours["p95"], "loss": coming.hours["loss"]} | coming.tails),
         "usual": {"median": number(made.main.usual["forecast"][0]), "p95": number(made.p95.usual["forecast"][0])},
+        "habits": [habit._asdict() | {"hours": habit.hours.nonzero()[0].tolist()} for habit in coming.habits],
         "worst": [
             {"start": format_time(start), "end": format_time(end)} for start, end in (worst.stretches if worst else ())
         ],
@@ -66,5 +69,6 @@ def _of_link(coming: Coming) -> dict[str, Any]:
         "forecasts": _hours(coming, {}),
         "peak": peak | {"utilisation": number(coming.peak["forecast"] / series.speed)},
         "speed": number(series.speed),
+        **({"growth_per_year": number(coming.link.growth)} if coming.link else {}),
         "peak_error": _scores(coming.peak_scores),
     }

@@ -16,6 +16,7 @@ from delaycast.store.issued import ISSUED, Issued, Part, ends
 from delaycast.store.overview import Overview
 
 _ONE_BIN = 1.0105
+_SPEED_TOLERANCE = 1.05
 _WHOLE_ENOUGH = 0.8
 """A peak is known if this share of its period's hours are."""
 
@@ -72,9 +73,10 @@ class Forecast(NamedTuple):
 
 
 def forecast(
-    metric: Metric, pasts: Sequence[NDArray[Overview]], start: int, count: int, method: Method, *, whole: bool = True
+    batch: Sequence[tuple[Series, NDArray[Overview]]], start: int, count: int, method: Method, *, whole: bool = True
 ) -> Forecast:
     """The `count` hours from `start`, from each series' hours before it. Unless `whole`, only their main values."""
+    metric, pasts = batch[0][0].metric, [past for _, past in batch]
     history = np.array([history_row(past["time"], values(metric, past), start) for past in pasts])
     if metric.counts_losses and whole:
         p95s, losses = (
@@ -88,6 +90,12 @@ def forecast(
         for band in (made.main.hours, made.main.peak):
             band["lower"] = np.minimum(band["lower"], band["forecast"] / _ONE_BIN)
             band["upper"] = np.maximum(band["upper"], band["forecast"] * _ONE_BIN)
+    speeds = np.array([series.speed for series, _ in batch])
+    # No link carries more than its speed, unless its history shows that speed to be wrong.
+    limits = np.where(np.fmax.reduce(history, axis=1) <= _SPEED_TOLERANCE * speeds, speeds, np.inf)
+    for name in BAND.names or ():
+        made.main.hours[name] = np.minimum(made.main.hours[name], limits[:, None])
+        made.main.peak[name] = np.minimum(made.main.peak[name], limits)
     return made
 
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from delaycast.query.day_ahead import Coming
-from delaycast.records import HOUR, Floats
+from delaycast.records import HOUR, Bools, Floats
 
-_MOST_STRETCHES = 3
+_RISE_WITHOUT_PATTERN = 0.5
 _LEAST_LOSS = 0.005
 """Loss stands out from this much, and twice as much, above that of the other hours."""
 
@@ -31,22 +31,32 @@ class Worst(NamedTuple):
         return self.top / max(self.good, 1e-9) - 1
 
 
-def _worst(coming: Coming, curve: Floats) -> Worst:
-    """The runs of hours that are more than half way from the good hours to the worst."""
-    good, top = float(np.quantile(curve, 0.25)), float(curve.max())
-    edges = np.flatnonzero(np.diff(curve > (good + top) / 2, prepend=False, append=False)).reshape(-1, 2).tolist()
-    highest = sorted(edges, key=lambda run: -curve[slice(*run)].max())[:_MOST_STRETCHES]
+def runs(chosen: Bools) -> list[tuple[int, int]]:
+    """
+    >>> runs(np.array([True, False, True, True]))
+    [(0, 1), (2, 4)]
+    """
+    edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))
+
+
+def stretches(coming: Coming, chosen: Bools) -> list[Stretch]:
     start = int(coming.hours["time"][0])
-    stretches = [Stretch(start + first * HOUR, start + end * HOUR) for first, end in sorted(highest)]
-    return Worst(stretches, int(curve.argmax()), good, top)
+    return [Stretch(start + first * HOUR, start + end * HOUR) for first, end in runs(chosen)]
 
 
-def slowest(coming: Coming) -> Worst | None:
-    """By the median or the p95, whichever has a daily pattern and rises more. Without one, they would be chance."""
-    made, hours = coming.made, coming.hours
-    curves = [hours[name] for name, one in (("forecast", made.main), ("p95", made.p95)) if one and one.daily[0]]
-    found = (_worst(coming, curve) for curve in curves)
-    return max(filter(_noticeable, found), key=lambda worst: worst.rise, default=None)
+def _worst(coming: Coming, curve: Floats, usual: float) -> Worst:
+    """The runs of hours that are more than half way from the good hours to the worst.
+
+    Less than a day may hold no good hour, so there the usual value stands for them.
+    """
+    good, top = float(np.quantile(curve, 0.25)) if len(curve) >= 24 else usual, float(curve.max())
+    return Worst(stretches(coming, curve > (good + top) / 2), int(curve.argmax()), good, top)
+
+
+def _by_delay(coming: Coming) -> list[Worst]:
+    curves = ("forecast", coming.made.main), ("p95", coming.made.p95)
+    return [_worst(coming, coming.hours[name], float(one.usual["forecast"][0])) for name, one in curves if one]
 
 
 def _noticeable(worst: Worst) -> bool:
@@ -54,7 +64,25 @@ def _noticeable(worst: Worst) -> bool:
     return worst.rise >= 0.1 or (worst.rise >= 0.03 and worst.top - worst.good >= 5)
 
 
+def level(coming: Coming) -> bool:
+    """Whether all the hours are much alike."""
+    return not any(map(_noticeable, _by_delay(coming))) and not lossiest(coming)
+
+
+def slowest(coming: Coming) -> Worst | None:
+    """By the median or the p95, whichever rises more.
+
+    Without a pattern, a rise would be chance unless it is large and also leaves the other hours' intervals.
+    """
+    found = list(filter(_noticeable, _by_delay(coming)))
+    if coming.pattern != "daily":
+        hours = coming.hours
+        apart = hours["forecast"].max() > np.median(hours["upper"])
+        found = [worst for worst in found if apart and worst.rise >= _RISE_WITHOUT_PATTERN]
+    return max(found, key=lambda worst: worst.rise, default=None)
+
+
 def lossiest(coming: Coming) -> Worst | None:
     loss = coming.hours["loss"]
     usual = float(np.median(loss))
-    return _worst(coming, loss) if loss.max() > usual + max(usual, _LEAST_LOSS) else None
+    return _worst(coming, loss, usual) if loss.max() > usual + max(usual, _LEAST_LOSS) else None

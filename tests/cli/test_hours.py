@@ -1,6 +1,7 @@
 """Forecasts of hours and days as a user asks for them, from imported history."""
 
 import json
+import re
 import time
 from datetime import datetime
 from urllib.error import HTTPError
@@ -31,8 +32,9 @@ def tool(tmp_path_factory):
     tool, rng = Daemon(tmp_path_factory.mktemp("hours")), np.random.default_rng(0)
     tool.configure(timezone=ZONE)
 
-    def bring(target, days, step, values, *flags, column="rtt_ms"):
+    def bring(target, days, step, values, *flags, column="rtt_ms", keep=range(24)):
         stamps = np.arange(int(time.time()) - round(days * 86400), int(time.time()) - step, step) // step * step
+        stamps = stamps[np.isin((stamps // 3600 + 9) % 24, keep)]
         found = values(np.isin((stamps // 3600 + 9) % 24, list(EVENING)))
         rows = (f"{stamp},{'' if np.isnan(value) else value}\n" for stamp, value in zip(stamps, found, strict=True))
         (path := tool.folder / f"{target}.csv").write_text(f"time,{column}\n" + "".join(rows))
@@ -43,6 +45,8 @@ def tool(tmp_path_factory):
 
     bring("cable", 7, 120, congested)
     bring("fibre", 10, 120, lambda evening: replies(rng, 0 * evening))
+    bring("day", 12, 120, lambda evening: replies(rng, evening), keep=range(8, 18))
+    bring("moved", 10, 120, lambda evening: replies(rng, 0 * evening) + 60 * (np.arange(len(evening))[::-1] < 240))
     bring("new", 0.3, 120, lambda evening: replies(rng, 0 * evening))
     flags = "--kind", "traffic", "--direction", "in", "--unit", "Mbit/s", "--speed", "100Mbit/s"
     bring("wan", 40, 3600, lambda busy: (20 + 40 * busy) * rng.lognormal(0, 0.1, len(busy)), *flags, column="rate")
@@ -70,6 +74,16 @@ def test_no_pattern_is_told_from_too_little_history(tool, host, pattern, words):
     day, text = tool.json("predict", host, "--day-ahead"), tool.output("predict", host, "--day-ahead")
     assert (day["pattern"], day["worst"], words in text, "Worst hours" in text) == (pattern, [], True, False)
     assert ("not known yet" in text) == (day["error"]["coverage"] is None) == (host == "new")
+
+
+def test_hours_that_were_never_measured_are_marked_as_guesses(tool):
+    hours, text = tool.json("predict", "day", "--day-ahead")["forecasts"], tool.output("predict", "day", "--day-ahead")
+    assert {local_hour(hour) for hour in hours if hour["measured"]} == set(range(8, 18))
+    assert (text.count("? never measured"), "Not measured" in text, "no hour should" in text) == (14, True, False)
+
+
+def test_a_recent_step_is_set_against_the_usual(tool):
+    assert re.search(r"Now +median 8\S+ ms \(3.9 times the usual\)", tool.output("predict", "moved", "--day-ahead"))
 
 
 def test_a_long_horizon_ends_with_the_hour_that_it_falls_in(tool):
@@ -100,6 +114,19 @@ def test_the_peak_is_its_own_forecast_and_the_screen_stays_short(tool, days, row
     assert text.count("Mbit/s - ") == pytest.approx(rows, abs=1)
     assert "of 100 Mbit/s" in text
     assert ("not known yet" in text) == (not link["peak_error"]["scored"]) == (days == 30)
+
+
+def test_a_full_link_is_not_forecast_beyond_its_speed_and_growth_is_named(tool):
+    hours = np.arange(-26 * 168, -1)
+    rates = np.minimum(100, (55 + 15 * np.sin(hours * np.pi / 12)) * 4 ** (hours / len(hours)) * 1.3)
+    rows = (f"{(int(time.time()) // 3600 + hour) * 3600},{rate}\n" for hour, rate in zip(hours, rates, strict=True))
+    (path := tool.folder / "tight.csv").write_text("time,rate\n" + "".join(rows))
+    flags = "--kind", "traffic", "--direction", "in", "--unit", "Mbit/s", "--speed", "92Mbit/s"
+    tool.output("import", path, "--target", "tight", *flags)
+    link = tool.json("traffic", "tight", "--days", "30")["directions"]["in"]
+    assert max(hour["upper"] for hour in link["forecasts"]) <= link["peak"]["upper"] == 92e6
+    assert link["growth_per_year"] > 1
+    assert "Growth" in tool.output("traffic", "tight", "--days", "30")
 
 
 def test_past_peaks_are_scored_against_the_highest_hour_of_their_whole_period(tool):
@@ -148,6 +175,7 @@ def test_http_gives_the_same_answers(tool):
         assert day.keys() == tool.json("predict", "cable", "--day-ahead").keys()
         assert (len(eight["forecasts"]), eight["tail"]["of"]) == (9, "replies")
         assert len(get("days=2")["forecasts"]) == 48
+        assert len(get("days=7")["worst"]) >= 7
         assert {get(query) for query in ("days=0", "days=x", "day_ahead=0", "days=2&horizon=1m", "horizon=40d")} == {
             400
         }

@@ -5,6 +5,7 @@ import pytest
 
 import delaycast
 from benchmarks.horizons import STEPS, measure, outlooks
+from delaycast import Forecaster
 from delaycast.forecast.fleet import Fleet
 from delaycast.records import HORIZONS, interpolate
 from delaycast.series import DELAY
@@ -53,6 +54,14 @@ def test_a_link_with_two_states_is_covered_a_minute_ahead_from_a_few_minutes_of_
     inside = (bands["lower"] <= series[:, 180:]) & (series[:, 180:] <= bands["upper"])
     assert inside.mean() > 0.88
     assert np.median(bands["upper"]) < 450
+
+
+@pytest.mark.parametrize(("before", "after"), [(170, 3), (170, 10), (600, 30)])
+def test_a_state_that_has_only_just_begun_is_inside_the_interval_a_minute_ahead(before, after):
+    forecaster = Forecaster()
+    forecaster.extend(np.repeat([0, 310], [before, after]) + np.random.default_rng(0).gamma(2, 0.1, before + after))
+    ahead = forecaster.forecast(60, quantile=0.99)
+    assert 310 < ahead.upper <= ahead.quantile
 
 
 def test_less_history_gives_a_wider_interval_far_ahead():
