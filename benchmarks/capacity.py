@@ -155,7 +155,7 @@ def _case(rng, rates, typical, growths, stepped):
     return rates * curve[:-1], typical * curve[-1], ahead * YEAR
 
 
-def _delaycast(cases, kept=(DAYS, 0, 0)):
+def _links(cases, kept=(DAYS, 0, 0)):
     """`kept` is for how many days the means over each of SPANS are known."""
     usages = []
     for number, (rates, limit, _) in enumerate(cases):
@@ -165,10 +165,18 @@ def _delaycast(cases, kept=(DAYS, 0, 0)):
                 own[-days:] = np.fmax.reduce(rates[-days * 24 :].reshape(days, -1, span // 3600).mean(axis=2), axis=1)
         series = Series(TRAFFIC, "link", "in", 300, {}, {"speed_bps": limit / DEFAULT_THRESHOLD}, number)
         usages.append(Usage(series, _END, _END, peaks, np.nan, 0))
-    return [
-        [np.inf if time is None else (time - _END) / DAY / 7 for time in link.full] if link.state == "filling" else None
-        for link in sorted(judged(usages, _END), key=lambda link: link.series.id)
-    ]
+    return sorted(judged(usages, _END), key=lambda link: link.series.id)
+
+
+def _dates(link):
+    """In weeks ahead."""
+    if link.full and link.state != "over":
+        return [np.inf if time is None else (time - _END) / DAY / 7 for time in link.full]
+    return None
+
+
+def _delaycast(cases, kept=(DAYS, 0, 0)):
+    return list(map(_dates, _links(cases, kept)))
 
 
 def _least_squares(weeks, logs):
@@ -255,6 +263,62 @@ def _figures(trials):
     return cells
 
 
+def _plateau(rng, years):
+    return 1 + rng.uniform(0.2, 0.5) * np.minimum(years + rng.uniform(0.3, 0.6), 0), 1.15
+
+
+def _ramp(rng, years):
+    return 1 + rng.uniform(0.3, 0.55) * np.clip((years + rng.uniform(0.15, 0.4)) / rng.uniform(0.1, 0.3), -1, 0), 1.2
+
+
+def _take_off(rng, years):
+    gained = rng.uniform(0.35, 0.6)
+    return 1 + gained * np.maximum(years / rng.uniform(0.2, 0.5), -1), 1 + gained / 2
+
+
+def _summers(rng, years):
+    swing = rng.uniform(0.15, 0.35)
+    season = 1 - swing * np.cos(2 * np.pi * (years + rng.uniform(-0.2, 0.2)))
+    return season, 1 + swing / 2
+
+
+# Each gives a curve over the years, and a limit.
+_SHAPES = {
+    "a plateau for 4 to 7 months, after growth": (104, _plateau),
+    "a ramp that ended 2 to 5 months ago": (52, _ramp),
+    "a take-off 2 to 6 months ago": (52, _take_off),
+    "over the limit in each of two summers": (104, _summers),
+    "doubling in a year, for 13 weeks": (13, lambda rng, years: (2**years, 1.25)),
+    "doubling in a year, for 26 weeks": (26, lambda rng, years: (2**years, 1.25)),
+    "flat, for 13 weeks": (13, lambda rng, years: (1 + 0 * years, 1.25)),
+}
+
+
+def _shapes():
+    backgrounds = [
+        _synthetic(kind, [number, link]) for number, kind in enumerate(UNSEEN) for link in range(_LINKS // 4)
+    ]
+    typical = list(map(_typical, backgrounds))
+    for name, (weeks, shape) in _SHAPES.items():
+        rng, past, cases, nows = np.random.default_rng(0), weeks * _WEEK_HOURS, [], []
+        for rates, usual in zip(backgrounds, typical, strict=True):
+            curve, limit = shape(rng, np.arange(-past, _YEAR_HOURS) / _YEAR_HOURS)
+            reached = np.flatnonzero(curve[past:] >= limit) / _WEEK_HOURS
+            cases.append((rates[-past:] * curve[:past], usual * limit, reached.min(initial=np.inf)))
+            nows.append(usual * curve[past])
+        links = _links(cases)
+        held = [own[1] <= case[2] <= own[2] for case, link in zip(cases, links, strict=True) if (own := _dates(link))]
+        warned = np.mean([link.state in ("over", "was_over", "too_far", "may_grow") for link in links])
+        error = np.nanmedian(np.abs(np.divide([link.peak for link in links], nows) - 1))
+        yield (
+            name,
+            f"{len(held) / len(links):.0%}",
+            f"{np.mean(held):.0%}" if held else "-",
+            f"{warned:.0%}",
+            f"{error:.0%}",
+        )
+
+
 def accuracy(folder):
     kinds, lengths, methods = defaultdict(list), defaultdict(list), defaultdict(list)
     for number, kind in enumerate(KINDS):
@@ -283,6 +347,7 @@ def accuracy(folder):
         }
     for title, rows in tables.items():
         print_table((title, *_COLUMNS), ((name, *_figures(trials)) for name, trials in rows.items()))
+    print_table(("by shape", "dated", "in range", "warned without a date", "error of the busiest hour"), _shapes())
 
 
 def _hours(series, start, rates, seconds):

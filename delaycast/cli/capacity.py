@@ -18,11 +18,13 @@ if TYPE_CHECKING:
     from delaycast.query.capacity import Link
 
 EXAMPLES = ["delaycast capacity", "delaycast capacity 'core/*' --json"]
-_HEADINGS = ("LINK", "SPEED", "P95", "BUSIEST HOUR", "LIMIT", "GROWTH/YEAR", "FULL")
-_DROP_ORDER = ("LIMIT", "SPEED", "BUSIEST HOUR")
+_HEADINGS = ("LINK", "SPEED", "P95", "BUSIEST HOUR", "LAST WEEK", "LIMIT", "GROWTH/YEAR", "FULL")
+_DROP_ORDER = ("LIMIT", "SPEED", "P95", "BUSIEST HOUR", "GROWTH/YEAR")
 _SOON = 90 * 86400 * SECOND
 _NO_DATE = {
     "over": "already over",
+    "was_over": "was over until {last_over}",
+    "may_grow": "may be growing; history too short",
     "too_far": "history too short to see that far",
     "no_speed": "speed unknown",
     "no_trend": "growth cannot be told from noise",
@@ -79,17 +81,21 @@ def _date(time: int | None, zone: tzinfo) -> str:
 
 
 def _cells(link: "Link", zone: tzinfo) -> list[str]:
-    speed, p95, peak = (format_value(TRAFFIC, rate) for rate in (link.series.speed, link.p95, link.peak))
-    limit = format_value(TRAFFIC, link.threshold)
-    if not math.isnan(link.series.speed):
-        peak, limit = (format_share(rate / link.series.speed) for rate in (link.peak, link.threshold))
+    speed, p95 = (format_value(TRAFFIC, rate) for rate in (link.series.speed, link.p95))
+    loads = [
+        format_value(TRAFFIC, rate) if math.isnan(link.series.speed) else format_share(rate / link.series.speed)
+        for rate in (link.peak, link.last_week, link.threshold)
+    ]
     growth = f"{link.growth:+.0%}" if link.trending else "-" if math.isnan(link.growth) else "none seen"
-    if link.full and link.state == "filling":
+    if link.state == "may_grow":
+        growth = f"{link.growth:+.0%}?"
+    if link.full and link.state != "over":
         expected, earliest, latest = (_date(time, zone) for time in link.full)
         full = f"{expected} ({earliest} to {latest})" if latest else f"{expected} ({earliest} or later)"
+        full += ", in season" * (link.state == "seasonal")
     else:
-        full = _NO_DATE[link.state].format(end=_date(link.end, zone))
-    return [printable(link.series.title), speed, p95 + ("*" if _rough(link) else " "), peak, limit, growth, full]
+        full = _NO_DATE[link.state].format(end=_date(link.end, zone), last_over=_date(link.last_over, zone))
+    return [printable(link.series.title), speed, p95 + ("*" if _rough(link) else " "), *loads, growth, full]
 
 
 def _of_length(seconds: int) -> str:
@@ -134,13 +140,18 @@ def _notes(found: list["Link"], zone: tzinfo) -> list[str]:
 
     states = {link.state for link in found}
     notes = [
-        "FULL is when a typical week's busiest hour reaches the limit, with a 90% range. P95 is of the last 30 days."
+        "FULL is when a typical week's busiest hour reaches the limit, with a 90% range. P95 is of the last 30 days.",
+        "BUSIEST HOUR is that of a typical week now, and LAST WEEK that of the last seven days.",
     ]
     if lengths := sorted({link.p95_seconds for link in found if _rough(link)}):
         means = " or ".join(map(_of_length, lengths))
         notes.append(f"* From {means} means, where the history has no finer. That of 5-minute means is usually higher.")
     if blurred := [link for link in found if link.peak_seconds > 3600]:
         notes.append(f"The busiest hour is a mean over two hours, and so a little low, for {names(blurred)}.")
+    if touched := [link for link in found if link.last_week >= link.threshold and link.state not in ("over", "ended")]:
+        notes.append(f"Listed early for reaching the limit last week, which a typical week does not: {names(touched)}.")
+    if "seasonal" in states:
+        notes.append("A date in season is for a link that was over its limit in the last busy season.")
     if stepped := [f"{link.series.title} near {_date(link.stepped, zone)}" for link in found if link.stepped]:
         notes.append(f"A step is not counted as growth: {first_few(stepped, 3)}.")
     if states & {"too_short", "too_far"}:

@@ -22,9 +22,12 @@ SURE = 0.75
 # Priors: the chance that a series has each part, and the standard deviation of its size in logs.
 _GROWTH_CHANCE, _GROWTH_SIZE = 0.5, 0.7
 _LINEAR_CHANCE = 0.35
-_SEASON_CHANCE, _SEASON_SIZES = 0.15, (0.1, 0.1, 0.03, 0.03)
-_BEND_CHANCE, _BEND_SIZE, _BEND_WEEKS = 0.1, 0.4, (20, 40, 70)
-_STEPS_A_YEAR, _STEP_SIZE = 0.5, 0.4
+_FAST_CHANCE, _FAST_SIZE = 0.05, 3.0
+_SEASON_CHANCE, _SEASON_SIZES = 0.05, (0.1, 0.1, 0.03, 0.03)
+_BEND_ODDS, _BEND_SIZE, _BEND_WEEKS = (0.2, 0.05), 0.5, (26, 52)
+_TURNS_ODDS, _TURN_WEEKS = 0.005, (6, 8, 10, 12, 14, 17, 20, 23, 26, 30, 35, 40, 46, 52, 60, 70, 80, 95, 110, 130)
+"""A bend is a mild change of pace. Turns are sharp ones, and come in twos, like the ends of a migration."""
+_STEPS_A_YEAR, _STEP_SIZE = 0.25, 0.4
 
 _MOST_STEPS = 4
 _SURE_STEP_ODDS = 20.0
@@ -32,7 +35,7 @@ _OUTLIER_SIGMAS = 3.5
 _DIP_WEEKS, _DIP_SIGMAS = 13, 2.0
 _RISE_LASTS_ONE_IN, _FALL_LASTS_ONE_IN = 3, 10
 """How often an outlier in the last week is taken to be the start of a step."""
-_LEAST_NOISE = 0.01
+_LEAST_NOISE = 0.005
 _RATE_DRIFT = 0.1
 """By what share of itself future growth may differ from that of the past."""
 _DRAWS = 600
@@ -47,6 +50,8 @@ class Growth(NamedTuple):
     """The share by which that has lately grown in a year."""
     trend: Floats
     """1 if it surely grows, -1 if it surely shrinks, and otherwise 0."""
+    rising: Floats
+    """The probability that it grows."""
     earliest: Floats
     """The 5%, 50% and 95% points of the weeks until it reaches the limit. Infinite is never."""
     expected: Floats
@@ -138,24 +143,48 @@ def _steps(logs: Floats) -> _Steps:
     return _Steps(sure[:found], doubtful, odds)
 
 
+def _turns(logs: Floats, fixed: list[Floats]) -> Floats:
+    """`[2, series, week]`: the regressors of the two turns that fit best by least squares.
+
+    Each is 0 from its turn on, so that the slope is today's.
+    """
+    years = _years(logs.shape[1])
+    turns = np.minimum(years + np.array(_TURN_WEEKS)[:, None] / YEAR, 0)
+    columns = np.stack(np.broadcast_arrays(*fixed, years, *turns, np.nan_to_num(logs)), 1) * ~np.isnan(logs)[:, None]
+    gram = columns @ columns.swapaxes(1, 2)
+    for _ in range(len(fixed) + 1):
+        gram = gram[:, 1:, 1:] - gram[:, 1:, :1] * gram[:, :1, 1:] / (gram[:, :1, :1] + 1e-9)
+    shared, fit = gram[:, :-1, :-1], gram[:, -1:, :-1]
+    own = shared.diagonal(axis1=1, axis2=2)[:, None] + 1e-4
+    shares = shared / own
+    explained = fit**2 / own + (fit.swapaxes(1, 2) - shares * fit) ** 2 / (own.swapaxes(1, 2) - shares * shared)
+    # Two turns explain the same in either order, and rounding must not choose between them.
+    best = np.triu(explained, 1).reshape(len(logs), -1).argmax(axis=1)
+    return np.asarray(turns[np.array(np.divmod(best, len(turns)))])
+
+
 def _models(fits: Regressions, step_odds: Floats) -> Regressions:
-    """Each combination of the regressors: the season's, a step, the bends, linear growth and compound growth."""
+    """Each combination of the regressors: a season's, a step, two bends, two turns, linear and compound growth."""
     seasonal = fits.weighted(_SEASON_CHANCE / (1 - _SEASON_CHANCE))
     for size in _SEASON_SIZES:
         seasonal = seasonal.including(size)
     fits = either(fits.without(len(_SEASON_SIZES)), seasonal)
     fits = either(fits.without(), fits.including(_STEP_SIZE).weighted(step_odds))
-    bends = len(_BEND_WEEKS)
-    bent = [fits.without(place).including(_BEND_SIZE).without(bends - 1 - place) for place in range(bends)]
-    fits = either(fits.without(bends), *(one.weighted(_BEND_CHANCE / (1 - _BEND_CHANCE) / bends) for one in bent))
+    fits = either(
+        fits.without(4),
+        fits.including(_BEND_SIZE).without(3).weighted(_BEND_ODDS[0]),
+        fits.without().including(_BEND_SIZE).without(2).weighted(_BEND_ODDS[1]),
+        fits.without(2).including(_FAST_SIZE).including(_FAST_SIZE).weighted(_TURNS_ODDS),
+    )
     growing = fits.weighted(_GROWTH_CHANCE / (1 - _GROWTH_CHANCE))
     linear = growing.including(_GROWTH_SIZE).without().weighted(_LINEAR_CHANCE)
     compound = growing.without().including(_GROWTH_SIZE).weighted(1 - _LINEAR_CHANCE)
-    return either(fits.without(2), linear, compound)
+    fast = growing.without().including(_FAST_SIZE).weighted(_FAST_CHANCE)
+    return either(fits.without(2), linear, compound, fast)
 
 
-_CHOICES = 3, len(_BEND_WEEKS) + 1, 2, 2
-"""How `_models` numbers them: by flat, linear or compound; by bend; by step; and by season."""
+_CHOICES = 4, 4, 2, 2
+"""How `_models` numbers them: by flat, linear, compound or fast; by change of pace; by step; and by season."""
 
 
 def _project(logs: Floats, errors: Floats, limits: Floats) -> Growth:
@@ -173,9 +202,11 @@ def _project(logs: Floats, errors: Floats, limits: Floats) -> Growth:
     span = -years[noise.known.argmax(axis=1), None]
     gain = -np.expm1(-np.clip(plain.mean_slope()[:, None] * span, 1e-6, 3)) / span
     linear = np.log1p(gain * np.maximum(years, -span)) / gain
-    bends = [np.minimum(years + ago / YEAR, 0) for ago in _BEND_WEEKS]
-    regressors = [*fixed, *season, _before(steps.doubtful, weeks), *bends, linear, years]
-    fits = noise.regress(logs, regressors, _LEAST_NOISE, slopes=[-2, -1]).scaled(plain).given(len(fixed))
+    bends = [np.minimum(linear - linear[:, [-min(ago, weeks)]], 0) for ago in _BEND_WEEKS]
+    regressors = [*fixed, *season, _before(steps.doubtful, weeks), *bends, *_turns(logs, fixed), linear, years]
+    fits = noise.regress(logs, regressors, _LEAST_NOISE, slopes=[-2, -1]).given(len(fixed))
+    # The noise is what the turns and compound growth leave.
+    fits = fits.scaled(fits.without(len(season) + 1 + len(bends)).given(2).without().given(1))
     # Every series gets the same random numbers, so that its answer is the same in any company and at each asking.
     misscaling, drift, *normals = np.random.default_rng(0).standard_normal((4, _DRAWS))
     model, level, slope = _models(fits, steps.odds).draw(*normals)
@@ -184,7 +215,8 @@ def _project(logs: Floats, errors: Floats, limits: Floats) -> Growth:
     level += jump * (np.arange(_DRAWS) % np.where(jump > 0, _RISE_LASTS_ONE_IN, _FALL_LASTS_ONE_IN) == 0)
     shape, _, _, seasonal = (choice.ravel()[model] for choice in np.indices(_CHOICES))
 
-    trend = ((slope > 0).mean(axis=1) >= SURE).astype(float) - ((slope < 0).mean(axis=1) >= SURE)
+    rising = (slope > 0).mean(axis=1)
+    trend = (rising >= SURE).astype(float) - ((slope < 0).mean(axis=1) >= SURE)
     # Once a trend is sure enough to be stated, its figures are those of the models that have it.
     agreeing = np.where((np.sign(slope) == trend[:, None]) | (trend[:, None] == 0), 1, np.nan)
     past = gain * np.minimum(span, 1)
@@ -199,6 +231,7 @@ def _project(logs: Floats, errors: Floats, limits: Floats) -> Growth:
         np.exp(centre + medians(level * agreeing)),
         rate,
         trend,
+        rising,
         _in_busy_season(earliest, medians(room), swing),
         medians(taken * agreeing),
         latest,

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from delaycast.records import Bools, Floats
 
@@ -28,6 +29,15 @@ def medians(values: Floats) -> Floats:
     """Along the last axis, of those that are known. It is several times as fast as `np.nanmedian`, and never warns."""
     ordered, count = np.sort(values), (~np.isnan(values)).sum(axis=-1, keepdims=True)
     return np.asarray(np.take_along_axis(ordered, np.concatenate([(count - 1) // 2, count // 2], -1), -1).mean(-1))
+
+
+def running_medians(values: Floats, width: int) -> Floats:
+    """Of one series, around each value.
+
+    >>> running_medians(np.array([1.0, 9, 2, 3, np.nan]), 3).tolist()
+    [5.0, 2.0, 3.0, 2.5, 3.0]
+    """
+    return medians(sliding_window_view(np.pad(values, width // 2, constant_values=np.nan), width))
 
 
 def spliced(peaks: Floats) -> Floats:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, TypeVar, 
 
 import numpy as np
 
-from delaycast.forecast import growth, peaks
+from delaycast.forecast import growth, peaks, seasons
 from delaycast.forecast.growth import LEAST_WEEKS, YEAR, Growth
 from delaycast.periods import SHOWS_HOURS
 from delaycast.query.documents import number
@@ -29,16 +29,34 @@ REACH = 2
 _NEVER_WEEKS = 20 * YEAR
 _ENDED_AFTER = 30 * DAY
 _RECENT_WEEKS = 5
+_SHORT_WEEKS = 40
+_FALLEN = 0.75
+"""A link that has stayed under this share of its trend and of the weeks before, for three weeks, has stepped down."""
 _AT_ONCE = 64
 
 State: TypeAlias = Literal[
-    "over", "filling", "too_far", "no_speed", "no_trend", "shrinking", "idle", "too_short", "too_coarse", "ended"
+    "over",
+    "filling",
+    "seasonal",
+    "was_over",
+    "too_far",
+    "may_grow",
+    "no_speed",
+    "no_trend",
+    "shrinking",
+    "idle",
+    "too_short",
+    "too_coarse",
+    "ended",
 ]
 STATES: tuple[State, ...] = get_args(State)
-"""In the order in which links are listed."""
+"""In the order in which links are listed, but that all dates are in one order."""
 _REASONS: dict[State, str] = {
     "over": "a typical week's busiest hour is already over the threshold",
     "filling": "it is growing towards the threshold",
+    "seasonal": "it was over the threshold in its last busy season, and is expected to be in the next",
+    "was_over": "it was over the threshold for weeks during the last year",
+    "may_grow": "it may be growing, but the history is too short to tell",
     "too_far": "it is growing, but the history is too short for a date that far ahead",
     "no_speed": "its speed is unknown",
     "no_trend": "growth cannot be told from noise",
@@ -71,8 +89,10 @@ class Link(NamedTuple):
     """A typical week's busiest hour, when the history ends."""
     peak_seconds: int
     """More than an hour, if the history has no shorter means."""
+    last_week: float
+    """The busiest hour of the history's last seven days and of the day on which it ends."""
     growth: float
-    """A share a year. It is about 0 unless it is `trending`."""
+    """A share a year. It is a guess unless it is `trending`."""
     trending: bool
     full: Full | None
     """For a link that is over, all three times are now."""
@@ -81,6 +101,8 @@ class Link(NamedTuple):
     end: int | None
     """When the history ends, and below it about when its level last stepped."""
     stepped: int | None
+    last_over: int | None
+    """About when it was last over for weeks, if that was within a year and has ended."""
 
     @property
     def reason(self) -> str:
@@ -99,6 +121,8 @@ class Link(NamedTuple):
             "threshold": number(self.threshold),
             "busiest_hour": number(self.peak),
             "busiest_hour_seconds": self.peak_seconds or None,
+            "last_week": number(self.last_week),
+            "last_over": _time(self.last_over),
             "p95_seconds": self.p95_seconds or None,
             "history_weeks": self.weeks,
             "history_end": _time(self.end),
@@ -141,6 +165,17 @@ def _threshold(series: Series) -> float:
     return float(series.details.get("threshold_bps", DEFAULT_THRESHOLD * series.speed))
 
 
+class _Peaks(NamedTuple):
+    """One link's, of means over `span` seconds. The newest comes last."""
+
+    days: Floats
+    """Of the last week's days, and today."""
+    highest: Floats
+    """Of each week, as in `peaks.Weeks`."""
+    typical: Floats
+    span: int
+
+
 def links(db: Database, series: Sequence[Series], now: int) -> list[Link]:
     """The outlook of these stored traffic series, soonest full first."""
     return judged(usage.read(db, series, now), now)
@@ -157,66 +192,115 @@ def judged(usages: Sequence[Usage], now: int) -> list[Link]:
         weeks = peaks.weekly(days, known[:, np.less_equal(SPANS, SHOWS_HOURS), start:].max(axis=1))
         projected = growth.project(weeks.typical, weeks.error, np.array([_threshold(one.series) for one in some]))
         spans = np.take(SPANS, known.any(axis=2).argmax(axis=1)).tolist()
-        for one, highest, span, *figures in zip(some, weeks.highest, spans, *projected, strict=True):
-            found.append(_link(one, highest, span, Growth(*figures), now))
+        for one, own, highest, typical, span, *figures in zip(
+            some, days, weeks.highest, weeks.typical, spans, *projected, strict=True
+        ):
+            found.append(
+                _link(one, _Peaks(np.append(own[-7:], one.today), highest, typical, span), Growth(*figures), now)
+            )
     return sorted(found, key=_urgency)
 
 
-def _link(past: Usage, highest: Floats, span: int, projected: Growth, now: int) -> Link:
-    level, rate, trend, earliest, expected, latest, stepped = map(float, projected)
-    threshold, weeks = _threshold(past.series), int(np.isfinite(highest).sum())
-    last = highest[-_RECENT_WEEKS:]
-    last = np.sort(last[~np.isnan(last)])
-    recent = float(last[(len(last) - 1) // 2]) if len(last) else math.nan
+def _known(values: Floats) -> list[float]:
+    """In rising order."""
+    return sorted(value for value in values.tolist() if not math.isnan(value))
+
+
+def _present(own: _Peaks, level: float, recent: float, threshold: float) -> float:
+    """A typical week's busiest hour now: the trend's level, as far as the last weeks bear that out."""
+    if math.isnan(level):
+        level = recent
+    elif typical := _known(own.typical[-3:]):
+        level = min(max(level, typical[0]), typical[-1])
+    # Bursts may have it over in most weeks, though not on a typical day.
+    if recent >= threshold > level:
+        level = recent
+    # It is no higher than all of the last three weeks, and no lower than three days of the last.
+    return max([min([level, *_known(own.highest[-3:])[-1:]]), *_known(own.days)[-3:-2]])
+
+
+def _weeks_since_over(highest: Floats, threshold: float) -> float:
+    """Since the last week of the past year that was over along with most of the five around it, or NaN."""
+    year = highest[-round(YEAR) :]
+    if not (over := year >= threshold).any():
+        return math.nan
+    over &= np.convolve(over, np.ones(_RECENT_WEEKS))[_RECENT_WEEKS // 2 :][: len(over)] > _RECENT_WEEKS / 2
+    return float(over[::-1].argmax()) if over.any() else math.nan
+
+
+def _link(past: Usage, own: _Peaks, projected: Growth, now: int) -> Link:
+    level, rate, trend, rising, earliest, expected, latest, stepped = map(float, projected)
+    threshold, weeks = _threshold(past.series), int(np.isfinite(own.highest).sum())
+    last = _known(own.highest[-_RECENT_WEEKS:])
+    recent = last[(len(last) - 1) // 2] if last else math.nan
     if not recent > 0:
         # It has fallen idle, or has only just come back after a gap. Either way its old trend says nothing.
         level, rate, trend = math.nan, math.nan, 0
-    # A busy season, or a rise too young to count as a step, may have it over while its trend is not.
-    peak = recent if math.isnan(level) or recent >= threshold > level else level
+    peak = _present(own, level, recent, threshold)
+    if 0 < peak < _FALLEN * min([level, *_known(own.typical[-7:-4])]):
+        rate, trend, rising, stepped = 0, 0, 0, 3
+    since_over = math.nan if peak >= threshold else _weeks_since_over(own.highest, threshold)
+    by_trend = (expected, earliest, latest) if trend > 0 and expected <= REACH * weeks else None
+    by_season = seasons.next_over(own.typical, threshold) if since_over > 0 else None
 
-    def date(weeks_ahead: float) -> int:
-        return max(past.midnight + round(weeks_ahead * 7) * DAY, now)
+    def ahead(count: float) -> int:
+        return max(past.midnight + round(count * 7) * DAY, now)
 
-    full = None
+    def ago(count: float) -> int | None:
+        return None if math.isnan(count) else past.midnight - round(count) * 7 * DAY
+
+    dates = None
     state: State
     if past.end and now - past.end > _ENDED_AFTER:
         state = "ended"
-    elif recent == 0:
+    elif peak == 0:
         state = "idle"
     elif math.isnan(threshold):
         state = "no_speed"
     elif peak >= threshold:
-        state, full = "over", Full(now, now, now)
-    elif span > SHOWS_HOURS:
+        state = "over"
+    elif own.span > SHOWS_HOURS:
         state = "too_coarse"
+    elif by_season and not (by_trend and by_trend < by_season):
+        state, dates = "seasonal", by_season
+    elif by_trend:
+        state, dates = "filling", by_trend
+    elif since_over >= 0:
+        state = "was_over"
     elif math.isnan(rate):
         state = "too_short"
-    elif trend <= 0:
-        state = "shrinking" if trend else "no_trend"
-    elif expected > REACH * weeks:
-        state = "too_far"
+    elif trend:
+        state = "too_far" if trend > 0 else "shrinking"
     else:
-        state, full = "filling", Full(date(expected), date(earliest), date(latest) if latest < _NEVER_WEEKS else None)
-    shown = span <= SHOWS_HOURS and not math.isnan(peak)
+        state = "may_grow" if rising >= 0.5 and weeks < _SHORT_WEEKS else "no_trend"
+    full = Full(now, now, now) if state == "over" else None
+    if dates:
+        full = Full(ahead(dates[0]), ahead(dates[1]), ahead(dates[2]) if dates[2] < _NEVER_WEEKS else None)
+    fine = own.span <= SHOWS_HOURS
     return Link(
         past.series,
         state,
         threshold,
         past.p95,
         past.p95_seconds,
-        peak if shown else math.nan,
-        span * shown,
+        peak if fine else math.nan,
+        own.span * (fine and not math.isnan(peak)),
+        max(_known(own.days), default=math.nan) if fine else math.nan,
         rate,
         abs(trend) == 1,
         full,
         weeks,
         past.end or None,
-        None if math.isnan(stepped) else past.midnight - round(stepped) * 7 * DAY,
+        ago(stepped),
+        ago(since_over),
     )
 
 
 def _urgency(link: Link) -> tuple[float, ...]:
-    """Links without a date come fullest first, or busiest first if their speed is unknown."""
-    load = next((rate for rate in (link.peak, link.p95) if not math.isnan(rate)), 0)
+    """What was over last week follows what is over. Links without a date come fullest first, or else busiest first."""
+    load = max(_known(np.array([link.peak, link.last_week])), default=0 if math.isnan(link.p95) else link.p95)
     share = load if math.isnan(link.threshold) else load / link.threshold
-    return STATES.index(link.state), link.full.expected if link.full else 0, -share
+    if link.state not in ("over", "ended") and link.last_week >= link.threshold:
+        return 0.5, 0, -share
+    state = "filling" if link.state == "seasonal" else link.state
+    return STATES.index(state), link.full.expected if link.full else 0, -share

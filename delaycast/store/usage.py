@@ -48,6 +48,8 @@ class Usage(NamedTuple):
     p95: float
     p95_seconds: int
     """The length of the longest means that the percentile rests on."""
+    today: float = np.nan
+    """The busiest hour since `midnight`."""
 
 
 class _Means(NamedTuple):
@@ -160,7 +162,10 @@ class _Reader:
         held = (int(means.times.max(initial=-HOUR)) + HOUR for means in (self._old, self._new))
         end = min(max(*held, *self._ends.values()), now)
         midnight = (end + HOUR) // DAY * DAY
-        return Usage(self._series, end, midnight, self._peaks(midnight - DAYS * DAY), *self._percentile(end))
+        # The oldest day gives its place to today.
+        peaks = np.roll(self._peaks(midnight - (DAYS - 1) * DAY, now), 1, axis=1)
+        today, peaks[:, 0] = float(peaks[0, 0]), np.nan
+        return Usage(self._series, end, midnight, peaks, *self._percentile(end), today)
 
     def _fetch(self, table: _Table, since: int, until: int) -> list[_Means]:
         """The means that begin in that range, by their length."""
@@ -178,9 +183,9 @@ class _Reader:
             self._fetched[table] = since, until, found
         return [means.between(since, until) for means in found]
 
-    def _peaks(self, start: int) -> Floats:
+    def _peaks(self, start: int, now: int) -> Floats:
         peaks, starts = np.full((len(SPANS), DAYS), np.nan), start + np.arange(DAYS) * DAY
-        held = [self._old, self._new]
+        held = [self._old, self._new.between(start, now - HOUR + 1)]
         peaks[0], uneven = _daily(held, start, 3600), np.zeros(DAYS, bool)
         for table, end in self._ends.items():
             sql = f"SELECT time, {table.seconds} FROM {table.rows} ORDER BY time LIMIT 1"

@@ -133,6 +133,89 @@ def test_each_link_gets_a_date_or_a_reason(tool, db):
     assert "did you mean later?" in missing.stderr
 
 
+def shaped(db, name, days, curve):
+    """A link whose busiest hour is `curve(years from now)` of its speed."""
+    times, rates = traffic(days, growth=0, peak=SPEED)
+    noise = np.random.default_rng(days).normal(1, 0.02, days).repeat(24)
+    add_means(db, series := register(db, name), times, rates * noise * curve((times - NOW) / YEAR))
+    return series
+
+
+def test_the_busiest_hour_and_the_date_follow_a_change_of_pace(db):
+    link = only(db, shaped(db, "take-off", 365, lambda years: 0.7 + 1.6 * np.maximum(years, -0.25)))
+    assert link.peak == pytest.approx(0.7 * SPEED, rel=0.06)
+    assert link.full.earliest <= (NOW + YEAR / 16) * SECOND
+    assert link.full.expected == pytest.approx((NOW + YEAR / 16) * SECOND, abs=20 * DAY)
+    for link in (
+        only(db, shaped(db, "ramp", 365, lambda years: 0.65 + 0.35 * np.clip(5 * years + 1, -1, 0))),
+        only(db, shaped(db, "plateau", 730, lambda years: 0.65 + 0.3 * np.minimum(years + 0.5, 0))),
+    ):
+        assert (link.state, link.peak) == ("no_trend", pytest.approx(0.66 * SPEED, rel=0.04))
+
+
+def test_a_link_that_was_over_in_its_busy_season_is_warned_of(tool, db):
+    def summers(years):
+        return 0.68 * (1 - 0.3 * np.cos(2 * np.pi * years))
+
+    link = only(db, shaped(db, "seasonal", 730, summers))
+    assert (link.state, link.peak) == ("seasonal", pytest.approx(0.49 * SPEED, rel=0.05))
+    assert link.full.earliest < (NOW + 0.34 * YEAR) * SECOND < link.full.latest < link.full.earliest + 90 * DAY
+    for name, days, curve in (
+        ("one summer", 365, summers),
+        ("moved away", 1000, lambda years: summers(years) * np.where(years < -0.3, 1, 0.5)),
+        ("once", 730, lambda years: np.where(abs(years + 0.5) < 0.15, 0.9, 0.5)),
+    ):
+        link = only(db, shaped(db, name, days, curve))
+        assert (link.state, link.full) == ("was_over", None)
+        assert link.last_over == pytest.approx((NOW - 0.35 * YEAR) * SECOND, abs=21 * DAY)
+    screen = tool.output("capacity")
+    assert screen.index("), in season") < screen.index("was over until 20")
+
+
+def test_the_last_week_is_shown_and_counts_in_the_order(tool, db):
+    def since(days, then, now):
+        return lambda years: np.where(years * YEAR < -days * 86400, then, now)
+
+    histories = {
+        "risen": since(6, 0.4, 0.94),
+        "touched": lambda years: np.where(abs(years * YEAR + 3 * 86400) < 43200, 1.6, 0.4),
+        "filling": lambda years: 0.7 * 1.5**years,
+        "fallen": since(25, 0.9, 0.16),
+        "busy yesterday": since(1, 0.3, 0.75),
+        "flat": since(1, 0.35, 0.35),
+    }
+    for name, curve in histories.items():
+        shaped(db, name, 365, curve)
+    found = {entry["target"]: entry for entry in tool.json("capacity")["targets"]}
+    assert list(found) == list(histories)
+    assert [entry["state"] for entry in found.values()][:4] == ["over", "no_trend", "filling", "was_over"]
+    for name, share in (("risen", 0.94), ("fallen", 0.16)):
+        assert [found[name]["busiest_hour"], found[name]["last_week"]] == pytest.approx([share * SPEED] * 2, rel=0.08)
+    assert "which a typical week does not: touched." in " ".join(tool.output("capacity").split())
+
+
+def test_today_counts_in_the_last_week_but_the_hour_in_progress_does_not(db):
+    series, noon = register(db, "eth0"), NOW // 86400 * 86400 - 43200
+    times = np.arange(noon - 86400 * 3, noon + 1, 300)
+    rates = np.select([times == noon, times >= noon - 7200], [9e8, 5e8], 1e8)
+    add_hours(db, series, times[:-13], rates[:-13])
+    journal.append(db, noon * SECOND, [("traffic", samples_of(series, times[-13:], rates[-13:]))])
+    assert links(db, [series], (noon + 1) * SECOND)[0].last_week == 5e8
+
+
+def test_a_steady_rise_over_three_months_is_seldom_called_noise(db):
+    states = {0: [], 1: []}
+    for seed in range(20):
+        for growth, found in states.items():
+            times, rates = traffic(90, growth=growth)
+            rates *= np.random.default_rng(seed).normal(1, 0.1, len(rates))
+            add_means(db, series := register(db, f"{seed}/{growth}"), times, rates)
+            found.append(only(db, series).state)
+    assert states[1].count("no_trend") <= 4
+    assert states[0].count("no_trend") >= 17
+    assert "filling" not in states[0]
+
+
 def test_the_config_gives_speeds_and_thresholds_to_what_no_daemon_has_seen(tool, db):
     register(db, "uplink", 0), register(db, "core/ge-0"), register(db, "core/ge-1")
     register(db, "gone/ge-0", threshold_bps=3e8), register(db, "given", imported_speed_bps=SPEED)
