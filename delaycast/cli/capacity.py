@@ -86,9 +86,9 @@ def _cells(link: "Link", zone: tzinfo) -> list[str]:
         format_value(TRAFFIC, rate) if math.isnan(link.series.speed) else format_share(rate / link.series.speed)
         for rate in (link.peak, link.last_week, link.threshold)
     ]
-    growth = f"{link.growth:+.0%}" if link.trending else "-" if math.isnan(link.growth) else "none seen"
-    if link.state == "may_grow":
-        growth = f"{link.growth:+.0%}?"
+    growth = "-" if math.isnan(link.growth) else "none seen"
+    if link.trending or link.state == "may_grow":
+        growth = (f"{link.growth:+.0%}" if link.growth < 10 else ">999%") + "?" * (not link.trending)
     if link.full and link.state != "over":
         expected, earliest, latest = (_date(time, zone) for time in link.full)
         full = f"{expected} ({earliest} to {latest})" if latest else f"{expected} ({earliest} or later)"

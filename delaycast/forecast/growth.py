@@ -1,7 +1,8 @@
 """How fast weekly peaks grow, and when they will reach a limit. Series are rows, and the newest week comes last.
 
-The log of a peak is a level, growth, steps, a yearly season and noise. Any of these can pass for another, so no one
-model is chosen: each combination is fitted, and counts by its posterior probability. docs/capacity.md has the figures.
+The log of a peak is a level, growth, changes of pace, steps, a yearly season and noise. Any of these can pass for
+another, so no one model is chosen: each combination is fitted, and counts by its posterior probability.
+docs/capacity.md has the figures.
 """
 
 from typing import NamedTuple
@@ -22,13 +23,15 @@ SURE = 0.75
 # Priors: the chance that a series has each part, and the standard deviation of its size in logs.
 _GROWTH_CHANCE, _GROWTH_SIZE = 0.5, 0.7
 _LINEAR_CHANCE = 0.35
-_FAST_CHANCE, _FAST_SIZE = 0.05, 3.0
+_TAKE_OFF_CHANCE, _FAST_SIZE = 0.02, 3.0
 _SEASON_CHANCE, _SEASON_SIZES = 0.05, (0.1, 0.1, 0.03, 0.03)
-_BEND_ODDS, _BEND_SIZE, _BEND_WEEKS = (0.2, 0.05), 0.5, (26, 52)
+_BEND_ODDS, _BEND_SIZE, _BEND_WEEKS = (0.03, 0.2, 0.05), 0.5, (12, 26, 52)
 _TURNS_ODDS, _TURN_WEEKS = 0.005, (6, 8, 10, 12, 14, 17, 20, 23, 26, 30, 35, 40, 46, 52, 60, 70, 80, 95, 110, 130)
 """A bend is a mild change of pace. Turns are sharp ones, and come in twos, like the ends of a migration."""
 _STEPS_A_YEAR, _STEP_SIZE = 0.25, 0.4
 
+_STANDBY = 0.1
+"""A week under this share of the last five was not in service. In logs it would outweigh all the others."""
 _MOST_STEPS = 4
 _SURE_STEP_ODDS = 20.0
 _OUTLIER_SIGMAS = 3.5
@@ -45,7 +48,7 @@ class Growth(NamedTuple):
     """A value for each series."""
 
     level: Floats
-    """A typical week's peak at the end of the last week."""
+    """A typical week's peak at the end of the last week, by the trend and without the season."""
     rate: Floats
     """The share by which that has lately grown in a year."""
     trend: Floats
@@ -63,10 +66,10 @@ class Growth(NamedTuple):
 def project(peaks: Floats, errors: Floats, limits: Floats) -> Growth:
     """From `peaks[series, week]`, with NaN for unknown, and the standard error in logs of each series' scale.
 
-    All is NaN for a series with fewer than LEAST_WEEKS peaks above zero.
+    All is NaN for a series with fewer than LEAST_WEEKS peaks in service.
     """
     found = np.full((len(Growth._fields), len(peaks)), np.nan)
-    known = peaks > 0
+    known = peaks > np.nan_to_num(_STANDBY * medians(peaks[:, -5:]))[:, None]
     if (usable := known.sum(axis=1) >= LEAST_WEEKS).any():
         logs = np.log(np.where(known, peaks, np.nan))[usable, known[usable].any(axis=0).argmax() :]
         found[:, usable] = _project(logs, errors[usable], limits[usable])
@@ -163,28 +166,44 @@ def _turns(logs: Floats, fixed: list[Floats]) -> Floats:
     return np.asarray(turns[np.array(np.divmod(best, len(turns)))])
 
 
+def _take_off(logs: Floats) -> tuple[Floats, Floats]:
+    """Of the straight rise from a flat start that fits best: the share of today's level a year, and for how long."""
+    years = _years(logs.shape[1])
+    spans = np.append(np.array(_TURN_WEEKS) / YEAR, -years[0])
+    # Least squares of relative errors, for the level and the rise.
+    weights, rises = np.nan_to_num(np.exp(-logs)), np.maximum(years[:, None], -spans)
+    ones, mixed, squares = (weights**2 @ rises**power for power in range(3))
+    total, moment = (weights @ rises**power for power in range(2))
+    rise = (ones * moment - mixed * total) / np.maximum(ones * squares - mixed**2, 1e-6 * ones**2)
+    level = (total - mixed * rise) / ones
+    best = (level * total + rise * moment).round(6).argmax(axis=1)[:, None]
+    span = np.minimum(spans[best], -years[(weights > 0).argmax(axis=1), None])
+    return np.take_along_axis(rise / np.maximum(level, 1e-9), best, 1).clip(1e-6, (1 - _STANDBY / 2) / span), span
+
+
 def _models(fits: Regressions, step_odds: Floats) -> Regressions:
-    """Each combination of the regressors: a season's, a step, two bends, two turns, linear and compound growth."""
+    """Each combination of the regressors: a season's, a step, the bends, two turns, and three shapes of growth."""
     seasonal = fits.weighted(_SEASON_CHANCE / (1 - _SEASON_CHANCE))
     for size in _SEASON_SIZES:
         seasonal = seasonal.including(size)
     fits = either(fits.without(len(_SEASON_SIZES)), seasonal)
     fits = either(fits.without(), fits.including(_STEP_SIZE).weighted(step_odds))
-    fits = either(
-        fits.without(4),
-        fits.including(_BEND_SIZE).without(3).weighted(_BEND_ODDS[0]),
-        fits.without().including(_BEND_SIZE).without(2).weighted(_BEND_ODDS[1]),
-        fits.without(2).including(_FAST_SIZE).including(_FAST_SIZE).weighted(_TURNS_ODDS),
+    bends = len(_BEND_WEEKS)
+    bent = (
+        fits.without(place).including(_BEND_SIZE).without(bends + 1 - place).weighted(odds)
+        for place, odds in enumerate(_BEND_ODDS)
     )
+    turned = fits.without(bends).including(_FAST_SIZE).including(_FAST_SIZE).weighted(_TURNS_ODDS)
+    fits = either(fits.without(bends + 2), *bent, turned)
     growing = fits.weighted(_GROWTH_CHANCE / (1 - _GROWTH_CHANCE))
-    linear = growing.including(_GROWTH_SIZE).without().weighted(_LINEAR_CHANCE)
-    compound = growing.without().including(_GROWTH_SIZE).weighted(1 - _LINEAR_CHANCE)
-    fast = growing.without().including(_FAST_SIZE).weighted(_FAST_CHANCE)
-    return either(fits.without(2), linear, compound, fast)
+    take_off = growing.including(_FAST_SIZE).without(2).weighted(_TAKE_OFF_CHANCE)
+    linear = growing.without().including(_GROWTH_SIZE).without().weighted(_LINEAR_CHANCE)
+    compound = growing.without(2).including(_GROWTH_SIZE).weighted(1 - _LINEAR_CHANCE)
+    return either(fits.without(3), take_off, linear, compound)
 
 
-_CHOICES = 4, 4, 2, 2
-"""How `_models` numbers them: by flat, linear, compound or fast; by change of pace; by step; and by season."""
+_CHOICES = 4, len(_BEND_WEEKS) + 2, 2, 2
+"""How `_models` numbers them: by flat, take-off, linear or compound; by change of pace; by step; and by season."""
 
 
 def _project(logs: Floats, errors: Floats, limits: Floats) -> Growth:
@@ -201,12 +220,22 @@ def _project(logs: Floats, errors: Floats, limits: Floats) -> Growth:
     # Linear growth between the same two ends gains this share of today's level in a year.
     span = -years[noise.known.argmax(axis=1), None]
     gain = -np.expm1(-np.clip(plain.mean_slope()[:, None] * span, 1e-6, 3)) / span
-    linear = np.log1p(gain * np.maximum(years, -span)) / gain
+    gains, spans = np.stack([_take_off(logs), (gain, span)], axis=1)
+    take_off, linear = np.log1p(gains * np.maximum(years, -spans)) / gains
     bends = [np.minimum(linear - linear[:, [-min(ago, weeks)]], 0) for ago in _BEND_WEEKS]
-    regressors = [*fixed, *season, _before(steps.doubtful, weeks), *bends, *_turns(logs, fixed), linear, years]
-    fits = noise.regress(logs, regressors, _LEAST_NOISE, slopes=[-2, -1]).given(len(fixed))
+    regressors = [
+        *fixed,
+        *season,
+        _before(steps.doubtful, weeks),
+        *bends,
+        *_turns(logs, fixed),
+        take_off,
+        linear,
+        years,
+    ]
+    fits = noise.regress(logs, regressors, _LEAST_NOISE, slopes=[-3, -2, -1]).given(len(fixed))
     # The noise is what the turns and compound growth leave.
-    fits = fits.scaled(fits.without(len(season) + 1 + len(bends)).given(2).without().given(1))
+    fits = fits.scaled(fits.without(len(season) + 1 + len(bends)).given(2).without(2).given(1))
     # Every series gets the same random numbers, so that its answer is the same in any company and at each asking.
     misscaling, drift, *normals = np.random.default_rng(0).standard_normal((4, _DRAWS))
     model, level, slope = _models(fits, steps.odds).draw(*normals)
@@ -219,11 +248,12 @@ def _project(logs: Floats, errors: Floats, limits: Floats) -> Growth:
     trend = (rising >= SURE).astype(float) - ((slope < 0).mean(axis=1) >= SURE)
     # Once a trend is sure enough to be stated, its figures are those of the models that have it.
     agreeing = np.where((np.sign(slope) == trend[:, None]) | (trend[:, None] == 0), 1, np.nan)
-    past = gain * np.minimum(span, 1)
-    rate = np.expm1(medians(slope * np.where(shape == 1, -np.log1p(-past) / past, 1) * agreeing))
+    straight, gain = (shape == 1) | (shape == 2), np.where(shape == 1, *gains)
+    past = gain * np.minimum(np.where(shape == 1, *spans), 1)
+    rate = np.expm1(medians(slope * np.where(straight, -np.log1p(-past) / gain / np.minimum(span, 1), 1) * agreeing))
     room = np.maximum(np.log(limits)[:, None] - centre[:, None] - level, 0)
     taken = room / np.maximum(slope * np.exp(_RATE_DRIFT * drift), 1e-12)
-    taken = np.where(shape == 1, np.expm1(np.minimum(taken * gain, 50)) / gain, taken)
+    taken = np.where(straight, np.expm1(np.minimum(taken * gain, 50)) / gain, taken)
     taken = np.where(taken > 1000, np.inf, taken) * YEAR
     earliest, latest = np.sort(taken)[:, [_DRAWS // 20, -_DRAWS // 20]].T
     swing = plain.estimates(_SEASON_SIZES) * (seasonal.mean(axis=1, keepdims=True) >= SURE)

@@ -30,8 +30,10 @@ _NEVER_WEEKS = 20 * YEAR
 _ENDED_AFTER = 30 * DAY
 _RECENT_WEEKS = 5
 _SHORT_WEEKS = 40
+"""With fewer, growth that is only likelier than not is put down to a short history."""
+_LASTING_WEEKS = 3
 _FALLEN = 0.75
-"""A link that has stayed under this share of its trend and of the weeks before, for three weeks, has stepped down."""
+"""A link has stepped down after _LASTING_WEEKS under this share of its trend and of the weeks before."""
 _AT_ONCE = 64
 
 State: TypeAlias = Literal[
@@ -208,15 +210,15 @@ def _known(values: Floats) -> list[float]:
 
 def _present(own: _Peaks, level: float, recent: float, threshold: float) -> float:
     """A typical week's busiest hour now: the trend's level, as far as the last weeks bear that out."""
-    if math.isnan(level):
-        level = recent
-    elif typical := _known(own.typical[-3:]):
+    level = recent if math.isnan(level) else level
+    if level > 0 and (typical := _known(own.typical[-_LASTING_WEEKS:])):
         level = min(max(level, typical[0]), typical[-1])
     # Bursts may have it over in most weeks, though not on a typical day.
     if recent >= threshold > level:
         level = recent
-    # It is no higher than all of the last three weeks, and no lower than three days of the last.
-    return max([min([level, *_known(own.highest[-3:])[-1:]]), *_known(own.days)[-3:-2]])
+    level = min(level, max(_known(own.highest[-_LASTING_WEEKS:]), default=level))
+    # What it reached on four days of the last week is no spike.
+    return max([level, *_known(own.days)[-4:-3]])
 
 
 def _weeks_since_over(highest: Floats, threshold: float) -> float:
@@ -237,8 +239,8 @@ def _link(past: Usage, own: _Peaks, projected: Growth, now: int) -> Link:
         # It has fallen idle, or has only just come back after a gap. Either way its old trend says nothing.
         level, rate, trend = math.nan, math.nan, 0
     peak = _present(own, level, recent, threshold)
-    if 0 < peak < _FALLEN * min([level, *_known(own.typical[-7:-4])]):
-        rate, trend, rising, stepped = 0, 0, 0, 3
+    if 0 < peak < _FALLEN * min([level, *_known(own.typical[: -_LASTING_WEEKS - 1][-_LASTING_WEEKS:])]):
+        rate, trend, rising, stepped = 0, 0, 0, _LASTING_WEEKS
     since_over = math.nan if peak >= threshold else _weeks_since_over(own.highest, threshold)
     by_trend = (expected, earliest, latest) if trend > 0 and expected <= REACH * weeks else None
     by_season = seasons.next_over(own.typical, threshold) if since_over > 0 else None

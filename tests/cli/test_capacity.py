@@ -144,13 +144,21 @@ def shaped(db, name, days, curve):
 def test_the_busiest_hour_and_the_date_follow_a_change_of_pace(db):
     link = only(db, shaped(db, "take-off", 365, lambda years: 0.7 + 1.6 * np.maximum(years, -0.25)))
     assert link.peak == pytest.approx(0.7 * SPEED, rel=0.06)
-    assert link.full.earliest <= (NOW + YEAR / 16) * SECOND
-    assert link.full.expected == pytest.approx((NOW + YEAR / 16) * SECOND, abs=20 * DAY)
+    assert link.full.earliest <= (NOW + YEAR / 17) * SECOND <= link.full.latest <= link.full.earliest + 30 * DAY
+    assert link.growth == pytest.approx(0.7 / 0.3 - 1, rel=0.15)
+    assert only(db, shaped(db, "turned", 730, lambda years: 0.74 - 0.3 * abs(years + 0.25))).full is None
     for link in (
         only(db, shaped(db, "ramp", 365, lambda years: 0.65 + 0.35 * np.clip(5 * years + 1, -1, 0))),
         only(db, shaped(db, "plateau", 730, lambda years: 0.65 + 0.3 * np.minimum(years + 0.5, 0))),
     ):
         assert (link.state, link.peak) == ("no_trend", pytest.approx(0.66 * SPEED, rel=0.04))
+
+
+def test_the_weeks_before_a_link_went_into_service_do_not_count(db):
+    link = only(db, shaped(db, "new", 365, lambda years: np.maximum(0.6 + 1.2 * years, 1e-5)))
+    assert link.full.expected == pytest.approx((NOW + YEAR / 6) * SECOND, abs=14 * DAY)
+    link = only(db, shaped(db, "standby", 365, lambda years: np.where(years > -0.3, 0.7, 1e-5)))
+    assert (link.state, link.peak) == ("no_trend", pytest.approx(0.71 * SPEED, rel=0.03))
 
 
 def test_a_link_that_was_over_in_its_busy_season_is_warned_of(tool, db):
@@ -177,7 +185,7 @@ def test_the_last_week_is_shown_and_counts_in_the_order(tool, db):
         return lambda years: np.where(years * YEAR < -days * 86400, then, now)
 
     histories = {
-        "risen": since(6, 0.4, 0.94),
+        "risen": since(6.9, 0.4, 0.94),
         "touched": lambda years: np.where(abs(years * YEAR + 3 * 86400) < 43200, 1.6, 0.4),
         "filling": lambda years: 0.7 * 1.5**years,
         "fallen": since(25, 0.9, 0.16),

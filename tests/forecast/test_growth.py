@@ -99,7 +99,8 @@ def test_odd_series_get_ordered_answers_that_owe_nothing_to_their_company():
     weekly[:5] = 7
     weekly[rng.random(weekly.shape) < rng.random((60, 1))] = np.nan
     weekly[np.arange(70) < rng.integers(0, 50, (60, 1))] = np.nan
-    found, enough = projected(weekly, 10), np.isfinite(weekly).sum(axis=1) >= 8
+    in_service = weekly > np.nan_to_num(peaks.medians(weekly[:, -5:]))[:, None] / 10
+    found, enough = projected(weekly, 10), in_service.sum(axis=1) >= 8
     assert (np.isfinite(found.level) == enough).all()
     assert ((found.earliest <= found.expected) & (found.expected <= found.latest))[enough].all()
     for row in range(0, 60, 4):
