@@ -19,6 +19,7 @@ _EDGES = 1 / (1 + np.exp(-np.linspace(-10, 10, 401)))
 _LEVELS, _CHANCES = (_EDGES[1:] + _EDGES[:-1]) / 2, np.diff(_EDGES) / np.diff(_EDGES).sum()
 _T = (2 * _LEVELS - 1) / np.sqrt(2 * _LEVELS * (1 - _LEVELS)) / 2.92
 """Student's t with two degrees of freedom at those levels, scaled to 1 at its 95% point."""
+_LEAST_CHANCE = 1e-5
 _FEWEST_LEVELS, _FAR = 5, 1.5
 _BISECTIONS = 40
 
@@ -79,7 +80,7 @@ class Replies(NamedTuple):
         chances = np.where(np.isnan(self.ceilings + self.medians[:, 0]), np.nan, 0)
         chances += np.take_along_axis(self.beyond, places, axis=1) @ _CHANCES
         # In half of such hours, the p95 is above its forecast.
-        chances = np.maximum(chances, 0.025 * (values < self.p95s))
+        chances = np.maximum(chances, np.where(values < self.p95s, 0.025, _LEAST_CHANCE))
         beyond = 0.001 * self.ceilings / np.maximum(values, 1e-9)
         return np.asarray(np.minimum(chances, np.where(values > self.ceilings, beyond, 1)))
 

@@ -20,6 +20,8 @@ _WHOLE_SHARE, _LEAST_SHARE = 0.92, 0.55
 _RECENT_SHARE = constant([0.5, 1, 1.5, 3])[:, None, None]
 _WIDTH_SHARE = constant([0.05, 0.1, 0.15, 0.5])[:, None, None]
 _DOUBT_SHARE = constant([1.5, 3, 5, 15])[:, None, None]
+_FLOOR_LEVELS = tuple(1 - 2 * (1 - level) for level in TAIL_LEVELS)
+"""Where slow replies all take the same time, a bound just short of the window's would be passed by every one."""
 _CHANCES = 1 - constant(TAIL_LEVELS)[:, None, None]
 
 
@@ -55,9 +57,9 @@ def fit_shape(states: States, errors: Floats, widths: Floats) -> None:
     shares = quantiles(errors / (np.where(errors < 0, *widths) + TINY), BODY_LEVELS)
     shares = shares.clip(np.where(prior < 0, -1, 0), prior > 0)
     states["body"] = shares + (prior - shares) * 50 / (50 + count)
-    points = quantiles(errors - widths[1], (0.95, *TAIL_LEVELS))
-    whole = points[1:] - points[0]
+    points = quantiles(errors - widths[1], (0.95, *TAIL_LEVELS, *_FLOOR_LEVELS))
+    whole, floors = np.split(points[1:] - points[0], 2)
     running = _running(track(states, errors, widths[1] + points[0])[..., ::8], widths[1, :, ::8])
     usual = np.sort(running)[..., running.shape[-1] // 2, None]
-    states["excesses"] = np.maximum(_WHOLE_SHARE * whole - usual, _LEAST_SHARE * whole)
+    states["excesses"] = np.maximum(np.maximum(_WHOLE_SHARE * whole - usual, _LEAST_SHARE * whole), floors)
     states["tail_values"] = count + 1

@@ -67,6 +67,13 @@ def test_a_bound_is_passed_about_as_often_as_it_says(maker, level, least, most):
     assert found["to_tcp"] < 1
 
 
+@pytest.mark.parametrize("share", [0.03, 0.005])
+def test_a_far_bound_clears_slow_replies_that_all_take_the_same_time(share):
+    rng = np.random.default_rng(1)
+    values = 20 + rng.gamma(2, 0.3, 6000) + 290 * (rng.random(6000) < share)
+    assert np.mean(values[3000:] > delaycast.backtest(values, quantile=0.999)["quantile"][3000:]) <= 0.002
+
+
 def test_with_little_history_a_far_tail_errs_high_and_says_so():
     rng = np.random.default_rng(0)
     young = [fed(MAKERS["gamma"](rng, 50)).forecast(quantile=0.999) for _ in range(10)]
