@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 EXAMPLES = ["delaycast capacity", "delaycast capacity 'core/*' --json"]
 _HEADINGS = ("LINK", "SPEED", "P95", "BUSIEST HOUR", "LAST WEEK", "LIMIT", "GROWTH/YEAR", "FULL")
-_DROP_ORDER = ("LIMIT", "SPEED", "P95", "BUSIEST HOUR", "GROWTH/YEAR")
+_DROP_ORDER = ("LIMIT", "SPEED", "BUSIEST HOUR", "LAST WEEK")
 _SOON = 90 * 86400 * SECOND
 _NO_DATE = {
     "over": "already over",
@@ -86,13 +86,12 @@ def _cells(link: "Link", zone: tzinfo) -> list[str]:
         format_value(TRAFFIC, rate) if math.isnan(link.series.speed) else format_share(rate / link.series.speed)
         for rate in (link.peak, link.last_week, link.threshold)
     ]
-    growth = "-" if math.isnan(link.growth) else "none seen"
+    growth = "-" if math.isnan(link.growth) else "seasonal" if link.state == "seasonal" else "none seen"
     if link.trending or link.state == "may_grow":
         growth = (f"{link.growth:+.0%}" if link.growth < 10 else ">999%") + "?" * (not link.trending)
     if link.full and link.state != "over":
         expected, earliest, latest = (_date(time, zone) for time in link.full)
         full = f"{expected} ({earliest} to {latest})" if latest else f"{expected} ({earliest} or later)"
-        full += ", in season" * (link.state == "seasonal")
     else:
         full = _NO_DATE[link.state].format(end=_date(link.end, zone), last_over=_date(link.last_over, zone))
     return [printable(link.series.title), speed, p95 + ("*" if _rough(link) else " "), *loads, growth, full]
@@ -150,8 +149,8 @@ def _notes(found: list["Link"], zone: tzinfo) -> list[str]:
         notes.append(f"The busiest hour is a mean over two hours, and so a little low, for {names(blurred)}.")
     if touched := [link for link in found if link.last_week >= link.threshold and link.state not in ("over", "ended")]:
         notes.append(f"Listed early for reaching the limit last week, which a typical week does not: {names(touched)}.")
-    if "seasonal" in states:
-        notes.append("A date in season is for a link that was over its limit in the last busy season.")
+    if seasonal := [link for link in found if link.state == "seasonal"]:
+        notes.append(f"Over the limit in the last busy season, and dated by the next: {names(seasonal)}.")
     if stepped := [f"{link.series.title} near {_date(link.stepped, zone)}" for link in found if link.stepped]:
         notes.append(f"A step is not counted as growth: {first_few(stepped, 3)}.")
     if states & {"too_short", "too_far"}:

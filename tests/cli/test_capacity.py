@@ -177,7 +177,7 @@ def test_a_link_that_was_over_in_its_busy_season_is_warned_of(tool, db):
         assert (link.state, link.full) == ("was_over", None)
         assert link.last_over == pytest.approx((NOW - 0.35 * YEAR) * SECOND, abs=21 * DAY)
     screen = tool.output("capacity")
-    assert screen.index("), in season") < screen.index("was over until 20")
+    assert screen.index("seasonal  20") < screen.index("was over until 20")
 
 
 def test_the_last_week_is_shown_and_counts_in_the_order(tool, db):
