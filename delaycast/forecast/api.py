@@ -138,6 +138,6 @@ class Forecaster:
 
 
 def _steps(horizon: int) -> Ints:
-    if not 1 <= horizon <= HORIZONS[-1]:
-        raise ValueError(f"the horizon must be from 1 to {HORIZONS[-1]} samples, not {horizon}")
+    if horizon not in range(1, HORIZONS[-1] + 1):
+        raise ValueError(f"the horizon must be from 1 to {HORIZONS[-1]} samples, not {horizon!r}")
     return np.array([horizon])
