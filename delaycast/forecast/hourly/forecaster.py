@@ -9,17 +9,28 @@ from numpy.typing import NDArray
 from delaycast.forecast.hourly.clock import local_hours, on_local_clock
 from delaycast.forecast.hourly.evidence import hour_evidence, peak_evidence, series_clues
 from delaycast.forecast.hourly.gate import ordered, pretrained
-from delaycast.forecast.hourly.interval import spanning_states, spanning_steps, towards_own_errors
+from delaycast.forecast.hourly.growth import Growth
+from delaycast.forecast.hourly.habit import Habit
+from delaycast.forecast.hourly.interval import (
+    above_the_floor,
+    spanning_states,
+    spanning_steps,
+    spanning_the_unseen,
+    towards_own_errors,
+)
 from delaycast.forecast.hourly.members import REHEARSED
 from delaycast.forecast.hourly.network import network_forecast, paper_forecast
 from delaycast.forecast.hourly.pattern import has_daily_pattern, usual_range
 from delaycast.forecast.hourly.rehearsal import Rehearsal
+from delaycast.forecast.hourly.step import Step
 from delaycast.forecast.hourly.table import DAYS, HISTORY, LARGEST, WEEK, Table, filled
 from delaycast.records import BAND, HOUR, PREDICTION, Band, Bools, Floats, Ints, Prediction, blank
 from delaycast.series import LONGEST_DAYS, Metric, Model
 
 _BLOCK = 32
 """So many series are taken together: enough to share numpy's overhead, and few enough to stay in the cache."""
+_UNSEEN_TRAFFIC, _UNSEEN_DELAY = (np.log(10), np.log(3)), (np.log(1.25), np.log(3))
+"""How far below and above the forecast an hour may lie, in logs, at a time of day that was never measured."""
 
 
 class Hourly(NamedTuple):
@@ -36,6 +47,16 @@ class Hourly(NamedTuple):
     daily: Bools
     """Whether it has a daily pattern."""
     network_share: Floats
+
+
+class _Found(NamedTuple):
+    """In the metric's unit: `hours[3, series, leads]`, `peak[3, series, 1]` and the lone `member[series, leads]`."""
+
+    hours: Floats
+    peak: Floats
+    member: Floats
+    share: Floats
+    daily: Bools
 
 
 def history_row(hours: Ints, values: Floats, start: int) -> Floats:
@@ -99,47 +120,69 @@ def forecast_hours(
 def _fill(
     made: Hourly, rows: Ints, metric: Metric, history: Floats, origin: int, leads: Ints, model: Model, seed: int
 ) -> None:
-    table = Table.of(history, origin)
-    rehearsal = Rehearsal(table)
-    clues = series_clues(rehearsal, metric.tuning.mean_reverting)
+    traffic, measured = metric.tuning.mean_reverting, Table.of(history, origin)
+    naive = _naive(history, 7 if len(leads) > 25 else 1)
+    if model in ("naive", "paper"):
+        # These are yardsticks, so they take history as it is.
+        found = _forecast(measured, naive, metric, leads, model, seed)
+    else:
+        step = Step.of(measured, history, multiplies=traffic)
+        growth = Growth.of(step.history) if traffic else Growth.none()
+        found = _forecast(Table.of(growth.removed(step.history), origin), naive, metric, leads, model, seed)
+        found = found._replace(
+            hours=step.spanning(growth.added(found.hours, leads), leads),
+            peak=step.spanning(growth.added_to_peak(found.peak, found.hours, leads), 0),
+            member=found.member * growth.factors(leads),
+        )
+    hours, naive = ordered(*found.hours.clip(0, LARGEST)), _coming(naive, leads)
+    if model == "naive":
+        hours = ordered(naive, *hours[1:])
+    # The highest hour is at least as high as each, so no quantile of it lies below that quantile of any hour.
+    peaks = ordered(*np.maximum(found.peak[..., 0].clip(0, LARGEST), hours.max(axis=2)))
+    for at, name in enumerate(BAND.names or ()):
+        made.hours[name][rows], made.peak[name][rows] = hours[at], peaks[at]
+    made.hours["naive"][rows] = naive
+    made.hours["network"][rows] = np.nan if model == "naive" else found.member.clip(0, LARGEST)
+    made.usual[rows], made.daily[rows], made.network_share[rows] = usual_range(measured), found.daily, found.share
+
+
+def _forecast(table: Table, naive: Floats, metric: Metric, leads: Ints, model: Model, seed: int) -> _Found:
+    traffic, rehearsal, count = metric.tuning.mean_reverting, Rehearsal(table), len(naive)
+    clues = series_clues(rehearsal, traffic)
     band = pretrained("hours").band(hour_evidence(rehearsal, clues, leads))
     peak = pretrained("peak").band(peak_evidence(rehearsal, clues, band))
-    if metric.tuning.mean_reverting:
+    if traffic:
         band = towards_own_errors(band, rehearsal, leads)
     else:
-        band = spanning_states(band, rehearsal)
+        band = above_the_floor(spanning_states(band, rehearsal), rehearsal)
     band = spanning_steps(band, rehearsal, leads)
-    coming = slice(None), REHEARSED + leads // 24 % 7, leads % 24
-    naive = _naive(history, 7 if len(leads) > 25 else 1)
+    daily = has_daily_pattern(table, rehearsal.daily, metric.tuning.negligible_change)
     share: Floats
     if model == "naive":
-        member, share = table.logs_of(naive.reshape(len(rows), -1)).reshape(naive.shape), np.zeros(len(rows))
+        member, share = table.logs_of(naive.reshape(count, -1)).reshape(naive.shape), np.zeros(count)
     elif model == "paper":
-        member, share = paper_forecast(table, seed), np.ones(len(rows))
+        member, share = paper_forecast(table, seed), np.ones(count)
     else:
         method = metric.tuning.optimiser if model == "auto" else model
         member, earned = network_forecast(rehearsal, metric.tuning.network_inputs, method, seed)
-        share = earned if model == "auto" else np.ones(len(rows))
+        share = earned if model == "auto" else np.ones(count)
     if model == "auto":
-        band[0] += share[:, None] * (member[coming] - band[0])
+        band[0] += share[:, None] * (_coming(member, leads) - band[0])
+        if not traffic:
+            habit = Habit.of(table, metric.tuning.negligible_change)
+            band, daily = habit.followed(band, leads), daily | habit.slower
     else:
         # A lone member's interval is as much wider than the blend's as its errors were larger.
         widening = (rehearsal.error_of(member) / rehearsal.error_of(rehearsal.blend)).clip(1, 100)
-        band = member[coming] + (band - band[0]) * widening[:, None]
-    hours = ordered(*(table.values(logs) for logs in band))
-    if model == "naive":
-        hours = ordered(naive[coming], *hours[1:])
-    # The highest hour is at least as high as each, so no quantile of it lies below that quantile of any hour.
-    peaks = ordered(*np.maximum([table.values(logs) for logs in peak], hours.max(axis=2)))
-    for at, name in enumerate(BAND.names or ()):
-        made.hours[name][rows], made.peak[name][rows] = hours[at], peaks[at]
-    made.hours["naive"][rows] = naive[coming]
-    made.hours["network"][rows] = np.nan if model == "naive" else table.values(member[coming])
-    made.usual[rows], made.daily[rows] = (
-        usual_range(table, rehearsal.latest),
-        has_daily_pattern(table, rehearsal.daily, metric.tuning.negligible_change),
-    )
-    made.network_share[rows] = share
+        band = _coming(member, leads) + (band - band[0]) * widening[:, None]
+    band = spanning_the_unseen(band, table, leads, _UNSEEN_TRAFFIC if traffic else _UNSEEN_DELAY)
+    hours, peaks = (ordered(*map(table.values, logs)) for logs in (band, peak[..., None]))
+    return _Found(hours, peaks, table.values(_coming(member, leads)), share, daily)
+
+
+def _coming(days: Floats, leads: Ints) -> Floats:
+    """`[series, leads]` from `[series, REHEARSED + 7, 24]`. Later weeks repeat the first."""
+    return days[:, REHEARSED + leads // 24 % 7, leads % 24]
 
 
 def _naive(history: Floats, period: int) -> Floats:

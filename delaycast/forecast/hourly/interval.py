@@ -4,8 +4,8 @@ import numpy as np
 
 from delaycast.forecast.hourly.members import MEMBERS, REHEARSED
 from delaycast.forecast.hourly.rehearsal import ALL_DAY, NEARBY, Rehearsal
-from delaycast.forecast.hourly.table import TINY, WEEK, filled, median, quantiles
-from delaycast.records import Floats, Ints
+from delaycast.forecast.hourly.table import DAYS, TINY, WEEK, Table, filled, median, quantiles
+from delaycast.records import Bools, Floats, Ints
 
 _OWN_SHARE, _RECENT_SHARE = 0.35, 0.6
 _FEWEST_HOURS = 96
@@ -16,6 +16,9 @@ _EMPTY_SHARE, _STRAY_SHARE = 0.6, 0.04
 """There are two states if this much of the range, in its middle, holds no more than this share of the hours."""
 _FLIPS, _FLIP_HOURS = 2, 48
 _BY_THE_CLOCK = 3
+_FLOOR_MARGIN, _FLOOR_MOVES = 0.05, 2
+"""How far below the least delay a bound may lie: so much in logs, and so many usual moves from hour to hour."""
+_RARELY = 0.25
 
 
 def towards_own_errors(band: Floats, rehearsal: Rehearsal, leads: Ints) -> Floats:
@@ -56,6 +59,8 @@ def spanning_states(band: Floats, rehearsal: Rehearsal) -> Floats:
     week = rehearsal.latest[:, :WEEK]
     lowest, low, high, highest = (point[:, None] for point in quantiles(week, 0.03, 0.12, 0.88, 0.97))
     middle = (low + high) / 2
+    # An incident far beyond both states is neither of them.
+    lowest, highest = np.maximum(lowest, 2 * low - high), np.minimum(highest, 2 * high - low)
     between = (np.abs(week - middle) < _EMPTY_SHARE * (high - low) / 2).sum(axis=1) / np.isfinite(week).sum(axis=1)
     two = (between < _STRAY_SHARE) & (high > low)[:, 0] & (rehearsal.daily.max(axis=1) < _BY_THE_CLOCK)
     sides = np.sign(week[:, :_FLIP_HOURS] - middle)
@@ -63,3 +68,32 @@ def spanning_states(band: Floats, rehearsal: Rehearsal) -> Floats:
     lower = np.where(two[:, None] & (flipping | (band[1] < middle)), np.minimum(band[1], lowest), band[1])
     upper = np.where(two[:, None] & (flipping | (band[2] > middle)), np.maximum(band[2], highest), band[2])
     return np.array([band[0], lower, upper])
+
+
+def above_the_floor(band: Floats, rehearsal: Rehearsal) -> Floats:
+    """The lower bound kept near the least delay that was ever seen, since a path's length sets a floor."""
+    table = rehearsal.table
+    moves = filled(median(np.abs(np.diff(rehearsal.latest))))
+    margin = _FLOOR_MARGIN + _FLOOR_MOVES * moves + np.exp(-table.known.sum(axis=(1, 2)) / 24)
+    floor = (np.fmin.reduce(table.flat, axis=1) - margin)[:, None]
+    return np.array([band[0], np.maximum(band[1], floor), band[2]])
+
+
+def spanning_the_unseen(band: Floats, table: Table, leads: Ints, reach: tuple[float, float]) -> Floats:
+    """The bounds widened by `reach`, down and up in logs, at times of the day or week that measuring passes over.
+
+    No error was ever scored there, so the gate takes them to be as calm as the rest.
+    """
+    begun = np.maximum.accumulate(table.known.reshape(len(table.known), -1), axis=1).reshape(table.known.shape)
+
+    def unseen(alike: Bools) -> Floats:
+        seen, chances = ((hours & alike).sum(axis=1) for hours in (table.known, begun))
+        return np.asarray((chances >= 2) * (seen < _RARELY * chances) / (1 + seen) ** 2)
+
+    weekend, hour = table.weekend[:DAYS], leads % 24
+    by_type = np.where(
+        table.weekend[DAYS + leads // 24 % 7, hour], *(unseen(kind)[:, hour] for kind in (weekend, ~weekend))
+    )
+    share = np.maximum(by_type, unseen(np.ones_like(weekend))[:, hour])
+    lower, upper = band[0] - reach[0] * share, band[0] + reach[1] * share
+    return np.array([band[0], np.minimum(band[1], lower), np.maximum(band[2], upper)])

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.forecast.hourly.table import TINY, WEEK, Table, filled, median, quantiles
+from delaycast.forecast.hourly.table import DAYS, TINY, WEEK, Table, filled, median, pick, quantiles
 from delaycast.records import BAND, Band, Bools, Floats, blank
 
 _CONVINCING = 4.5
@@ -41,9 +41,9 @@ def has_daily_pattern(table: Table, evidence: Floats, negligible: float) -> Bool
     return np.asarray(alike & (high - low > np.maximum(negligible, _SMALLEST_SWING * low)))
 
 
-def usual_range(table: Table, newest_first: Floats) -> NDArray[Band]:
+def usual_range(table: Table) -> NDArray[Band]:
     """The median of the last week's worth of known hours, and their 5% and 95% points."""
-    latest = newest_first[:, :WEEK]
+    latest = pick(table.logs, table.latest(WEEK, np.array([DAYS])))[:, 0]
     usual = blank(len(latest), BAND)
     usual["forecast"], usual["lower"], usual["upper"] = map(table.values, quantiles(latest, 0.5, 0.05, 0.95))
     return usual

@@ -130,3 +130,15 @@ def nearby_hours(span: float) -> Floats:
     """`[24, 24]`: multiplying a table by it averages each hour with those within about `span` of it."""
     weights = np.exp(-np.abs(HOURS[:, None] - HOURS) / span)
     return np.asarray(weights / weights.sum(axis=0), np.float32)
+
+
+def ordinary_days(cells: Floats, weekend: Bools, ignored: int) -> Floats:
+    """Like `cells[series, DAYS, 24]`: what the hour and the type of day add to the level of the week around them.
+
+    The last `ignored` days have no say, so that what is new in them stands out against it.
+    """
+    cells, earlier = cells[:, :-ignored], weekend[:-ignored]
+    levels = np.pad(median(cells), ((0, 0), (3, 3)), constant_values=np.nan)
+    shapes = cells - median(np.lib.stride_tricks.sliding_window_view(levels, 7, axis=1))[..., None]
+    off, working = (median(np.where(kind, shapes, np.nan).mT)[:, None] for kind in (earlier, ~earlier))
+    return np.where(weekend, off, working)
