@@ -68,6 +68,12 @@ def test_a_step_back_to_an_earlier_level_stays_there():
     assert made["lower"].min() > 19
 
 
+@pytest.mark.parametrize("age", [2, 8])
+def test_a_second_step_is_not_hidden_by_the_first(age):
+    made = forecast(DELAY, 80 + noise(0.1) - 20 * (LEAD >= -50) - 12 * (-age <= LEAD)).hours
+    np.testing.assert_allclose(made["forecast"], 48, atol=4)
+
+
 def test_a_path_with_a_habit_of_returning_is_forecast_to_return():
     made = forecast(DELAY, 21 + noise(0.1) + 60 * (LEAD % 155 >= 147)).hours
     assert made["forecast"][:, 12:].max() < 40

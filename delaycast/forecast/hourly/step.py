@@ -102,7 +102,9 @@ def _newest_step(departures: Floats) -> tuple[Ints, Floats, Floats, Bools]:
     progress = ratio((departures - old) * np.sign(size), np.abs(size))
     new_side = progress > 0.5
     clear = (np.abs(size) > _CLEAR * spread + TINY) & ~np.isnan(before[:, -1:]) & (age >= _YOUNGEST)
-    holds = new_side[:, :_YOUNGEST].all(axis=1, keepdims=True)
+    # If the latest hours have left the new level, either way, the gate must see that this series moves.
+    latest = np.abs(progress[:, :_YOUNGEST] - 1)
+    holds = (latest.min(axis=1, keepdims=True) < 1 / _CLEAR) & new_side[:, :_YOUNGEST].all(axis=1, keepdims=True)
     habit = _has_returned(new_side & (age <= _AGES), ~np.isnan(departures), age)
     return age, np.where(clear & holds & ~habit, size, 0), spread, new_side
 
