@@ -147,7 +147,7 @@ def test_no_forecast_changes_when_later_samples_do(model):
     hours = span(9)
     rates = office(hours, noise=0.2)
     changed = np.where(hours < MONDAY + 7 * DAY, rates, rates[::-1] * 50)
-    before, after = (backtest_days(hours, values, model=model)[2] for values in (rates, changed))
+    before, after = (backtest_days(hours, values, model=model, since=hours[7 * 24])[2] for values in (rates, changed))
     assert before[: 8 * 24].tobytes() == after[: 8 * 24].tobytes()
     assert before[8 * 24 :].tobytes() != after[8 * 24 :].tobytes()
     assert forecast_day(hours, changed, MONDAY + 7 * DAY, model=model).tobytes() == before[7 * 24 : 8 * 24].tobytes()
