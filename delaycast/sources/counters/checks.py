@@ -11,7 +11,7 @@ from delaycast.series import TRAFFIC
 from delaycast.sources.counters import polling
 from delaycast.sources.counters.naming import Names, is_utf8
 from delaycast.sources.counters.patterns import matches, setting_for
-from delaycast.sources.counters.rates import Rate, uptime
+from delaycast.sources.counters.rates import Rate
 from delaycast.sources.interface import Recall, Stored
 from delaycast.text import first_few
 
@@ -25,7 +25,7 @@ def check(settings: Traffic, recall: Recall) -> str:
     names, stored = Names(), polling.stored_series(settings, recall) or {}
     polling.inform(names, stored)
     counters = polling.poller(settings, names, _WATCH_SECONDS)
-    rates, began = counters.poll(), uptime()
+    first = rates = counters.poll()
     if isinstance(settings, Snmp):
         # Stuck and stale counters show only in a second reading.
         time.sleep(_PAUSE_SECONDS)
@@ -37,9 +37,9 @@ def check(settings: Traffic, recall: Recall) -> str:
         raise DelaycastError(f"none matches traffic.interfaces; this machine has {present}")
     lines = [first_few([rate.interface for rate in rates]) or "no physical interface is up"]
     lines += polling.quirks(counters, names).values()
-    if still := [rate.interface for rate in rates if rate.held]:
+    if still := list({rate.interface: None for rate in (*first, *rates) if rate.held}):
         lines.append(
-            f"the counters of {first_few(still, 5)} stood still for {uptime() - began:.0f} s: they are idle, "
+            f"the counters of {first_few(still, 5)} stood still for {_WATCH_SECONDS:.0f} s or more: they are idle, "
             "or refresh slowly, and then polls wait for each refresh"
         )
     return "\n".join([*lines, *_odd_names(rates), *_unused_settings(settings, rates, stored)])
