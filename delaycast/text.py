@@ -1,6 +1,7 @@
 """Users' bytes as text, and users' text made safe to show."""
 
 from collections.abc import Callable, Sequence
+from typing import SupportsInt
 
 # Given its full choice, the library takes the "µs" of a Western file for another script's letters, and the unit is
 # lost. Other code pages come out with garbled words but intact numbers, which is all that a ping log needs.
@@ -33,3 +34,11 @@ def first_few(names: Sequence[str], most: int = 10, show: Callable[[str], str] =
     """
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(map(show, names[:most])) + more
+
+
+def counted(number: SupportsInt, noun: str) -> str:
+    """
+    >>> counted(1, "row"), counted(1200, "late reply")
+    ('1 row', '1,200 late replies')
+    """
+    return f"{int(number):,} " + (noun if number == 1 else noun[:-1] + "ies" if noun.endswith("y") else noun + "s")

@@ -13,6 +13,7 @@ from delaycast import paths
 from delaycast.cli import inputs, terminal
 from delaycast.cli.stores import ConfigOption, StateDirOption, config_path, own_folder
 from delaycast.errors import DelaycastError, UsageError
+from delaycast.text import counted
 from delaycast.units import format_duration, format_value, parse_rate
 
 if TYPE_CHECKING:
@@ -85,16 +86,12 @@ def import_(
         print(f"  {_for_service()}")
 
 
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def _amount(samples: int, means: int) -> str:
     """
     >>> _amount(1, 0), _amount(0, 48), _amount(0, 0)
     ('1 sample', '48 coarse means', '0 samples')
     """
-    parts = [_counted(samples, "sample")] * bool(samples or not means) + [_counted(means, "coarse mean")] * bool(means)
+    parts = [counted(samples, "sample")] * bool(samples or not means) + [counted(means, "coarse mean")] * bool(means)
     return " and ".join(parts)
 
 
@@ -113,7 +110,7 @@ def _report(plan: "Plan", folder: Path, replace: bool, dry_run: bool) -> None:
                 "was lost, cannot be told from measured ones. They stay."
             )
         if earlier.extremes_lost:
-            shared = _counted(earlier.extremes_lost, "roll-up")
+            shared = counted(earlier.extremes_lost, "roll-up")
             terminal.say(f"The measured minimum or maximum is unknown in {shared} that delaycast 0.1 imported into.")
     elif replace:
         terminal.say(f"There is no earlier import of {title} to replace.")

@@ -10,8 +10,9 @@ from delaycast.errors import UsageError
 from delaycast.readers.cells import NOWHERE, Forms
 from delaycast.readers.measures import unit_of
 from delaycast.readers.quantities import Unit, parse_unit
-from delaycast.readers.reading import Reading, counted, listing
+from delaycast.readers.reading import Reading, listing
 from delaycast.records import Bools, Floats
+from delaycast.text import counted
 
 _NUMBER = re.compile(
     r"\s*(?:time=)?(?P<sign>[-−+<]?) ?(?P<body>0{1,3}(?:[ '’]000){1,7}(?:[.,]0{1,30})?|[.,]?0[0.,]{0,60})"

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from delaycast.errors import DelaycastError, UsageError
 from delaycast.readers.cells import Cells
 from delaycast.readers.recording import ReadOptions
@@ -21,14 +19,6 @@ def quote(text: str) -> str:
 
 def listing(names: Sequence[str], most: int = _LISTED) -> str:
     return first_few(names, most, quote)
-
-
-def counted(number: int | np.integer, noun: str) -> str:
-    """
-    >>> counted(1, "row"), counted(1200, "late reply")
-    ('1 row', '1,200 late replies')
-    """
-    return f"{number:,} " + (noun if number == 1 else noun[:-1] + "ies" if noun.endswith("y") else noun + "s")
 
 
 @dataclass(frozen=True)

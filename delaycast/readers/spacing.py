@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from delaycast.readers.reading import Reading, counted
+from delaycast.readers.reading import Reading
 from delaycast.readers.recording import Times
 from delaycast.records import SECOND, Floats
 from delaycast.series import Kind
+from delaycast.text import counted
 from delaycast.units import format_duration, format_time
 
 _STRETCH = 6

@@ -11,9 +11,10 @@ from delaycast.readers.ping.lines import FPING, PROBES, ROUTEROS, Role, classify
 from delaycast.readers.ping.log import Log, read_log
 from delaycast.readers.ping.runs import assign_slots
 from delaycast.readers.quantities import MS, parse_unit
-from delaycast.readers.reading import Reading, counted
+from delaycast.readers.reading import Reading
 from delaycast.readers.recording import Recording
 from delaycast.records import Floats
+from delaycast.text import counted
 
 _SAMPLE = 50_000
 _RUN_TOGETHER = re.compile(rb" (?=\d{1,6} bytes from |From |--- \S{1,260} ping|\d{1,9} packets trans|\S{1,10} min/)")

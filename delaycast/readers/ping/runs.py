@@ -8,8 +8,9 @@ import numpy as np
 from delaycast.readers.cells import latest
 from delaycast.readers.ping.lines import Role
 from delaycast.readers.ping.log import Log
-from delaycast.readers.reading import Reading, counted
+from delaycast.readers.reading import Reading
 from delaycast.records import Bools, Floats, Ints
+from delaycast.text import counted
 
 _WRAP = 1 << 16
 _LATE = 256

@@ -4,8 +4,9 @@ import numpy as np
 
 from delaycast.readers.cells import Forms, latest, upcoming
 from delaycast.readers.ping.lines import FPING, PROBES, WINDOWS, Line, Role
-from delaycast.readers.reading import Reading, counted, listing
+from delaycast.readers.reading import Reading, listing
 from delaycast.records import Bools, Ints
+from delaycast.text import counted
 
 _UNKNOWN = "is neither a reply nor a loss that delaycast knows"
 

@@ -11,7 +11,7 @@ from delaycast.readers.cells import Cells, Forms
 from delaycast.readers.measures import to_recording
 from delaycast.readers.numbers import in_one_unit, read_numbers
 from delaycast.readers.quantities import FAILURE, words
-from delaycast.readers.reading import Reading, counted, quote
+from delaycast.readers.reading import Reading, quote
 from delaycast.readers.recording import Recording, Times
 from delaycast.readers.stamps import content, read_stamps
 from delaycast.readers.table import columns, labels
@@ -19,6 +19,7 @@ from delaycast.readers.table.columns import Column
 from delaycast.readers.table.layout import Table, find_table
 from delaycast.readers.table.status import flagged_lost
 from delaycast.records import Bools
+from delaycast.text import counted
 
 _EXPORT = "a delaycast export"
 _ZONE_NAMES = ("tz", "timezone", "time_zone", "utc_offset")

@@ -8,10 +8,11 @@ import numpy as np
 
 from delaycast.readers.cells import Cells, compact, form_of, positions
 from delaycast.readers.quantities import FAILURE, parse_unit
-from delaycast.readers.reading import Reading, counted, quote
+from delaycast.readers.reading import Reading, quote
 from delaycast.readers.stamps import content
 from delaycast.readers.table.separators import find_separator, split
 from delaycast.records import Bools, Ints
+from delaycast.text import counted
 
 _HEAD = 400
 _MAX_COLUMNS = 20_000
