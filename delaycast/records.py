@@ -9,7 +9,7 @@ Times are Unix microseconds, values are in their metric's unit, and NaN means th
 
 from collections.abc import Iterable
 from enum import IntEnum
-from typing import Annotated, Any, NamedTuple, TypeAlias, TypeVar, cast
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, TypeVar, cast, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +40,12 @@ RELEARNT = frozenset(
 
 OUTAGE = 5
 """This many losses in a row are an outage."""
+
+IncidentKind: TypeAlias = Literal["down", "flapping", "lossy", "slow", "threshold", "fault"]
+INCIDENT_KINDS: tuple[IncidentKind, ...] = get_args(IncidentKind)
+
+LOSS_WINDOW = 300.0
+"""The seconds over which a series' recent loss is counted."""
 
 CONDITIONS = {"down": "down", "departure": "departed", "threshold": "over_threshold"}
 """The event that begins each condition, and the field of a Summary that is set while it holds."""
@@ -172,6 +178,27 @@ class Shape(np.void):
     """For the same horizons, the share of values inside the interval between the last two trainings."""
 
 
+class Condition(np.void):
+    """What incident detection makes of a series now."""
+
+    kind: np.uint8
+    """0 while all is well, and otherwise one more than its place in INCIDENT_KINDS."""
+    since: np.int64
+    """When that began or, while all is well, when the last trouble ended. 0 if neither is known."""
+    recent: np.float32
+    """The median of its latest values, and below it what is usual at this hour."""
+    usual: np.float32
+    jitter: np.float32
+    """The mean difference between successive recent values."""
+    loss: np.float32
+    """The share of its probes that were lost, and below it the share of its values above the user's threshold."""
+    above: np.float32
+    window: np.float32
+    """The seconds over which those two were counted: LOSS_WINDOW, but less at first and more for a slow series."""
+    outcome: np.uint8
+    """The reason for its last loss."""
+
+
 class Latest(Stamped):
     """A watched series now: its newest sample (`time` is 0 before the first) and what is expected next."""
 
@@ -185,6 +212,7 @@ class Latest(Stamped):
     outlook: Annotated[Band, len(HORIZONS)]
     summary: Summary
     distribution: Shape
+    condition: Condition
 
 
 class Checkpoint(Stamped):
@@ -215,7 +243,7 @@ class Health(Stamped):
 MEASUREMENT, BAND, PREDICTION = layout(Measurement), layout(Band), layout(Prediction)
 SAMPLE, AHEAD, EVENT, TRAINING = layout(Sample), layout(Ahead), layout(EventRecord), layout(Training)
 SUMMARY, SHAPE, LATEST = layout(Summary), layout(Shape), layout(Latest)
-CHECKPOINT, HEALTH = layout(Checkpoint), layout(Health)
+CONDITION, CHECKPOINT, HEALTH = layout(Condition), layout(Checkpoint), layout(Health)
 
 
 class Models(NamedTuple):

@@ -280,6 +280,10 @@ class Forecasting(Section):
     training_cpu: Share = 0.1
 
 
+class Incidents(Section):
+    hold: Annotated[Seconds, duration("100ms", "1h")] = 30.0
+
+
 class Retention(Section):
     retention: Annotated[Seconds, duration("1m", "3650d")] = 7 * 86400.0
     max_size: Annotated[Size, Field(ge=1_000_000)] = 5_000_000_000
@@ -293,6 +297,7 @@ class Config(Section):
     traffic: Traffic = Field(default_factory=Traffic)
     snmp: Annotated[tuple[Snmp, ...], OneOrMore, Field(max_length=MAX_DEVICES)] = ()
     forecast: Forecasting = Field(default_factory=Forecasting)
+    incidents: Incidents = Field(default_factory=Incidents)
     store: Retention = Field(default_factory=Retention)
     influxdb: Influx | None = None
     http: Http | None = None

@@ -32,7 +32,18 @@ ALTER TABLE day_ahead ADD COLUMN layout TEXT NOT NULL DEFAULT 'day_ahead'
 ALTER TABLE day_ahead ADD COLUMN stored REAL NOT NULL DEFAULT 0
 DROP INDEX IF EXISTS models_by_time
 """
-_NEW_TABLES = ("TABLE layouts", "TABLE open_rollups", "TABLE rollups", "INDEX rollups_by_expiry", "TABLE coarse")
+_NEW_TABLES = (
+    "TABLE layouts",
+    "TABLE open_rollups",
+    "TABLE rollups",
+    "INDEX rollups_by_expiry",
+    "TABLE coarse",
+    "TABLE incidents",
+    "INDEX incidents_by_end",
+    "TABLE incident_members",
+    "INDEX members_by_incident",
+    "INDEX members_by_series",
+)
 _LONGEST_BATCH_SECONDS = 1000
 _HOURLY_DAYS, _GRACE_SECONDS = 400, 7 * 86400
 _HOURLY = (

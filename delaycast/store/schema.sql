@@ -112,6 +112,28 @@ CREATE TABLE events (
 );
 CREATE INDEX events_by_series ON events (series, time);
 
+-- end is null while an incident is open, and while one of its series is still affected.
+CREATE TABLE incidents (
+    id TEXT PRIMARY KEY,
+    kind TEXT NOT NULL,
+    start INTEGER NOT NULL,
+    end INTEGER,
+    summary TEXT NOT NULL,
+    imported INTEGER NOT NULL,
+    stored REAL NOT NULL
+);
+CREATE INDEX incidents_by_end ON incidents (end);
+
+CREATE TABLE incident_members (
+    incident TEXT NOT NULL,
+    series INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    start INTEGER NOT NULL,
+    end INTEGER
+);
+CREATE INDEX members_by_incident ON incident_members (incident);
+CREATE INDEX members_by_series ON incident_members (series);
+
 CREATE TABLE day_ahead (
     series INTEGER NOT NULL,
     issued INTEGER NOT NULL,
