@@ -15,8 +15,8 @@ from queue import Empty, SimpleQueue
 
 from delaycast.config import Config
 from delaycast.daemon.connection import Connection
-from delaycast.daemon.notify import notify
 from delaycast.daemon.service import Daemon
+from delaycast.daemon.systemd import sd_notify
 from delaycast.errors import DelaycastError
 from delaycast.query.snapshot import UNMEASURED, count_states
 from delaycast.runtime.faults import Faults
@@ -67,14 +67,14 @@ class Runner:
             gc.freeze()
             gc.set_threshold(5_000)
             log.info("%s; the store is in %s", _watching(self._config), connection.folder)
-            notify("READY=1", f"STATUS={_watching(self._config)}")
+            sd_notify("READY=1", f"STATUS={_watching(self._config)}")
             self._reloading = Worker("reloading", lambda: self._reload(daemon), self._faults)
             if self._reload_asked:
                 self._reloading.poke()
             if display:
                 display(daemon)
             self._supervise(daemon, time.monotonic() + duration, summarise=not display)
-            notify("STOPPING=1")
+            sd_notify("STOPPING=1")
         finally:
             daemon.stop()
         log.info("stopped")
@@ -109,7 +109,7 @@ class Runner:
             daemon.supervise()
             # A restart cures no full, locked or hung disk, and would lose the samples that wait for it.
             if set(daemon.stalled()) <= {"storing"}:
-                notify("WATCHDOG=1")
+                sd_notify("WATCHDOG=1")
             if summarise and time.monotonic() >= summary_due:
                 summary_wait = min(4 * summary_wait, _SUMMARY_SECONDS)
                 summary_due = time.monotonic() + summary_wait
@@ -117,7 +117,7 @@ class Runner:
         return None
 
     def _reload(self, daemon: Daemon) -> None:
-        notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
+        sd_notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
         self._faults.clear(_RELOAD_FAULT, quietly=True)
         status = _watching(self._config)
         try:
@@ -131,7 +131,7 @@ class Runner:
             self._faults.report(_RELOAD_FAULT, str(error))
             status += f"; {_RELOAD_FAULT}: {printable(str(error))}"
         finally:
-            notify("READY=1", f"STATUS={status}")
+            sd_notify("READY=1", f"STATUS={status}")
 
 
 def _tune_interpreter() -> None:

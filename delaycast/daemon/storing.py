@@ -8,9 +8,9 @@ import numpy as np
 
 from delaycast.daemon.backlog import Backlog
 from delaycast.daemon.connection import Connection
-from delaycast.daemon.notify import notify
 from delaycast.daemon.recorder import Recorder
 from delaycast.daemon.restoring import Restorer
+from delaycast.daemon.systemd import sd_notify
 from delaycast.daemon.upkeep import Upkeep
 from delaycast.engine.engine import Engine
 from delaycast.errors import DelaycastError
@@ -153,7 +153,7 @@ class Storing:
                 self._connection.age.save(db)
             for tracker in trackers:
                 while tracker.unsaved:
-                    notify("EXTEND_TIMEOUT_USEC=20000000")
+                    sd_notify("EXTEND_TIMEOUT_USEC=20000000")
                     self._backlog.keep(tracker.checkpoint(4 * _CHECKPOINT_SERIES))
                     self._recorder.commit()
         except (DelaycastError, OSError) as error:

@@ -5,7 +5,7 @@ import socket
 from contextlib import suppress
 
 
-def notify(*assignments: str) -> None:
+def sd_notify(*assignments: str) -> None:
     """Does nothing outside systemd."""
     if address := os.environ.get("NOTIFY_SOCKET"):
         with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sock:
