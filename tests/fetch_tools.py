@@ -13,7 +13,7 @@ from pathlib import Path
 
 from tests.rig.tools import FOLDER, TOOLS
 
-LIBRARY_FOLDERS = ("lib/*-linux-*", "usr/lib/*-linux-*", "usr/lib/*-linux-*/systemd")
+LIBRARY_FOLDERS = ("lib/*-linux-*", "usr/lib/*-linux-*", "usr/lib/*-linux-*/systemd", "usr/lib/*-linux-*/pulseaudio")
 # The libraries that the machine lacks are unpacked beside the program. `exec` keeps the process id.
 LAUNCHER = """#!/bin/sh
 root="${{0%/*}}/../{package}"
@@ -58,7 +58,7 @@ def expose(name, entry):
     root, link = FOLDER / entry.package, FOLDER / "bin" / name
     found = next(path for pattern in (entry.path, f"usr/{entry.path}") for path in root.glob(pattern))
     link.unlink(missing_ok=True)
-    if ".so" in found.suffixes:
+    if {".so", ".otf"} & set(found.suffixes):
         link.symlink_to(Path("..") / found.relative_to(FOLDER))
         return
     folders = [path for pattern in LIBRARY_FOLDERS for path in root.glob(pattern)]

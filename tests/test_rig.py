@@ -7,6 +7,7 @@ from pathlib import Path
 import icmplib
 import pytest
 
+from tests.rig.browser import Browser
 from tests.rig.influxd import InfluxError
 from tests.rig.netns import Namespace, ip
 from tests.rig.tools import tool
@@ -67,3 +68,11 @@ def test_influxd_wants_a_password_and_keeps_data_over_a_restart(influxd, netns):
 def test_libfaketime_loads():
     faked = os.environ | {"LD_PRELOAD": str(tool("libfaketime")), "FAKETIME": "2001-06-01 00:00:00"}
     assert subprocess.check_output(["date", "+%Y"], env=faked, text=True) == "2001\n"
+
+
+def test_the_browser_draws_text_and_fails_on_an_error():
+    with Browser() as browser:
+        with browser.page("data:text/html,<span>words</span>") as page:
+            assert page.locator("span").bounding_box()["width"] > 20
+        with pytest.raises(AssertionError, match="missing is not defined"), browser.page() as page:
+            page.goto("data:text/html,<script>missing()</script>")

@@ -33,13 +33,17 @@ TOOLS = {
     "systemd-nspawn": Tool("systemd-container", "bin/systemd-nspawn"),
     "shellcheck": Tool("shellcheck", "bin/shellcheck"),
     "docker-compose": Tool("docker-compose", "bin/docker-compose"),
+    "chromium-headless-shell": Tool(
+        "chromium-headless-shell", "lib/chromium/chromium-headless-shell", ("test", "bench")
+    ),
+    "font": Tool("fonts-inter", "share/fonts/*/inter/Inter-Regular.otf", ("test", "bench")),
     "fping": Tool("fping", "bin/fping", ("bench",)),
     "smokeping_prober": Tool("prometheus-smokeping-prober", "bin/*smokeping?prober", ("bench",)),
 }
 
 
 def tool(name: str) -> Path:
-    """A program that is ready to run, from .tools/ or else PATH. For `libfaketime`, the library for LD_PRELOAD."""
+    """A program that is ready to run, from .tools/ or else PATH. For `libfaketime` and `font`, a file."""
     fetched = FOLDER / "bin" / name
     if fetched.exists():
         return fetched
