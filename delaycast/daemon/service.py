@@ -28,6 +28,7 @@ from delaycast.daemon.trainer import Trainer
 from delaycast.daemon.upkeep import Upkeep
 from delaycast.engine.engine import Engine, standing
 from delaycast.errors import DelaycastError
+from delaycast.incidents.board import Board
 from delaycast.query.day_ahead import Coming, Question, coming, zone_named
 from delaycast.query.hours import Method
 from delaycast.query.snapshot import Snapshot
@@ -62,6 +63,7 @@ class Daemon:
         self.config, self.faults, self.clock, self._connection = config, faults, Clock(), connection
         self._steps, self._model = self.clock.steps(), config.forecast.model
         self._schedule, self._backlog, self._trainer = Schedule(faults), Backlog(), Trainer()
+        self.incidents = Board()
         self._engine = Engine(self._model, self._backlog.add, self._store_soon, faults)
         self._restorer = Restorer(connection, self._engine)
         self._roster = Roster(self._engine, self._backlog, self._restorer)

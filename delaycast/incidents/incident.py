@@ -26,6 +26,8 @@ class Incident(NamedTuple):
     summary: str
     """Plain sentences that name the targets. They hold no time of day, since each reader has a zone of their own."""
     members: tuple[Member, ...] = ()
+    cause: str = ""
+    """For a fault, the part of the daemon that has it. "forecast" for a threshold that has yet to be passed."""
 
     @property
     def targets(self) -> list[str]:

@@ -14,7 +14,8 @@ def save(db: Database, incidents: Iterable[Incident], age: float, *, imported: b
     """Each takes the place of any with its id. Its members' series must have their ids."""
     with db.transaction(write=True) as sql:
         for incident in incidents:
-            db.rows("INSERT OR REPLACE INTO incidents VALUES (?, ?, ?, ?, ?, ?, ?)", *incident[:5], imported, age)
+            row = *incident[:5], incident.cause, imported, age
+            db.rows("INSERT OR REPLACE INTO incidents VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
             db.rows("DELETE FROM incident_members WHERE incident = ?", incident.id)
             rows = ((incident.id, member.series.id, *member[1:]) for member in incident.members)
             sql.executemany("INSERT INTO incident_members VALUES (?, ?, ?, ?, ?)", rows)
@@ -29,7 +30,8 @@ def read(
         where += f" AND id IN (SELECT incident FROM incident_members WHERE series {IN_LIST})"
         parameters.append(json.dumps(list(of)))
     with db.transaction():
-        rows = db.rows(f"SELECT id, kind, start, end, summary FROM incidents WHERE {where} ORDER BY start", *parameters)
+        columns = "id, kind, start, end, summary, cause"
+        rows = db.rows(f"SELECT {columns} FROM incidents WHERE {where} ORDER BY start", *parameters)
         parts = db.rows(
             f"SELECT incident, series, kind, start, end FROM incident_members WHERE incident {IN_LIST}",
             json.dumps([row[0] for row in rows]),
@@ -38,7 +40,7 @@ def read(
     members = defaultdict(list)
     for incident, series, *rest in parts:
         members[incident].append(Member(known[series], *rest))
-    return [Incident._make((*row, tuple(members[row[0]]))) for row in rows]
+    return [Incident._make((*row, tuple(members[row[0]]), cause)) for *row, cause in rows]
 
 
 def still_open(db: Database) -> list[Incident]:

@@ -119,6 +119,7 @@ CREATE TABLE incidents (
     start INTEGER NOT NULL,
     end INTEGER,
     summary TEXT NOT NULL,
+    cause TEXT NOT NULL,
     imported INTEGER NOT NULL,
     stored REAL NOT NULL
 );
