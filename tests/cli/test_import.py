@@ -37,6 +37,8 @@ def test_a_year_of_mrtg_gives_a_forecast_and_true_days_with_no_daemon(tool):
     days = [row for row in tool.export("wan", "--rollups", "daily") if row["direction"] == "in"][-366:-1]
     for row in days:
         own = rates[starts // 86400 == np.datetime64(row["time"][:10]).astype(int)]
+        # Where the samples begin within a day's first hour, that day is theirs alone.
+        own = own if row["resolution"] else own[-int(row["sent"]) :]
         assert (float(row["mean"]), float(row["max"])) == pytest.approx((own.mean(), own.max()), rel=0.01)
     assert {(row["sent"], row["min"], row["p95"]) for row in days[:-3]} == {("0", "unknown", "unknown")}
     assert (days[0]["resolution"], days[-1]["resolution"], days[-1]["sent"]) == ("86400", "", "288")
