@@ -49,8 +49,8 @@ def capacity(
     A link is full when a typical week's busiest hour reaches its threshold, which is 80% of its speed unless the config
     gives another. It needs no daemon: imported history will do.
     """
+    from delaycast.local_time import zone_named
     from delaycast.query.capacity import as_configured, links
-    from delaycast.query.day_ahead import zone_named
     from delaycast.query.snapshot import matches
     from delaycast.store import catalog, status
 

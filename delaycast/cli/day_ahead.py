@@ -2,8 +2,9 @@
 
 from delaycast.cli.stores import Stores
 from delaycast.errors import DelaycastError
+from delaycast.local_time import zone_named
 from delaycast.query.capacity import as_configured
-from delaycast.query.day_ahead import Coming, Question, coming, zone_named
+from delaycast.query.day_ahead import Coming, Question, coming
 from delaycast.query.hours import Method
 from delaycast.series import Metric, Series
 from delaycast.store import status

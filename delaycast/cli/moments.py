@@ -17,3 +17,14 @@ def parse_moment(flag: str, text: str, zone: tzinfo | None = None) -> int:
             return round(moment.replace(tzinfo=moment.tzinfo or zone or UTC).timestamp() * SECOND)
         except (ValueError, OverflowError):
             raise UsageError(f"{flag}: {error}, or give a time like 2027-01-31T12:00Z") from None
+
+
+def parse_range(since: str, until: str | None, zone: tzinfo) -> tuple[int, int]:
+    """--since and --until, which is now unless it is given. A range is cut to the years from 1970 until now."""
+    start, now = parse_moment("--since", since, zone), unix_microseconds()
+    end = now if until is None else parse_moment("--until", until, zone)
+    if start >= now:
+        raise UsageError(f"--since {since} is not in the past")
+    if max(start, 0) >= end:
+        raise UsageError(f"--until {until} is not after --since {since}")
+    return max(start, 0), min(end, now)

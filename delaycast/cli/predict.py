@@ -102,7 +102,7 @@ def _probe(stores: Stores, name: str, settings: dict[str, Any], horizon: str | N
 
 
 def _answer(found: "Snapshot", origin: outlook.Origin, horizon: str | None, tails: Tails, as_json: bool) -> None:
-    if found.states(unix_microseconds()) == ["down"]:
+    if found.silent().all():
         why = found.problems()[0].text or "it is not answering pings"
         raise DelaycastError(f"{found.series[0].target} is unreachable: {why}")
     if as_json:

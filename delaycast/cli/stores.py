@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import tzinfo
 from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -15,6 +17,7 @@ from delaycast.series import METRICS, Kind, Metric, Series
 if TYPE_CHECKING:
     from delaycast.config import Config
     from delaycast.store.database import Database
+    from delaycast.store.status import Notes
 
 ConfigOption = Annotated[
     Path | None,
@@ -44,16 +47,26 @@ class Stores:
         if config and not os.access(config, os.F_OK):
             raise UsageError(f"there is no config file {config}")
         self.config = config_path(config)
-        chosen = state_dir or self._configured()
+        chosen = state_dir
+        if not chosen and self.config and (configured := self._setting("state_dir")):
+            chosen = self.config.parent / Path(configured).expanduser()
         self.folders = [chosen] if chosen else [paths.user_state(), paths.SERVICE_STATE]
 
-    def _configured(self) -> Path | None:
+    def _setting(self, name: str) -> str | None:
+        """Read without loading the config, which is slow and needs its secrets."""
         if not self.config:
             return None
         from delaycast.files import key_name, read_toml
 
-        values = [value for key, value in read_toml(self.config).items() if key_name(key) == "state_dir"]
-        return self.config.parent / Path(str(values[0])).expanduser() if values else None
+        return next((str(value) for key, value in read_toml(self.config).items() if key_name(key) == name), None)
+
+    def zone(self, notes: "Notes") -> tzinfo:
+        """Where times are shown: the config's `timezone`, that of the store's daemon, or this machine's."""
+        from delaycast.local_time import zone_named
+
+        with suppress(DelaycastError):
+            return zone_named(self._setting("timezone") or notes.timezone)
+        return zone_named(notes.timezone)
 
     def __iter__(self) -> Iterator["Database"]:
         from delaycast.store.folder import has_store

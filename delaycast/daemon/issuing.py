@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.local_time import zone_named
 from delaycast.query import capacity
-from delaycast.query.day_ahead import zone_named
 from delaycast.query.hours import Method, first_hour, forecast, past_hours, scored
 from delaycast.records import HOUR, joined
 from delaycast.series import Metric, Model, Series

@@ -29,7 +29,8 @@ from delaycast.daemon.upkeep import Upkeep
 from delaycast.engine.engine import Engine, standing
 from delaycast.errors import DelaycastError
 from delaycast.incidents.board import Board
-from delaycast.query.day_ahead import Coming, Question, coming, zone_named
+from delaycast.local_time import zone_named
+from delaycast.query.day_ahead import Coming, Question, coming
 from delaycast.query.hours import Method
 from delaycast.query.snapshot import Snapshot
 from delaycast.records import EVENTS, HEALTH, Health

@@ -1,9 +1,8 @@
 """The coming hours or days of one series, from its store, with how such forecasts have done."""
 
 import math
-from datetime import UTC, tzinfo
+from datetime import tzinfo
 from typing import Any, Literal, NamedTuple
-from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,16 +29,6 @@ PATTERN_DAYS = 5
 _OLD = 7 * DAY
 _WARM_HOURS = 6 * 24
 _REPLY_DAYS = 28
-
-
-def zone_named(name: str | None) -> tzinfo:
-    """That time zone or, with no name, this machine's."""
-    from tzlocal import get_localzone
-
-    try:
-        return ZoneInfo(name) if name else get_localzone()
-    except (KeyError, ValueError):
-        return UTC
 
 
 class Question(NamedTuple):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from delaycast.errors import UsageError
 from delaycast.forecast.distribution import NO_TAILS, Tails, answer
 from delaycast.query.snapshot import UNMEASURED, Snapshot
-from delaycast.records import HORIZONS, SECOND, Band, between_horizons, interpolate
+from delaycast.records import HORIZONS, SECOND, Band, Ints, between_horizons, interpolate
 from delaycast.series import Series
 from delaycast.units import format_duration, format_time, format_times, parse_duration, unix_microseconds
 
@@ -58,11 +58,11 @@ def _add_tails(document: dict[str, Any], series: Series, latest: Any, steps: int
 
 
 def _forecast(series: Series, latest: Any, steps: int, state: str, source: str, model: str) -> dict[str, Any]:
-    """From one Latest record. A host that is down gets no forecasts."""
+    """From one Latest record. A host that is not answering gets no forecasts."""
     ahead = np.arange(1, steps + 1)
     times = latest["time"] + np.round(ahead * series.interval * SECOND).astype(np.int64)
     summary, following = latest["summary"], latest["next"]
-    usable = state not in ("down", *UNMEASURED) and math.isfinite(following["forecast"])
+    usable = state not in ("down", *UNMEASURED) and not summary["down"] and math.isfinite(following["forecast"])
     losses = {"loss_chance": number(following["loss_chance"]), "jitter": number(following["jitter"])}
     link = {"direction": series.direction, "speed": number(series.speed)}
     return {
@@ -106,16 +106,23 @@ def forecasts(found: Snapshot, horizon: str | None, source: str, tails: Tails = 
     return documents
 
 
+def _times(stamps: Ints) -> list[str | None]:
+    return [text if stamp else None for text, stamp in zip(format_times(stamps), stamps.tolist(), strict=True)]
+
+
 def targets(found: Snapshot, states: list[str]) -> list[dict[str, Any]]:
     """The entries of `status --json`."""
-    latest = found.latest
-    floats = {"actual": latest["actual"], **{name: latest["next"][name] for name in ("forecast", "lower", "upper")}}
-    floats |= {name: latest["summary"][name] for name in ("loss", "mae", "naive_mae", "coverage")}
-    times = zip(format_times(latest["time"]), latest["time"], strict=True)
+    latest, condition = found.latest, found.latest["condition"]
+    floats = {name: condition[name] for name in ("recent", "usual", "jitter", "above")}
+    floats |= {"loss": found.losses(), "window_seconds": condition["window"], "actual": latest["actual"]}
+    floats |= {name: latest["next"][name] for name in ("forecast", "lower", "upper")}
+    floats |= {name: latest["summary"][name] for name in ("mae", "naive_mae", "coverage")}
     columns: dict[str, Any] = {
         "state": states,
+        "since": _times(found.since(states)),
         "problem": [problem.text or None for problem in found.problems()],
-        "time": [text if stamp else None for text, stamp in times],
+        "loss_reason": [reason or None for reason in found.loss_reasons()],
+        "time": _times(latest["time"]),
         **{name: list(map(number, column.tolist())) for name, column in floats.items()},
         **{name: latest["summary"][name].tolist() for name in ("samples", "trainings", "model_age")},
     }

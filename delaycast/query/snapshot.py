@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.records import LATEST, SECOND, Latest
+from delaycast.records import INCIDENT_KINDS, LATEST, SECOND, Bools, Floats, Ints, Latest, Outcome
 from delaycast.series import Problem, Series
 from delaycast.store import catalog, status
 from delaycast.store.database import Database, StoreError
@@ -17,10 +17,16 @@ from delaycast.store.folder import daemon_running, has_store
 from delaycast.store.opening import open_store
 from delaycast.store.status import Notes, Status
 
-STATES = ("down", "problem", "threshold", "departure", "stale", "lossy", "waiting", "warming", "ok")
+STATES = ("down", "flapping", "problem", "lossy", "slow", "threshold", "departure", "stale", "waiting", "warming", "ok")
 """Worst first."""
 UNMEASURED = ("problem", "stale", "waiting")
 """The states in which the latest figures say nothing about now."""
+LOSS_REASONS: dict[int, str] = {
+    Outcome.TIMED_OUT: "timed out",
+    Outcome.UNREACHABLE: "unreachable",
+    Outcome.NO_UPLINK: "no uplink",
+    Outcome.OTHER_ADDRESS: "another address answered",
+}
 _LOSSY = 0.05
 _STALE_SECONDS = 10.0
 _NO_PROBLEM = Problem("", False, [])
@@ -37,37 +43,70 @@ class Snapshot(NamedTuple):
         found = {number: problem for problem in self.notes.problems for number in problem.series}
         return [found.get(number, _NO_PROBLEM) for number in self.latest["series"].tolist()]
 
+    def silent(self) -> Bools:
+        """Which hosts were not answering when they were last probed. One that is flapping is so part of the time."""
+        summary = self.latest["summary"]
+        return np.asarray(summary["down"] | (np.isnan(self.latest["next"]["forecast"]) & (summary["loss"] > 0)))
+
+    def losses(self) -> Floats:
+        """The share of each host's probes that were lost in its condition's window; NaN for an interface."""
+        hosts = np.array([series.metric.counts_losses for series in self.series], bool)
+        return np.where(hosts, self.latest["condition"]["loss"], np.nan)
+
+    def loss_reasons(self) -> list[str]:
+        """Why each host's last lost probe was lost, if it has lost any lately; otherwise nothing."""
+        outcomes = np.where(self.losses() > 0, self.latest["condition"]["outcome"], Outcome.UNSTATED)
+        return [LOSS_REASONS.get(outcome, "") for outcome in outcomes.tolist()]
+
     def states(self, now: int) -> list[str]:
         """One of STATES for each series."""
-        latest, summary = self.latest, self.latest["summary"]
+        latest, summary, kinds = self.latest, self.latest["summary"], self._kinds()
         measured = latest["time"] > 0
         patience = [_STALE_SECONDS + 2 * one.interval + one.details.get("timeout", 0) for one in self.series]
         stale = measured & (np.abs(now - latest["time"]) > np.array(patience) * SECOND)
-        silent = summary["down"] | (np.isnan(latest["next"]["forecast"]) & (summary["loss"] > 0))
+        # A forecast from ten seconds of probing has no condition, and only its model's estimate of loss.
+        unjudged = ~(latest["condition"]["window"] > 0)
         rules = {
-            "down": silent & measured & ~stale,
+            "down": self.silent() & measured & ~stale & (kinds != "flapping"),
             "problem": np.array([problem.blocking for problem in self.problems()], bool),
             "stale": stale,
             "waiting": ~measured,
-            "threshold": summary["over_threshold"],
+            "flapping": kinds == "flapping",
+            "lossy": (kinds == "lossy") | (unjudged & (summary["loss"] >= _LOSSY)),
+            "slow": kinds == "slow",
+            "threshold": (kinds == "threshold") | summary["over_threshold"],
             "departure": summary["departed"],
-            "lossy": summary["loss"] >= _LOSSY,
             "warming": summary["warming"],
         }
         return list(np.select(list(rules.values()), list(rules), "ok").tolist())
+
+    def _kinds(self) -> NDArray[np.str_]:
+        return np.array(["ok", *INCIDENT_KINDS]).take(self.latest["condition"]["kind"])
+
+    def since(self, states: list[str]) -> Ints:
+        """When each series' state began, or 0 if that is not known. A stale one's began with its last sample."""
+        state = np.array(states, str)
+        known = np.where(state == self._kinds(), self.latest["condition"]["since"], 0)
+        return np.where(state == "stale", self.latest["time"], known)
 
     def only(self, places: list[int]) -> "Snapshot":
         return Snapshot([self.series[place] for place in places], self.latest.take(places), self.notes)
 
     def worst_first(self, now: int) -> tuple["Snapshot", list[str]]:
-        """By state, then by loss, then hosts by delay and interfaces by name. With each one's state."""
-        states = self.states(now)
+        """By state, then by how bad that is, then hosts by loss and delay, then by name. With each one's state."""
+        states, condition = self.states(now), self.latest["condition"]
+        state, since = np.array(states, str), self.since(states)
         hosts = np.array([series.metric.counts_losses for series in self.series], bool)
-        delay = np.nan_to_num(self.latest["next"]["forecast"]) * hosts
-        loss = np.nan_to_num(self.latest["summary"]["loss"]).round(2) * hosts
-        ranks = np.array([STATES.index(state) for state in states], int)
-        order = np.lexsort((np.array([series.title for series in self.series], str), -delay, -loss, ~hosts, ranks))
-        return self.only(order.tolist()), [states[place] for place in order.tolist()]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            rise = condition["recent"] / condition["usual"]
+        measures = {"down": np.where(since, now - since, 0), "slow": rise, "departure": rise}
+        measures["threshold"] = condition["above"]
+        badness = np.nan_to_num(np.select([state == name for name in measures], list(measures.values()), 0))
+        loss, delay = np.nan_to_num(self.losses()).round(3), np.nan_to_num(condition["recent"]) * hosts
+        names = np.array([series.title for series in self.series], str)
+        ranks = np.array([STATES.index(name) for name in states], int)
+        order = np.lexsort((names, -delay, -loss, ~hosts, -badness, ranks)).tolist()
+        return self.only(order), [states[place] for place in order]
 
 
 def matches(series: Series, pattern: str | None) -> bool:

@@ -62,7 +62,7 @@ def _figures(metric: Metric, found: Snapshot, now: int) -> dict[str, tuple[str, 
     (unit, scale), latest, state = metric.prometheus_unit, found.latest, np.array(found.states(now))
     # An old figure must not pass for a current one.
     current = np.where(np.isin(state, UNMEASURED), np.nan, 1.0)
-    expected = np.where(state == "down", np.nan, current) * scale
+    expected = np.where(found.silent(), np.nan, current) * scale
     following, summary = latest["next"], latest["summary"]
     gauges = {
         unit: ("The latest measurement.", latest["actual"] * current * scale),
@@ -82,7 +82,7 @@ def _figures(metric: Metric, found: Snapshot, now: int) -> dict[str, tuple[str, 
     if not metric.counts_losses:
         return gauges
     return gauges | {
-        "up": ("0 while the host is down.", (state != "down") * current),
+        "up": ("0 while the host is down.", current * ~found.silent()),
         "loss_chance_ratio": ("The chance that the next probe is lost.", following["loss_chance"] * current),
         f"jitter_{unit}": ("Recent jitter.", following["jitter"] * expected),
         "sent_total": ("Probes that were answered or lost.", latest["sent"]),
