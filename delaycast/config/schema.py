@@ -1,6 +1,7 @@
 """Every config key, with its type, default and limits. Durations are in seconds."""
 
 import os
+import re
 import socket
 from difflib import get_close_matches
 from pathlib import Path
@@ -27,7 +28,7 @@ from delaycast.config.values import (
 )
 from delaycast.errors import UsageError
 from delaycast.files import key_name, read_utf8
-from delaycast.records import HORIZONS
+from delaycast.records import HORIZONS, INCIDENT_KINDS, IncidentKind
 from delaycast.series import Model
 from delaycast.units import format_duration
 
@@ -36,6 +37,7 @@ MAX_PROBES_PER_SECOND = 50_000
 MAX_SETTINGS = 256
 MAX_DEVICES = 1_000
 MAX_IN_FLIGHT = 1_000
+MAX_DESTINATIONS = 50
 DEFAULT_HORIZON_STEPS = (10, 60, 300)
 
 
@@ -84,6 +86,8 @@ def _suggest(key: str, known: list[str]) -> str:
 
 
 def _read_secret(key: str, table: dict[str, Any], folder: Path) -> str:
+    if "://" in str(table[key]):
+        raise ValueError(f"{key} takes a file's name; give a URL as {key.removesuffix('_file')}, or put it in a file")
     name = Path(str(table.pop(key))).expanduser()
     path = folder / name
     if credentials := os.environ.get("CREDENTIALS_DIRECTORY"):
@@ -284,6 +288,37 @@ class Incidents(Section):
     hold: Annotated[Seconds, duration("100ms", "1h")] = 30.0
 
 
+class Notify(Section):
+    secrets = ("url",)
+
+    url: SecretStr
+    name: Name | None = None
+    kinds: Annotated[tuple[Annotated[IncidentKind, Lowered], ...], OneOrMore, Field(min_length=1)] = INCIDENT_KINDS
+    labels: dict[Name, Annotated[tuple[Name, ...], OneOrMore, Field(min_length=1)]] = Field(default_factory=dict)
+    ca_file: LocalPath | None = None
+    timeout: Annotated[Seconds, duration("1s", "5m")] = 10.0
+
+    @property
+    def scheme(self) -> str:
+        return self.url.get_secret_value().partition("://")[0].lower()
+
+    @field_validator("url")
+    @classmethod
+    def _one_url(cls, secret: SecretStr) -> SecretStr:
+        url = secret.get_secret_value().strip()
+        if len(url) > 8000 or not url.isprintable() or not re.fullmatch(r"[A-Za-z0-9]{2,30}://((?!\s\w+://).)*", url):
+            raise ValueError('give one URL on one line, like "https://example.net/hook" or "ntfys://example.net/topic"')
+        if url.lower().startswith(("http://", "https://")):
+            try:
+                parts = urlsplit(url)
+                usable = " " not in url and parts.port != 0 and (parts.hostname or "").encode("idna")
+            except ValueError:  # its message would quote the URL
+                usable = False
+            if not usable:
+                raise ValueError("it needs a valid host and port; %-encode spaces, and any / ? # or @ in a password")
+        return SecretStr(url)
+
+
 class Retention(Section):
     retention: Annotated[Seconds, duration("1m", "3650d")] = 7 * 86400.0
     max_size: Annotated[Size, Field(ge=1_000_000)] = 5_000_000_000
@@ -298,6 +333,7 @@ class Config(Section):
     snmp: Annotated[tuple[Snmp, ...], OneOrMore, Field(max_length=MAX_DEVICES)] = ()
     forecast: Forecasting = Field(default_factory=Forecasting)
     incidents: Incidents = Field(default_factory=Incidents)
+    notify: Annotated[tuple[Notify, ...], OneOrMore, Field(max_length=MAX_DESTINATIONS)] = ()
     store: Retention = Field(default_factory=Retention)
     influxdb: Influx | None = None
     http: Http | None = None
@@ -315,6 +351,14 @@ class Config(Section):
         except (KeyError, ValueError, OSError):
             raise ValueError(f'{name!r} is not a time zone; write it like "Europe/Berlin"') from None
         return name
+
+    @field_validator("notify")
+    @classmethod
+    def _distinct_destinations(cls, tables: tuple[Notify, ...]) -> tuple[Notify, ...]:
+        names = [table.name for table in tables if table.name]
+        if len(set(names)) < len(names):
+            raise ValueError("two destinations have the same name; rename one")
+        return tables
 
     @field_validator("snmp")
     @classmethod

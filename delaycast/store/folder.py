@@ -13,6 +13,7 @@ from delaycast.store.database import FILE_NAME, Cause, StoreError
 _FLOCK = struct.Struct("hhqqi4x")
 _WHOLE_FILE = _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0)
 _LEAST_RESERVE, _MOST_RESERVE = 2 << 20, 128 << 20
+_JSON_ROOM = 32_768
 
 
 def has_store(folder: Path) -> bool:
@@ -33,14 +34,29 @@ def make_folder(folder: Path) -> None:
         raise StoreError(folder / FILE_NAME, Cause.READ_ONLY)
 
 
-def open_file(path: Path) -> int:
+def open_file(path: Path, mode: int = 0o644) -> int:
     """A descriptor for reading and writing. As with SQLite's files, what root makes belongs to the folder's owner."""
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o644)
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, mode)
     if os.geteuid() == 0:
         with suppress(OSError):
             owner = path.parent.stat()
             os.fchown(descriptor, owner.st_uid, owner.st_gid)
     return descriptor
+
+
+def replace_file(path: Path, json_text: str, mode: int = 0o644) -> None:
+    """All or nothing, even on a full disk: the text is padded, and the old file's space is kept for the next time."""
+    spare, old = path.with_suffix(".spare"), path.with_suffix(".old")
+    with os.fdopen(open_file(spare, mode), "r+b") as file:
+        file.write(json_text.encode().ljust(_JSON_ROOM))
+        file.truncate()
+        os.fsync(file.fileno())
+    with suppress(OSError):
+        old.unlink(missing_ok=True)
+        old.hardlink_to(path)
+    spare.replace(path)
+    with suppress(OSError):
+        old.replace(spare)
 
 
 def inode(path: Path) -> int | None:

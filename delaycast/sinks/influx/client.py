@@ -11,7 +11,7 @@ from urllib3.util import Retry
 
 from delaycast.config import Influx
 from delaycast.remote import Login, why_unreachable
-from delaycast.sinks.influx.deadline import Deadline
+from delaycast.sinks.deadline import Deadline
 from delaycast.sinks.influx.lines import tags
 from delaycast.sinks.interface import UndeliveredError
 
