@@ -48,7 +48,7 @@ _LONGEST_BATCH_SECONDS = 1000
 _HOURLY_DAYS, _GRACE_SECONDS = 400, 7 * 86400
 _HOURLY = (
     "hour * 3600000000, series, 3600, count + lost, lost, NULL, total, low, high, scored, covered, error,"
-    " naive_error, 0"
+    " naive_error, 0, NULL, NULL, NULL"
 )
 
 

@@ -4,6 +4,7 @@ Many are held together, as the filled bins of each, in order.
 """
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,15 @@ def of_values(owners: Ints, values: Floats) -> Histograms:
     logs = np.log(np.maximum(values.astype(float) / _LEAST, 1 / _BIN_RATIO)) / math.log(_BIN_RATIO)
     bins = (logs + 1).clip(0, (1 << _BIN_BITS) - 1).astype(np.int64)
     return collect(owners, bins, np.ones(len(bins), np.int64))
+
+
+def summed(parts: Iterable[Histograms]) -> Histograms:
+    """One histogram of all the values in these."""
+    counts = np.zeros(1 << _BIN_BITS)
+    for part in parts:
+        counts += np.bincount(part.bins, part.counts, len(counts))
+    bins = np.flatnonzero(counts)
+    return Histograms(np.zeros_like(bins), bins, counts[bins].astype(np.int64))
 
 
 def quantiles(histograms: Histograms, count: int, share: float) -> Floats:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delaycast.records import DAY, HOUR, SECOND, Ints, Sample, run_starts
-from delaycast.store import format1, histograms, layouts, rollups
+from delaycast.store import format1, histograms, layouts, rollups, spans
 from delaycast.store.database import IN_LIST, Database
 from delaycast.store.rollups import TOTALS, Rollups
 
@@ -57,7 +57,12 @@ def extended(
     places, after = samples["series"] % BLOCK_SERIES, before.copy()
     runs = rollups.loss_runs(samples, before[places].astype(np.int64))
     after[places] = np.minimum(runs, 255)
-    return rollups.merge([growing, rollups.summarise(samples, runs, percentile_seconds)]), after
+    intervals, first = np.zeros(BLOCK_SERIES), block * BLOCK_SERIES
+    ids = first + int(places.min(initial=BLOCK_SERIES)), first + int(places.max(initial=0))
+    for series, interval in db.rows("SELECT id, interval FROM series WHERE id BETWEEN ? AND ?", *ids):
+        intervals[series - first] = interval
+    new = rollups.summarise(samples, runs, percentile_seconds, spans.of_samples(samples, intervals[places]))
+    return rollups.merge([growing, new]), after
 
 
 def add_samples(db: Database, samples: NDArray[Sample], percentile_seconds: Ints) -> None:
@@ -151,6 +156,13 @@ def read(
     return rollups.merge(
         [*parts, growing.where((growing.totals["series"] == series) & (since <= times) & (times < until))], period
     )
+
+
+def expired_days(db: Database, series: int, since: int, until: int) -> Rollups:
+    """What has been added to the days that overlap the time from `since` up to `until`."""
+    where = f"series = ? AND period = {DAY // SECOND} AND time > ? AND time < ?"
+    rows = db.rows(f"SELECT {_FIELDS}, histogram FROM rollups WHERE {where}", series, since - DAY, until)
+    return rollups.merge([_rollups(rows)])
 
 
 def samples_ever(db: Database, series: int) -> int:

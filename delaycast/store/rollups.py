@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delaycast.records import HOUR, OUTAGE, SECOND, Bools, Floats, Ints, Sample, Stamped, joined, layout, run_starts
-from delaycast.store import histograms
+from delaycast.store import histograms, spans
 from delaycast.store.histograms import Histograms
 
 
@@ -30,10 +30,15 @@ class Totals(Stamped):  # type: ignore[misc]
     naive_error: np.float64
     unsampled: np.float64
     """How many of those sent have had no sample of their own, since a round of pings has only its median."""
+    seconds: np.float64
+    """The time that its samples stand for, and below it how much of that was in outages. NaN in format 1."""
+    down: np.float64
+    resumed: np.float64
+    """1 if it begins in an outage that an earlier period has counted."""
 
 
 TOTALS = layout(Totals)
-_SUMS = ("sent", "lost", "outages", "total", "scored", "covered", "error", "naive_error", "unsampled")
+_SUMS = ("sent", "lost", "outages", "total", "scored", "covered", "error", "naive_error", "seconds", "down")
 _NO_HISTOGRAMS = Histograms(*np.zeros((3, 0), np.int64))
 
 
@@ -50,6 +55,12 @@ class Rollups(NamedTuple):
         owners, bins, counts = self.histograms
         kept = chosen[owners]
         return Rollups(self.totals[chosen], Histograms((chosen.cumsum() - 1)[owners[kept]], bins[kept], counts[kept]))
+
+    def between(self, start: int, stop: int) -> "Rollups":
+        """Those from one place up to another, at less cost than `where`."""
+        owners, bins, counts = self.histograms
+        kept = slice(*owners.searchsorted((start, stop)))
+        return Rollups(self.totals[start:stop], Histograms(owners[kept] - start, bins[kept], counts[kept]))
 
     def without_percentiles(self) -> "Rollups":
         totals = self.totals.copy()
@@ -75,8 +86,14 @@ def loss_runs(samples: NDArray[Sample], before: Ints | int) -> Ints:
     return np.where(answered < first, places - first + 1 + before, places - answered)
 
 
-def summarise(samples: NDArray[Sample], runs: Ints, percentile_seconds: Ints | int) -> Rollups:
-    """The roll-ups of samples that are sorted by series and time, with their `loss_runs` and their metrics' setting."""
+def summarise(
+    samples: NDArray[Sample], runs: Ints, percentile_seconds: Ints | int, seconds: Floats | None = None
+) -> Rollups:
+    """The roll-ups of samples that are sorted by series and time, with their `loss_runs` and their metrics' setting.
+
+    `seconds` are their spans, where more is known of those than the samples show.
+    """
+    seconds = spans.of_samples(samples) if seconds is None else seconds
     periods = np.broadcast_to(np.where(percentile_seconds, percentile_seconds, HOUR // SECOND), len(samples))
     times = samples["time"] - samples["time"] % (periods * SECOND)
     starts = run_starts(_keys(samples["series"], times))
@@ -89,8 +106,10 @@ def summarise(samples: NDArray[Sample], runs: Ints, percentile_seconds: Ints | i
     totals = np.zeros(len(starts), TOTALS)
     totals["time"], totals["series"], totals["period"] = times[starts], samples["series"][starts], periods[starts]
     errors = np.where(scored, error, 0), np.where(scored, naive_error, 0)
-    for name, column in zip(_SUMS[:-1], (*sums, *errors), strict=True):
+    lengths = seconds, spans.downtime(samples["series"], runs, seconds)
+    for name, column in zip(_SUMS, (*sums, *errors, *lengths), strict=True):
         totals[name] = np.add.reduceat(column, starts, dtype=float)
+    totals["resumed"] = runs[starts] > OUTAGE
     totals["minimum"], totals["maximum"] = np.fmin.reduceat(actual, starts), np.fmax.reduceat(actual, starts)
     owners, binned = np.arange(len(starts)).repeat(totals["sent"].astype(int)), known & (percentile_seconds == 0)
     return Rollups(totals, histograms.of_values(owners[binned], actual[binned]))
@@ -105,8 +124,9 @@ def summarise_rounds(medians: NDArray[Sample], size: int, lost: Floats, replies:
     replies[silent], unlisted = np.nan, np.isnan(replies).all(axis=1)
     replies[unlisted, 0] = medians["actual"][unlisted]
     listed, starts = ~np.isnan(replies), run_starts(medians["time"] // HOUR)
-    pings = loss_runs(medians, 0) * size
-    totals = summarise(medians, np.where((pings >= OUTAGE) & (pings - size < OUTAGE), OUTAGE, 0), 0).totals
+    runs, needed, seconds = loss_runs(medians, 0), -(-OUTAGE // size), spans.of_samples(medians)
+    totals = summarise(medians, np.where(runs >= needed, runs - needed + OUTAGE, 0), 0, seconds).totals
+    totals["down"] = np.add.reduceat(spans.downtime(medians["series"], runs, seconds, needed), starts)
     rounds, answered = totals["sent"].copy(), totals["sent"] > totals["lost"]
     totals["sent"], totals["unsampled"] = rounds * size, rounds * (size - 1)
     # A round that is shared between two rows leaves fractions, which are carried over from hour to hour.
@@ -138,7 +158,11 @@ def merge(parts: Sequence[Rollups], period: int | None = None) -> Rollups:
     order = np.argsort(keys, kind="stable")
     starts = run_starts(keys[order])
     merged = totals.take(order[starts])
-    for name, combine in {**dict.fromkeys(_SUMS, np.add), "minimum": np.fmin, "maximum": np.fmax}.items():
+    for name, combine in {
+        **dict.fromkeys((*_SUMS, "unsampled"), np.add),
+        "minimum": np.fmin,
+        "maximum": np.fmax,
+    }.items():
         merged[name] = combine.reduceat(totals[name][order], starts)
     places = keys[order[starts]].searchsorted(keys)
     return Rollups(merged, histograms.collect(places[owners], bins, counts))

@@ -20,7 +20,7 @@ def test_a_roll_up_sums_losses_extremes_and_errors_across_batches(db):
         compact(db)
     compact(db, 7200)
     (totals,) = History(db, DELAY).rollups(series[0].id).totals.tolist()
-    assert totals == (START, series[0].id, 3600, 5, 2, 0, 34, 4, 20, 3, 1, 1 + 11 + 5, 2 + 12 + 4, 0)
+    assert totals == (START, series[0].id, 3600, 5, 2, 0, 34, 4, 20, 3, 1, 1 + 11 + 5, 2 + 12 + 4, 0, 5, 0, 0)
 
 
 @settings(max_examples=40)

@@ -12,15 +12,8 @@ _FIRST, _LAST = -700_000 * DAY, 2_900_000 * DAY
 """Stamps are held within the years that `datetime` can express."""
 
 
-def local_hours(hours: Ints, zone: tzinfo) -> Ints:
-    """Ascending stamps of whole UTC hours as hours since 1970 on the clock of `zone`, which skips and repeats some.
-
-    Where a zone is off by part of an hour, the hour in which its midnight falls opens the new day.
-
-    >>> from datetime import timezone
-    >>> local_hours(np.array([0, HOUR]), timezone(timedelta(hours=5, minutes=30))).tolist()
-    [6, 7]
-    """
+def utc_offsets(hours: Ints, zone: tzinfo) -> Ints:
+    """How far the clock of `zone` is ahead of UTC at each of these whole hours."""
 
     def offsets(stamps: Ints) -> list[int]:
         moments = (_EPOCH + stamp * _MICROSECOND for stamp in stamps.clip(_FIRST, _LAST).tolist())
@@ -31,7 +24,19 @@ def local_hours(hours: Ints, zone: tzinfo) -> Ints:
     offset, next_offset = (np.array(offsets(edges), np.int64)[day_of] for edges in (days, days + DAY))
     changing = offset != next_offset
     offset[changing] = offsets(hours[changing])
-    return -(-(hours + offset) // HOUR)
+    return offset
+
+
+def local_hours(hours: Ints, zone: tzinfo) -> Ints:
+    """Ascending stamps of whole UTC hours as hours since 1970 on the clock of `zone`, which skips and repeats some.
+
+    Where a zone is off by part of an hour, the hour in which its midnight falls opens the new day.
+
+    >>> from datetime import timezone
+    >>> local_hours(np.array([0, HOUR]), timezone(timedelta(hours=5, minutes=30))).tolist()
+    [6, 7]
+    """
+    return -(-(hours + utc_offsets(hours, zone)) // HOUR)
 
 
 def on_local_clock(history: Floats, start: int, origin: int, zone: tzinfo) -> Floats:

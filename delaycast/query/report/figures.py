@@ -1,0 +1,208 @@
+"""One series' figures for a range. docs/report.md defines them."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from delaycast.query.documents import number
+from delaycast.query.report.ranges import Cut, cut
+from delaycast.records import HOUR, SECOND, Floats, joined
+from delaycast.series import Series
+from delaycast.store import histograms
+from delaycast.store.database import Database
+from delaycast.store.history import History
+from delaycast.store.rollups import TOTALS, Totals
+from delaycast.units import format_time, unix_microseconds
+
+NOTABLE_LOSS = 0.01
+_WORST_HOURS = 3
+
+
+class Hour(NamedTuple):
+    """The part of an hour that is in the range."""
+
+    start: int
+    end: int
+    loss: float
+    down_seconds: float
+    mean: float
+    p95: float
+    max: float
+
+
+class Means(NamedTuple):
+    """The part of a range that has only imported means, which show neither outages nor percentiles."""
+
+    seconds: float
+    mean: float
+    loss: float
+    peak: float
+
+
+class Errors(NamedTuple):
+    """Of the forecasts of each next sample."""
+
+    scored: int
+    mae: float
+    naive_mae: float
+    coverage: float
+
+
+class Figures(NamedTuple):
+    """NaN is unknown. All but `coarse`, `measured_seconds` and `volume_bytes` are of samples alone."""
+
+    series: Series
+    since: int
+    """The range that they really cover."""
+    until: int
+    measured_seconds: float
+    unknown_seconds: float
+    """The part whose roll-ups have neither outages nor percentiles, and which those figures leave out."""
+    sent: int
+    lost: int
+    outages: float
+    down_seconds: float
+    availability: float
+    min: float
+    mean: float
+    p50: float
+    p95: float
+    p99: float
+    max: float
+    volume_bytes: float
+    worst_hours: list[Hour]
+    coarse: Means | None
+    error: Errors
+
+    @property
+    def loss(self) -> float:
+        return _ratio(self.lost, self.sent)
+
+    @property
+    def peak(self) -> float:
+        return float(np.fmax(self.max, self.coarse.peak if self.coarse else math.nan))
+
+    @property
+    def unmeasured_seconds(self) -> float:
+        return (self.until - self.since) / SECOND - self.measured_seconds
+
+    @property
+    def unmeasured(self) -> float:
+        return _ratio(self.unmeasured_seconds, (self.until - self.since) / SECOND)
+
+    def document(self) -> dict[str, Any]:
+        """Its JSON."""
+        series = self.series
+        if series.metric.counts_losses:
+            outages = None if math.isnan(self.outages) else int(self.outages)
+            own: dict[str, Any] = {"sent": self.sent, "lost": self.lost, "outages": outages}
+            own |= _numbers(self, "loss down_seconds min mean p50 p95 p99 max")
+            own["availability"] = None if math.isnan(self.availability) else round(self.availability, 10)
+            of_hours = "loss down_seconds mean p95 max"
+        else:
+            own = {"direction": series.direction, "speed": number(series.speed), "samples": self.sent}
+            own |= _numbers(self, "volume_bytes p95 peak")
+            own["mean"], of_hours = number(_ratio(8 * self.volume_bytes, self.measured_seconds)), "mean max"
+        return {
+            "target": series.target,
+            "kind": series.metric.name,
+            "unit": series.metric.unit,
+            "since": format_time(self.since),
+            "until": format_time(self.until),
+            **own,
+            **_numbers(self, "measured_seconds unmeasured_seconds unmeasured unknown_seconds"),
+            "worst_hours": [
+                {"start": format_time(hour.start), "end": format_time(hour.end), **_numbers(hour, of_hours)}
+                for hour in self.worst_hours
+            ],
+            "coarse": self.coarse and _numbers(self.coarse, "seconds mean loss peak"),
+            "error": {"scored": self.error.scored, **_numbers(self.error, "mae naive_mae coverage")},
+        }
+
+
+def figures(db: Database, series: Series, since: int, until: int, history: History | None = None) -> Figures:
+    """From `since` up to `until` or now. Series of one metric can share a `history`."""
+    history = history or History(db, series.metric, only=[series.id])
+    found = cut(db, history, series, since, until, unix_microseconds())
+    totals = joined((part.totals for part in found.parts), TOTALS)
+    # Format 1 did not keep how long its samples stood for.
+    seconds = np.where(
+        np.isnan(totals["seconds"]), np.minimum(totals["sent"] * series.interval, totals["period"]), totals["seconds"]
+    )
+    known, values = ~np.isnan(totals["outages"]), totals["sent"] - totals["lost"]
+    least, most = np.fmin.reduce(totals["minimum"], initial=np.nan), np.fmax.reduce(totals["maximum"], initial=np.nan)
+    binned = histograms.summed([part.histograms for part in found.parts])
+    p50, p95, p99 = (float(histograms.quantiles(binned, 1, share).clip(least, most)[0]) for share in (0.5, 0.95, 0.99))
+    bits = totals["total"] / np.maximum(values, 1) @ seconds + np.nansum(found.means["value"] * found.mean_seconds)
+    measured = min(float(seconds.sum() + found.mean_seconds.sum()), (found.until - found.since) / SECOND)
+    scored, *sums = (totals[name].sum() for name in ("scored", "error", "naive_error", "covered"))
+    return Figures(
+        series,
+        found.since,
+        found.until,
+        measured,
+        float(seconds[~known].sum()),
+        int(totals["sent"].sum()),
+        int(totals["lost"].sum()),
+        *_outages(totals[known], seconds[known], measured),
+        float(least),
+        _ratio(totals["total"].sum(), values.sum()),
+        p50,
+        p95,
+        p99,
+        float(most),
+        float(bits / 8) if measured else math.nan,
+        _worst_hours(series, found, totals, seconds),
+        _coarse(found),
+        Errors(int(scored), *(_ratio(one, scored) for one in sums)),
+    )
+
+
+def _ratio(part: float, whole: float) -> float:
+    return float(part / whole) if whole else math.nan
+
+
+def _numbers(source: object, names: str) -> dict[str, float | None]:
+    return {name: number(getattr(source, name)) for name in names.split()}
+
+
+def _outages(totals: NDArray[Totals], seconds: Floats, measured: float) -> tuple[float, float, float]:
+    """How many touch the range, their seconds within it, and the availability."""
+    if not len(totals):
+        return (math.nan if measured else 0), math.nan, math.nan
+    count, whole = float(totals["outages"].sum() + np.nan_to_num(totals["resumed"][0])), float(seconds.sum())
+    silent = count and (totals["lost"] == totals["sent"]).all()
+    down = whole if silent else min(float(np.nansum(totals["down"])), whole)
+    return count, min(down, measured), 1 - _ratio(down, whole)
+
+
+def _coarse(found: Cut) -> Means | None:
+    def mean(values: Floats) -> float:
+        known = ~np.isnan(values)
+        return _ratio(float(values[known] @ found.mean_seconds[known]), found.mean_seconds[known].sum())
+
+    if not len(means := found.means):
+        return None
+    peak = float(np.fmax.reduce(means["peak"]))
+    return Means(float(found.mean_seconds.sum()), mean(means["value"]), mean(means["loss"]), peak)
+
+
+def _worst_hours(series: Series, found: Cut, totals: NDArray[Totals], seconds: Floats) -> list[Hour]:
+    """A host's by the time lost, if it had an outage or notable loss, and then by p95. An interface's by volume."""
+    if not len(totals):
+        return []
+    means, loss = np.concatenate([part.means() for part in found.parts]), totals["lost"] / totals["sent"]
+    p95 = np.concatenate([part.quantiles(0.95) for part in found.parts])
+    if series.metric.counts_losses:
+        lossy = (loss >= NOTABLE_LOSS) | (totals["down"] > 0)
+        order = np.lexsort((-np.where(np.isnan(p95), means, p95), -(loss * seconds * lossy).round(1)))
+    else:
+        order = np.argsort(-means * seconds, kind="stable")
+    columns = loss, np.minimum(totals["down"], seconds), means, p95, totals["maximum"]
+    return [
+        Hour(max(start, found.since), min(start + HOUR, found.until), *(float(column[place]) for column in columns))
+        for place in order[totals["period"][order] == HOUR // SECOND][:_WORST_HOURS]
+        for start in [int(totals["time"][place])]
+    ]

@@ -1,0 +1,96 @@
+"""A series' history cut to a range: exactly while its samples are there, and otherwise to whole hours or days."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from delaycast import periods
+from delaycast.periods import Period
+from delaycast.records import DAY, HOUR, OUTAGE, SECOND, Floats
+from delaycast.series import Series
+from delaycast.store import rollup_tables, rollups, spans
+from delaycast.store.database import Database
+from delaycast.store.history import History
+from delaycast.store.rollups import Rollups, Totals
+
+
+class Cut(NamedTuple):
+    since: int
+    """The range that it really covers, which holds the one that was asked for."""
+    until: int
+    parts: list[Rollups]
+    """Days whose hours have expired, and then hours, in order of time."""
+    means: NDArray[Period]
+    """An entry for each hour that has only coarse means, and below it how many seconds of the range each covers."""
+    mean_seconds: Floats
+
+
+def cut(db: Database, history: History, series: Series, since: int, until: int, now: int) -> Cut:
+    """From `since` up to `until`, or up to `now` if that is sooner."""
+    until = max(min(until, now), since)
+    if since == until:
+        return Cut(since, until, [], np.zeros(0, periods.PERIOD), np.zeros(0))
+    with history.held_still():
+        days = rollup_tables.expired_days(db, series.id, since, until)
+        if len(starts := days.totals["time"]):
+            since, until = min(since, int(starts[0])), max(until, min(int(starts[-1]) + DAY, now))
+        hours = history.rollups(series.id, since // HOUR * HOUR, until - 1)
+        coarse = history.coarse(series.id, since // HOUR * HOUR, until)
+    sampled = np.append(hours.totals["time"], starts[:, None] + np.arange(0, DAY, HOUR))
+    ends: dict[int, Rollups] = {}
+    for place in sorted({0, len(hours.totals) - 1} if len(hours.totals) else ()):
+        hour = hours.totals[place]
+        start, end = int(hour["time"]), min(int(hour["time"]) + HOUR, now)
+        # An edge on the hour matters too, if a run of losses may cross it.
+        if start < since or until < end or (hour["lost"] and (start == since or until == end < now)):
+            if (exact := _from_samples(history, series, hour, since, until)) is not None:
+                ends[place] = exact
+            else:
+                since, until = min(since, start), max(until, end)
+    first, last = ends.pop(0, None), ends.pop(len(hours.totals) - 1, None)
+    whole = hours.between(int(first is not None), len(hours.totals) - (last is not None))
+    parts = [part for part in (days, first, whole, last) if part is not None and len(part.totals)]
+    return Cut(since, until, parts, *_means(coarse, sampled, since, until))
+
+
+def _from_samples(history: History, series: Series, hour: Totals, since: int, until: int) -> Rollups | None:
+    """The part of an hour that is in the range, or None if some of that part's samples have gone."""
+    if hour["unsampled"]:
+        return None
+    start, end = int(hour["time"]), int(hour["time"]) + HOUR
+    margin = round((OUTAGE + 1) * np.fmax(series.interval, hour["seconds"] / hour["sent"]) * SECOND)
+    damaged = len(history.unreadable)
+    samples = history.samples(series.id, start - margin, end + margin)
+    times = samples["time"]
+    in_hour = (start <= times) & (times < end)
+    # The oldest samples go first, so one from before the range shows that those in it are still there.
+    if len(history.unreadable) > damaged or not (in_hour.sum() >= hour["sent"] or (in_hour & (times <= since)).any()):
+        return None
+    in_range = (since <= times) & (times < until)
+    runs, seconds, own = rollups.loss_runs(samples, 0), spans.of_samples(samples, series.interval), in_range & in_hour
+    part = rollups.summarise(samples.compress(own), runs[own], series.metric.percentile_seconds, seconds[own])
+    part = rollups.merge([part], HOUR)
+    if own.any() and runs.any():
+        # An outage's first losses count in the hour of its fifth, as in whole hours, but only those in the range do.
+        fifths = np.minimum(np.arange(len(runs)) + np.maximum(OUTAGE - runs, 0), len(runs) - 1)
+        in_outage = in_range & (runs > 0) & (runs[fifths] >= OUTAGE)
+        counted = np.minimum(times[fifths], until - 1)
+        here = in_outage & (start <= counted) & (counted < end)
+        part.totals["down"] = seconds[here].sum()
+        part.totals["outages"] += (here & (times[fifths] >= until)).any()
+    return part
+
+
+def _means(
+    coarse: NDArray[Period], sampled: NDArray[np.int64], since: int, until: int
+) -> tuple[NDArray[Period], Floats]:
+    """An hour with samples owes nothing to coarse means. A peak counts only if all of its period is in the range."""
+    if not len(coarse):
+        return coarse, np.zeros(0)
+    means, covered = periods.consolidate(coarse, HOUR)
+    whole = coarse[(since <= coarse["time"]) & (coarse["time"] + coarse["seconds"] * SECOND <= until)]
+    np.fmax.at(means["peak"], means["time"].searchsorted(whole["time"], "right") - 1, whole["peak"])
+    overlap = np.minimum(means["time"] + HOUR, until) - np.maximum(means["time"], since)
+    kept = (overlap > 0) & ~np.isin(means["time"], sampled)
+    return means[kept], np.minimum(overlap, covered)[kept] / SECOND
