@@ -10,7 +10,7 @@ from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-from benchmarks import api, capacity, commands, daemon, history, hours, probing, reading, weeks
+from benchmarks import api, capacity, commands, daemon, history, hours, probing, reading, report, weeks
 from benchmarks.measure import hardware
 from tests.rig.netns import Namespace
 from tests.rig.tools import REPOSITORY, Unavailable
@@ -38,6 +38,7 @@ BENCHMARKS = {
     "hours": hours.run,
     "weeks": weeks.run,
     "capacity": capacity.speed,
+    "report": report.run,
 }
 
 

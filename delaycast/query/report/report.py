@@ -1,0 +1,68 @@
+"""The figures of many series for one range, worst first, with their incidents."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from delaycast.incidents.incident import Incident
+from delaycast.query import incidents
+from delaycast.query.report.figures import NOTABLE_LOSS, Figures, figures
+from delaycast.series import METRICS, Series
+from delaycast.store.database import Database
+from delaycast.store.history import History
+from delaycast.units import format_time, unix_microseconds
+
+
+class Report(NamedTuple):
+    since: int
+    until: int
+    hosts: list[Figures]
+    interfaces: list[Figures]
+    incidents: list[Incident]
+    """Oldest first."""
+    damaged: bool
+    """Whether some samples could not be read."""
+
+    def document(self) -> dict[str, Any]:
+        """What `report --json` prints."""
+        return {
+            "since": format_time(self.since),
+            "until": format_time(self.until),
+            "targets": [one.document() for one in self.hosts],
+            "interfaces": [one.document() for one in self.interfaces],
+            "incidents": [incident.document() for incident in self.incidents],
+        }
+
+
+def report(db: Database, series: Sequence[Series], since: int, until: int) -> Report:
+    """From `since` up to `until`, or up to now if that is sooner."""
+    until, hosts, interfaces = max(min(until, unix_microseconds()), since), list[Figures](), list[Figures]()
+    damaged = False
+    for metric in METRICS.values():
+        # Neighbouring ids share chunks and blocks of roll-ups, so each of those is read once.
+        if own := sorted((one for one in series if one.metric is metric), key=lambda one: one.id):
+            history = History(db, metric, only=[one.id for one in own])
+            (hosts if metric.counts_losses else interfaces).extend(
+                figures(db, one, since, until, history) for one in own
+            )
+            damaged |= bool(history.unreadable)
+    hosts.sort(key=_host_rank)
+    interfaces.sort(key=_interface_rank)
+    return Report(since, until, hosts, interfaces, incidents.of_series(db, series, since, until), damaged)
+
+
+def _known(*values: float) -> float:
+    return next((value for value in values if not math.isnan(value)), 0)
+
+
+def _host_rank(host: Figures) -> tuple[object, ...]:
+    """By the share lost where there was an outage or notable loss, and then by how far p95 lay above the median."""
+    loss = _known(host.loss, host.coarse.loss if host.coarse else 0)
+    harm = max(1 - _known(host.availability, 1), loss if loss >= NOTABLE_LOSS else 0)
+    return not host.measured_seconds, -harm, -_known(host.p95 - host.p50), host.series.target
+
+
+def _interface_rank(link: Figures) -> tuple[object, ...]:
+    """By the share of its speed in use, where that is known, and then by the rate."""
+    rate = _known(link.p95, link.peak)
+    return not link.measured_seconds, -_known(rate / link.series.speed), -rate, link.series.identity
