@@ -67,11 +67,17 @@ class Outcome(IntEnum):
 
 
 def layout(record: type[R]) -> np.dtype[R]:
-    """The dtype with a class's annotations as fields, after those of its bases. `Annotated` gives a field's shape."""
-    fields = []
+    """The dtype with a class's annotations as fields, after those of its bases.
+
+    `Annotated` gives a field's shape, or the most bytes of a text.
+    """
+    fields: list[tuple[str, np.dtype[Any], Any]] = []
     for base in reversed(record.__mro__):
         for name, hint in vars(base).get("__annotations__", {}).items():
             kind, shape = getattr(hint, "__origin__", hint), getattr(hint, "__metadata__", ())
+            if kind is np.bytes_:
+                fields.append((name, np.dtype((kind, *shape)), ()))
+                continue
             fields.append((name, layout(kind) if issubclass(kind, np.void) else np.dtype(kind), shape))
     return cast("np.dtype[R]", np.dtype(fields))
 
@@ -131,6 +137,28 @@ class EventRecord(Stamped):
     event: np.uint8
     value: np.float32
     reference: np.float32
+
+
+class IncidentRecord(Stamped):
+    """An incident as it stood at `time`. `series` is that of its one target, or else 0, and then `slot` numbers it."""
+
+    slot: np.uint32
+    kind: np.uint8
+    active: np.bool_
+    start: np.int64
+    end: np.int64
+    """0 until it has ended."""
+    targets: np.uint32
+    id: Annotated[np.bytes_, 64]
+    summary: Annotated[np.bytes_, 512]
+
+
+class MemberRecord(Stamped):
+    """One series' part in an incident, from `time` to `end`, which is 0 while it lasts."""
+
+    kind: np.uint8
+    end: np.int64
+    id: Annotated[np.bytes_, 64]
 
 
 class Training(Stamped):
@@ -244,6 +272,7 @@ MEASUREMENT, BAND, PREDICTION = layout(Measurement), layout(Band), layout(Predic
 SAMPLE, AHEAD, EVENT, TRAINING = layout(Sample), layout(Ahead), layout(EventRecord), layout(Training)
 SUMMARY, SHAPE, LATEST = layout(Summary), layout(Shape), layout(Latest)
 CONDITION, CHECKPOINT, HEALTH = layout(Condition), layout(Checkpoint), layout(Health)
+INCIDENT, INCIDENT_MEMBER = layout(IncidentRecord), layout(MemberRecord)
 
 
 class Models(NamedTuple):

@@ -26,6 +26,10 @@ class Roster:
     def congested(self) -> bool:
         return self._engine.congested
 
+    def key_of(self, identity: tuple[str, str, str]) -> int:
+        """0 for a series that is not watched."""
+        return self._keys.get(identity, 0)
+
     def put(self, measurements: NDArray[Measurement]) -> None:
         self._engine.put(measurements)
 

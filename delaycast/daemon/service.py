@@ -18,6 +18,7 @@ from delaycast.daemon import training
 from delaycast.daemon.backlog import Backlog
 from delaycast.daemon.connection import Connection
 from delaycast.daemon.day_ahead import DayAhead
+from delaycast.daemon.incident_journal import IncidentJournal
 from delaycast.daemon.problems import ProblemLog
 from delaycast.daemon.recalling import recall
 from delaycast.daemon.recorder import Recorder
@@ -68,6 +69,9 @@ class Daemon:
         self._engine = Engine(self._model, self._backlog.add, self._store_soon, faults)
         self._restorer = Restorer(connection, self._engine)
         self._roster = Roster(self._engine, self._backlog, self._restorer)
+        self._incident_journal = IncidentJournal(
+            self.incidents, self._roster.key_of, self._backlog.add, self.clock, lambda: bool(self.config.influxdb)
+        )
         context = Context(self._roster, self.clock, self._schedule, faults, partial(recall, connection.folder))
         self._sources = [source(context) for source in source_types()]
         self._problem_log = ProblemLog(faults)
@@ -175,13 +179,14 @@ class Daemon:
     def _repeat_events(self) -> None:
         if len(events := standing(self._engine.published[1])):
             self._backlog.add("standing", events)
+        self._incident_journal.repeat()
 
     def snapshot(self) -> Snapshot:
         """It waits for nothing. Series go by their keys."""
         config = self.config
         limits = config.store.retention, config.store.max_size
         notes = Notes(config.probe, self._model, config.timezone, *limits, self.faults.current(), self._problems())
-        return Snapshot(*self._engine.published, notes)
+        return Snapshot(*self._engine.published, notes, self.incidents.open)
 
     @property
     def event_counts(self) -> Mapping[tuple[str, str], int]:

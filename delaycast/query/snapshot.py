@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.incidents.incident import Incident
 from delaycast.records import INCIDENT_KINDS, LATEST, SECOND, Bools, Floats, Ints, Latest, Outcome
 from delaycast.series import Problem, Series
-from delaycast.store import catalog, status
+from delaycast.store import catalog, incidents, status
 from delaycast.store.database import Database, StoreError
 from delaycast.store.folder import daemon_running, has_store
 from delaycast.store.opening import open_store
@@ -37,6 +38,8 @@ class Snapshot(NamedTuple):
     latest: NDArray[Latest]
     """One for each of `series`."""
     notes: Notes
+    incidents: tuple[Incident, ...] = ()
+    """The open ones, oldest first."""
 
     def problems(self) -> list[Problem]:
         """For each series; its text is empty if it has none."""
@@ -90,7 +93,7 @@ class Snapshot(NamedTuple):
         return np.where(state == "stale", self.latest["time"], known)
 
     def only(self, places: list[int]) -> "Snapshot":
-        return Snapshot([self.series[place] for place in places], self.latest.take(places), self.notes)
+        return self._replace(series=[self.series[place] for place in places], latest=self.latest.take(places))
 
     def worst_first(self, now: int) -> tuple["Snapshot", list[str]]:
         """By state, then by how bad that is, then hosts by loss and delay, then by name. With each one's state."""
@@ -142,15 +145,20 @@ def read(db: Database, among: Iterable[Series]) -> Snapshot:
 def of_folder(folder: Path, pattern: str | None) -> tuple[Snapshot, list[Series]]:
     """The watched series that match, and those that are only imported. A running daemon's faults need no store."""
     current, stored, imported = status.read_file(folder, running=True) if daemon_running(folder) else None, [], []
+    still_open = list[Incident]()
     try:
         if has_store(folder):
             with open_store(folder, patience=1 if current else 10) as db:
                 current = current or status.current(db)
                 stored, imported = catalog.by_ids(db, current.latest["series"].tolist()), catalog.imported(db)
+                still_open = incidents.still_open(db)
     except StoreError:
         if not (current and current.notes.faults):
             raise
     current = current or Status(Notes(), np.zeros(0, LATEST))
     watched = {series.id for series in stored}
     unwatched = [series for series in imported if series.id not in watched and matches(series, pattern)]
-    return _of(current, (series for series in (*stored, *current.unstored) if matches(series, pattern))), unwatched
+    found = _of(current, (series for series in (*stored, *current.unstored) if matches(series, pattern)))
+    shown = {series.id for series in found.series}
+    theirs = (one for one in still_open if not pattern or any(member.series.id in shown for member in one.members))
+    return found._replace(incidents=tuple(theirs)), unwatched

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.records import AHEAD, EVENT, HEALTH, SAMPLE, TRAINING, Sample
+from delaycast.records import AHEAD, EVENT, HEALTH, INCIDENT, INCIDENT_MEMBER, SAMPLE, TRAINING, Sample
 from delaycast.series import METRICS
 from delaycast.store import layouts
 from delaycast.store.database import IN_LIST, Database
@@ -21,6 +21,8 @@ TOPICS: dict[str, np.dtype[Any]] = {
     "capacity": CAPACITY,
     "event": EVENT,
     "standing": EVENT,
+    "incident": INCIDENT,
+    "incident_member": INCIDENT_MEMBER,
     "training": TRAINING,
     "health": HEALTH,
 }

@@ -1,7 +1,8 @@
 """Prometheus metrics, in base units."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from prometheus_client import generate_latest
@@ -9,8 +10,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.core import Metric as Family
 from prometheus_client.registry import Collector
 
+from delaycast.incidents.incident import Incident
 from delaycast.query.snapshot import UNMEASURED, Snapshot
-from delaycast.records import EVENTS, SECOND, Floats, Health
+from delaycast.records import EVENTS, INCIDENT_KINDS, SECOND, Floats, Health
 from delaycast.series import METRICS, Metric, Series
 
 _HEALTH = {
@@ -48,6 +50,28 @@ class _Daemon(Collector):
         yield events
 
 
+class _Incidents(Collector):
+    """The open ones. A group is one series however large it is, so that it is one alert."""
+
+    def __init__(self, probe: str, incidents: Sequence[Incident]) -> None:
+        self._probe, self._incidents = probe, incidents
+
+    def collect(self) -> Iterator[Family]:
+        counts = Counter(incident.kind for incident in self._incidents)
+        totals = GaugeMetricFamily("delaycast_open_incidents", "Open incidents.", labels=["probe", "kind"])
+        for kind in INCIDENT_KINDS:
+            totals.add_metric([self._probe, kind], counts[kind])
+        sizes = GaugeMetricFamily("delaycast_incident_targets", "How many targets an open incident has.")
+        starts = GaugeMetricFamily("delaycast_incident_start_timestamp_seconds", "When it began, with its summary.")
+        for incident in self._incidents:
+            own, targets = {"probe": self._probe, "id": incident.id}, incident.targets
+            about = {"kind": incident.kind, **({"target": targets[0]} if len(targets) == 1 else {})}
+            about |= {"metric": member.series.metric.name for member in incident.members[:1]}
+            sizes.add_sample(sizes.name, own | about, len(targets))
+            starts.add_sample(starts.name, own | {"summary": incident.summary}, incident.start // SECOND)
+        yield from (totals, sizes, starts)
+
+
 def _labels(probe: str, series: Series, own: Mapping[str, str]) -> str:
     pairs = {**own, "probe": probe, "target": series.target, "direction": series.direction}
     return ",".join(f'{key}="{value.translate(_ESCAPES)}"' for key, value in pairs.items() if value)
@@ -64,6 +88,7 @@ def _figures(metric: Metric, found: Snapshot, now: int) -> dict[str, tuple[str, 
     current = np.where(np.isin(state, UNMEASURED), np.nan, 1.0)
     expected = np.where(found.silent(), np.nan, current) * scale
     following, summary = latest["next"], latest["summary"]
+    members = {member.series.identity for incident in found.incidents for member in incident.members}
     gauges = {
         unit: ("The latest measurement.", latest["actual"] * current * scale),
         f"forecast_{unit}": ("The forecast of the next sample.", following["forecast"] * expected),
@@ -74,6 +99,7 @@ def _figures(metric: Metric, found: Snapshot, now: int) -> dict[str, tuple[str, 
         "coverage_ratio": ("Share of recent samples inside their interval.", summary["coverage"]),
         "departed": ("1 during a sustained departure from the interval.", summary["departed"]),
         "over_threshold": ("1 while the forecast crosses the threshold.", summary["over_threshold"]),
+        "in_incident": ("1 if an open incident has it.", np.array([one.identity in members for one in found.series])),
         "warming": ("1 while the model warms up.", summary["warming"]),
         "sample_timestamp_seconds": ("When the latest sample was taken.", latest["time"] // SECOND),
     }
@@ -118,4 +144,5 @@ def render(snapshot: Snapshot, health: Health, events: Mapping[tuple[str, str], 
         for series in snapshot.series
     ]
     parts.append(_family("delaycast_target_info", "Each series with its labels.", labels, [1.0] * len(labels)))
-    return "".join(parts).encode() + generate_latest(_Daemon(probe, health, events))
+    collectors = _Daemon(probe, health, events), _Incidents(probe, snapshot.incidents)
+    return "".join(parts).encode() + b"".join(map(generate_latest, collectors))

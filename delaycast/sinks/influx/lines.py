@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.records import DAY, EVENTS, HEALTH, Floats, Ints
+from delaycast.records import DAY, EVENTS, HEALTH, INCIDENT_KINDS, Floats, Ints
 from delaycast.series import METRICS, Metric, Series
 from delaycast.store.issued import Part
+from delaycast.text import printable
 from delaycast.units import fill_rows, format_duration, format_event
 
 _ESCAPES = str.maketrans({",": r"\,", "=": r"\=", " ": r"\ "})
@@ -42,6 +43,15 @@ def tags(pairs: Mapping[str, str]) -> str:
     return "".join(f",{k.translate(_ESCAPES)}={v.translate(_ESCAPES)}" for k, v in sorted(pairs.items()) if v)
 
 
+def _string(text: str) -> str:
+    r"""A field's value.
+
+    >>> print(_string('say "a\\b"\n'))
+    "say \"a\\b\"\\n"
+    """
+    return '"' + printable(text).replace("\\", "\\\\").replace('"', r"\"") + '"'
+
+
 def _table(measurement: str, heads: list[str], times: Ints, fields: Mapping[str, Floats | Ints]) -> Iterator[str]:
     """Lines that leave out each NaN, which InfluxDB would refuse. Rows with the same fields share one template."""
     names, values = list(fields), np.column_stack(list(fields.values()))
@@ -55,6 +65,18 @@ def _table(measurement: str, heads: list[str], times: Ints, fields: Mapping[str,
         for start in range(0, len(alike) if kept else 0, _SLICE):
             rows = alike[start : start + _SLICE]
             yield fill_rows(template, texts[rows], *values[rows].T[kept], times[rows])
+
+
+def _incident_fields(incident: bytes, end: int) -> str:
+    return f"incident_id={_string(incident.decode(errors='ignore'))}" + f",end_ms={end // 1000}i" * bool(end)
+
+
+def _incident(head: str, row: tuple[int, int, int, int, bool, int, int, int, bytes, bytes]) -> str:
+    time, _, slot, kind, active, start, end, targets, incident, summary = row
+    stand_in = f"({'group' if targets > 1 else 'other'} {slot})" if slot else ""
+    head += tags({"kind": INCIDENT_KINDS[kind], "target": stand_in})
+    fields = f"text={_string(summary.decode(errors='ignore'))},active={active:d}i,targets={targets}i"
+    return f"incident{head} {fields},start_ms={start // 1000}i,{_incident_fields(incident, end)} {time}000\n"
 
 
 class Formatter:
@@ -73,6 +95,10 @@ class Formatter:
             heads = [f"{head},kind={self.series[number].metric.name}" for head, number in zip(heads, ids, strict=True)]
         if topic == "event":
             return "".join(map(self._event, heads, records.tolist()))
+        if topic == "incident":
+            return "".join(map(_incident, heads, records.tolist()))
+        if topic == "incident_member":
+            return "".join(map(self._member, heads, records.tolist()))
         if topic == "standing":
             conditions = (f",event=standing,condition={EVENTS[code]}" for code in records["event"].tolist())
             heads = list(map(str.__add__, heads, conditions))
@@ -170,9 +196,16 @@ class Formatter:
         time, number, code, value, reference = event
         series, name = self.series[number], EVENTS[code]
         text = f"{series.title} {format_event(series, code, value, reference)}"
-        text = text.replace("\\", "\\\\").replace('"', r"\"")
         numbers = "".join(
             f",{key}={x:.7g}" for key, x in (("value", value), ("reference", reference)) if np.isfinite(x)
         )
         head += tags({"event": name, "condition": _CONDITIONS.get(name, name)})
-        return f'event{head} text="{text}",active={int(name not in _CONDITIONS)}i{numbers} {time}000\n'
+        return f"event{head} text={_string(text)},active={int(name not in _CONDITIONS)}i{numbers} {time}000\n"
+
+    def _member(self, head: str, member: tuple[int, int, int, int, bytes]) -> str:
+        """It is stamped with its start, so its end joins the same row, and the two make an annotation."""
+        start, number, kind, end, incident = member
+        if not number:
+            return ""
+        text = _string(f"{self.series[number].title}: {INCIDENT_KINDS[kind]}")
+        return f"incident_member{head} text={text},{_incident_fields(incident, end)} {start}000\n"
