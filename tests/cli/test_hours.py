@@ -83,7 +83,9 @@ def test_hours_that_were_never_measured_are_marked_as_guesses(tool):
 
 
 def test_a_recent_step_is_set_against_the_usual(tool):
-    assert re.search(r"Now +median 8\S+ ms \(3.9 times the usual\)", tool.output("predict", "moved", "--day-ahead"))
+    said = re.search(r"Now +median (\S+) ms \((\S+) times the usual\)", tool.output("predict", "moved", "--day-ahead"))
+    # The newest hour may have a single reply.
+    assert [float(figure) for figure in said.groups()] == pytest.approx([81, 81 / 21], rel=0.05)
 
 
 def test_a_long_horizon_ends_with_the_hour_that_it_falls_in(tool):
