@@ -17,6 +17,7 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m tests.page.lint
 	$(BIN)/python -m tests.fetch_tools shellcheck && PATH=".tools/bin:$$PATH" shellcheck systemd/install.sh
 
 tools: $(BIN)/pip

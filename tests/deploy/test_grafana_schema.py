@@ -1,7 +1,6 @@
 """The dashboards' JSON is current, and fits Grafana's own TypeScript types."""
 
 import copy
-import fcntl
 import json
 import re
 import subprocess
@@ -10,7 +9,8 @@ import pytest
 
 from deploy import dashboards
 from tests.deploy.grafana import BOARDS, DEPLOY
-from tests.rig.tools import FOLDER, Unavailable, tool
+from tests.rig.npm import TYPESCRIPT, node_modules
+from tests.rig.tools import tool
 
 (VERSION,) = re.findall(r"image: grafana/grafana:(\S+)", (DEPLOY / "compose.yaml").read_text())
 PANELS = {"timeseries": "TimeSeries", "stat": "Stat", "table": "Table"}
@@ -25,17 +25,7 @@ type Some<T> = Partial<Plain<T>>;
 
 @pytest.fixture(scope="module")
 def packages():
-    folder = FOLDER / f"grafana-schema-{VERSION}"
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (folder / "done").exists():
-            flags = "--no-package-lock", "--ignore-scripts", "--no-audit", "--no-fund"
-            command = tool("npm"), "install", "--prefix", folder, *flags, f"@grafana/schema@{VERSION}", "typescript@5.9"
-            if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
-                raise Unavailable(f"npm could not fetch Grafana's schema:\n{done.stderr}")
-            (folder / "done").touch()
-    return folder / "node_modules"
+    return node_modules(f"@grafana/schema@{VERSION}", TYPESCRIPT)
 
 
 def typed_values(board):

@@ -1,0 +1,158 @@
+// The main chart: hosts, interfaces or both over one axis of time, with their incidents and forecasts.
+
+import { formatMoment, formatRange, timeTicks } from "./clock.js";
+import { axis, colour, drawFigure, isNarrow, plotWidth } from "./figure.js";
+import { SECOND } from "./format.js";
+import { label, spacedOut } from "./marks.js";
+import { lossPanel, SMOKE, valuePanel } from "./panels.js";
+import { describeBand, describePoint, expectedOf, pointsOf } from "./points.js";
+
+/**
+ * @typedef {object} Timeline
+ * @property {{ chart: Chart, forecasts?: Forecast[], speed?: Maybe, p95?: Maybe }[]} series Forecasts come nearest first.
+ * @property {Incident[]} [incidents]
+ * @property {number} [since] With `until`, in Unix milliseconds. They are the first chart's unless given.
+ * @property {number} [until]
+ * @property {number} [now] Where to draw the line between history and forecast.
+ * @property {boolean} [log]
+ * @property {(since: number, until: number) => void} [onZoom]
+ */
+
+/** @typedef {import("./figure.js").Key} Key */
+/** @typedef {import("./panels.js").Drawn} Drawn */
+
+const INKS = 8;
+const PANEL_GAP = 22;
+
+/** @param {Drawn[]} series @param {boolean} clipped @param {boolean} troubled @returns {Key[]} */
+function legendOf(series, clipped, troubled) {
+  const [first] = series;
+  const smoky = series.length === 1 && first.unit === "ms";
+  const any = (/** @type {(point: Drawn["points"][0]) => unknown} */ test) =>
+    series.some((one) => one.points.some(test));
+  const spread = any((point) => (point.max ?? 0) > (point.value ?? 0));
+  /** @type {Key[]} */
+  const keys = series.map((one) => ({ text: smoky ? "median" : one.name, colour: colour(one.ink), shape: "line" }));
+  if (smoky && spread) {
+    const texts = ["all replies", "90% of replies", "half of replies"];
+    keys.push(
+      ...SMOKE.map((_, place) => ({ text: texts[place], colour: colour(first.ink, 0.16 + 0.19 * place) })).reverse(),
+    );
+  } else if (spread) {
+    keys.push({ text: "up to the highest sample", colour: colour("muted", 0.25) });
+  }
+  if (clipped) keys.push({ text: "above the scale", colour: colour(smoky ? first.ink : "muted"), shape: "spike" });
+  if (smoky && any((point) => point.loss)) keys.push({ text: "loss", colour: colour("loss") });
+  if (troubled) keys.push({ text: "incident", colour: colour("incident", 0.3) });
+  if (series.some((one) => one.expected.flat().length)) {
+    keys.push({ text: "forecast, with its 90% band", colour: colour(smoky ? "forecast" : "muted"), shape: "dashes" });
+  }
+  return keys;
+}
+
+/** @param {Drawn[]} series @param {number} time @param {number} slack @returns {Key[]} */
+function readoutAt(series, time, slack) {
+  /** @type {Key[]} */
+  const lines = [];
+  let heading = formatMoment(time);
+  for (const one of series) {
+    // A spike or a loss one pixel wide is hard to point at, so the worst point near the pointer is told.
+    const near = one.points.filter((point) => point.start - slack <= time && time < point.end + slack);
+    const point = near.sort((a, b) => (b.loss ?? 0) - (a.loss ?? 0) || (b.max ?? 0) - (a.max ?? 0))[0];
+    const expected = one.expected.flat().find((entry) => entry.start <= time && time < entry.end);
+    const found = expected ?? point;
+    if (!found) continue;
+    if (!lines.length) {
+      heading =
+        found.end - found.start > SECOND ? formatRange(found.start, found.end) : formatMoment(found.start, true);
+    }
+    const [main, ...rest] = expected ? describeBand(expected, one.unit) : describePoint(point, one.unit);
+    lines.push({ text: series.length > 1 ? `${one.name}: ${main}` : main, colour: colour(one.ink), shape: "dot" });
+    if (series.length <= 3) lines.push(...rest.filter(Boolean).map((text) => ({ text })));
+  }
+  return [{ text: heading }, ...lines];
+}
+
+/** @param {HTMLElement} element @param {Timeline} timeline */
+export function drawTimeline(element, timeline) {
+  const { chart } = timeline.series[0];
+  const { since = Date.parse(chart.since), until = Date.parse(chart.until), now, log = false } = timeline;
+  const msPerPixel = (until - since) / plotWidth(element);
+  /** @type {Drawn[]} */
+  const series = timeline.series.map(({ chart, forecasts = [], speed, p95 }, place) => ({
+    name: [chart.target, chart.direction].filter(Boolean).join(" "),
+    unit: chart.unit,
+    ink: `series-${place % INKS}`,
+    filled: chart.direction === "in" || timeline.series.length === 1,
+    points: pointsOf(chart.points, chart.unit).filter((point) => point.end > since && point.start < until),
+    expected: expectedOf(forecasts, now ?? until),
+    speed,
+    p95,
+  }));
+  const [hosts, links] = [series.filter((one) => one.unit === "ms"), series.filter((one) => one.unit !== "ms")];
+  const tall = (isNarrow(element) ? 220 : 320) * (hosts.length && links.length ? 0.7 : 1);
+  const panels = [
+    { of: hosts, fill: valuePanel, height: tall },
+    { of: hosts, fill: lossPanel, height: 40 },
+    { of: links, fill: valuePanel, height: tall },
+  ].filter((panel) => panel.of.length);
+
+  const height = panels.reduce((sum, panel) => sum + panel.height + PANEL_GAP, -PANEL_GAP);
+  const ticks = timeTicks(since, until, plotWidth(element) / 80);
+  /** @type {Record<string, Partial<Plotly.LayoutAxis>>} */
+  const axes = { xaxis: axis([since, until], ticks, { fixedrange: false, anchor: "free", position: 0 }) };
+  let top = height;
+  const contents = panels.map((panel, place) => {
+    const number = place ? place + 1 : "";
+    const made = panel.fill(panel.of, { yaxis: `y${number}`, range: [since, until], msPerPixel, log });
+    axes[`yaxis${number}`] = axis([0, 1], made.ticks, {
+      domain: [Math.max(top - panel.height, 0) / height, top / height],
+    });
+    top -= panel.height + PANEL_GAP;
+    return made;
+  });
+
+  const incidents = (timeline.incidents ?? [])
+    .map((one) => ({ ...one, from: Date.parse(one.start), to: one.end ? Date.parse(one.end) : (now ?? until) }))
+    .filter((one) => one.to >= since && one.from <= until)
+    .map((one) => ({ ...one, from: Math.max(one.from, since), to: Math.max(one.to, one.from + 2 * msPerPixel) }))
+    .sort((a, b) => b.to - b.from - (a.to - a.from));
+  const whole = /** @type {const} */ ({
+    type: "rect",
+    yref: "paper",
+    y0: 0,
+    y1: 1,
+    layer: "below",
+    line: { width: 0 },
+  });
+  /** @type {Partial<Plotly.Shape>[]} */
+  const shapes = incidents.map((one) => ({ ...whole, x0: one.from, x1: one.to, fillcolor: colour("incident", 0.2) }));
+  const headings = incidents.map((one) => ({ x: one.from, text: one.kind.replace(/\W/g, ""), ink: "warning" }));
+  if (now != null && now > since && now < until) {
+    shapes.push({ ...whole, x0: now, x1: until, fillcolor: colour("muted", 0.05) });
+    shapes.push({ ...whole, type: "line", x0: now, x1: now, line: { width: 1, color: colour("muted") } });
+    headings.unshift({ x: now, text: "now", ink: "text" });
+  }
+  const annotations = [
+    ...contents.flatMap((made) => made.labels),
+    ...spacedOut(headings, (one) => one.x, 56 * msPerPixel).map(({ x, text, ink }) =>
+      label(text, { x, y: 1, yref: "paper", yshift: 4, xanchor: x > until - 50 * msPerPixel ? "right" : "left" }, ink),
+    ),
+  ];
+
+  const clipped = contents.some((made) => made.clipped);
+  return drawFigure(element, {
+    label: `${series.map((one) => one.name).join(", ")}: ${formatRange(since, until)}`,
+    height: height + 48,
+    traces: contents.flatMap((made) => made.traces),
+    layout: { ...axes, shapes, annotations },
+    legend: legendOf(series, clipped, incidents.length > 0),
+    onZoom: timeline.onZoom,
+    readout(across) {
+      const time = since + across * (until - since);
+      const during = incidents.filter((one) => one.from - 2 * msPerPixel <= time && time <= one.to + 2 * msPerPixel);
+      const told = during.slice(0, 2).map((one) => ({ text: one.summary, colour: colour("incident") }));
+      return [...readoutAt(series, time, 1.5 * msPerPixel), ...told];
+    },
+  });
+}
