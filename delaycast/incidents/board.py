@@ -24,6 +24,8 @@ class Board:
     def __init__(self) -> None:
         self.open: tuple[Incident, ...] = ()
         """Oldest first. It is replaced whole, so any thread may keep it. Members go by `identity`, and have no ids."""
+        self.restored = False
+        """Whether those that the last run left open have been read and posted. They come as changed."""
         self._listeners: list[Callable[[Sequence[Change]], None]] = []
 
     def subscribe(self, listener: Callable[[Sequence[Change]], None]) -> None:

@@ -1,10 +1,27 @@
 """An incident, as it is stored, shown and sent."""
 
-from typing import Any, NamedTuple
+import base64
+import hashlib
+from typing import Any, Literal, NamedTuple, TypeAlias
 
+from delaycast.incidents.episode import Ending, Episode
 from delaycast.records import IncidentKind
 from delaycast.series import Series
 from delaycast.units import format_time
+
+Closing: TypeAlias = Ending | Literal["while stopped", "withdrawn", "superseded"]
+UPLINK = "uplink"
+"""The `cause` of an incident in which every host failed."""
+
+
+class Expected(NamedTuple):
+    """That a threshold will be passed at `time`, by the day-ahead forecast or by the link's growth."""
+
+    basis: Literal["day ahead", "capacity"]
+    issued: int
+    time: int
+    value: float
+    threshold: float
 
 
 class Member(NamedTuple):
@@ -14,6 +31,24 @@ class Member(NamedTuple):
     kind: IncidentKind
     start: int
     end: int | None
+    closing: Closing | None = None
+    episode: Episode | None = None
+    """What was measured."""
+    expected: Expected | None = None
+    problem: str = ""
+    """For a fault, what keeps the series from being measured."""
+
+    @classmethod
+    def of(cls, series: Series, episode: Episode) -> "Member":
+        return cls(series, episode.kind, episode.start, episode.end, episode.ending, episode)
+
+    @property
+    def origin(self) -> str:
+        """A series can be in one incident of each origin at a time, so that a standing forecast hides no outage."""
+        return "fault" if self.kind == "fault" else "forecast" if self.expected and not self.episode else "measured"
+
+    def ended(self, time: int, closing: Closing) -> "Member":
+        return self._replace(end=max(time, self.start), closing=closing)
 
 
 class Incident(NamedTuple):
@@ -27,7 +62,9 @@ class Incident(NamedTuple):
     """Plain sentences that name the targets. They hold no time of day, since each reader has a zone of their own."""
     members: tuple[Member, ...] = ()
     cause: str = ""
-    """For a fault, the part of the daemon that has it. "forecast" for a threshold that has yet to be passed."""
+    """For a fault, the parts of the daemon that have it, a line each. Otherwise UPLINK, "forecast" or nothing."""
+    shared: str = ""
+    """What its targets have in common, such as "20 of 20 with upstream=east"."""
 
     @property
     def targets(self) -> list[str]:
@@ -37,3 +74,12 @@ class Incident(NamedTuple):
         """Its JSON."""
         times = {"start": format_time(self.start), "end": None if self.end is None else format_time(self.end)}
         return {"id": self.id, "kind": self.kind, "targets": self.targets, **times, "summary": self.summary}
+
+
+def make_id(*origin: object) -> str:
+    """The same for the same beginning, so importing a file again gives the same ids.
+
+    >>> make_id("web", 1_700_000_000_000_000)
+    'py7u6fz3uh'
+    """
+    return base64.b32encode(hashlib.sha256(repr(origin).encode()).digest())[:10].decode().lower()

@@ -40,6 +40,7 @@ _NEW_TABLES = (
     "TABLE coarse",
     "TABLE incidents",
     "INDEX incidents_by_end",
+    "INDEX incidents_by_age",
     "TABLE incident_members",
     "INDEX members_by_incident",
     "INDEX members_by_series",

@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Iterator
 
 from delaycast.series import METRICS
-from delaycast.store import chunks, journal, rollup_tables, targets
+from delaycast.store import chunks, incidents, journal, rollup_tables, targets
 from delaycast.store.database import IN_LIST, Database
 from delaycast.store.folder import Lock
 
@@ -77,7 +77,7 @@ def enforce(db: Database, age: float, max_age: float, max_bytes: int, destinatio
             chunks.drop_batch(db, batch)
         yield int(undelivered)
         yield from _trim_journal(db)
-    while rollup_tables.expire_hours(db, age):
+    while rollup_tables.expire_hours(db, age) or incidents.expire(db, age - rollup_tables.HOURLY_DAYS * _DAY):
         yield 0
 
 

@@ -123,17 +123,21 @@ CREATE TABLE incidents (
     end INTEGER,
     summary TEXT NOT NULL,
     cause TEXT NOT NULL,
+    shared TEXT NOT NULL,
     imported INTEGER NOT NULL,
     stored REAL NOT NULL
 );
 CREATE INDEX incidents_by_end ON incidents (end);
+CREATE INDEX incidents_by_age ON incidents (stored);
 
+-- details is JSON: how it ended, and the figures that the summary is written from.
 CREATE TABLE incident_members (
     incident TEXT NOT NULL,
     series INTEGER NOT NULL,
     kind TEXT NOT NULL,
     start INTEGER NOT NULL,
-    end INTEGER
+    end INTEGER,
+    details TEXT NOT NULL
 );
 CREATE INDEX members_by_incident ON incident_members (incident);
 CREATE INDEX members_by_series ON incident_members (series);

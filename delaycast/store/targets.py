@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from delaycast.errors import DelaycastError
 from delaycast.series import Series
-from delaycast.store import catalog, chunks, rollup_tables
+from delaycast.store import catalog, chunks, incidents, rollup_tables
 from delaycast.store.database import IN_LIST, Database, StoreError
 from delaycast.store.folder import Reserve
 
@@ -14,7 +14,7 @@ from delaycast.store.folder import Reserve
 def rename(db: Database, found: Sequence[Series], names: Mapping[str, str]) -> None:
     """Give each series the new name of its target, or change nothing."""
     renamed = [series._replace(target=names[series.target]) for series in found]
-    with db.transaction(write=True):
+    with incidents.following(db, [series.id for series in found]):
         for new in renamed:
             if any(series.metric is new.metric for series in catalog.named(db, new.target)):
                 fix = f"choose another name or, to give up its history, run `delaycast forget {new.target}`"
@@ -26,9 +26,9 @@ def rename(db: Database, found: Sequence[Series], names: Mapping[str, str]) -> N
 
 def remove(db: Database, ids: Sequence[int]) -> None:
     """Remove series and all but their samples, which nothing can reach any more, since ids are never used again."""
-    with db.transaction(write=True):
+    with incidents.following(db, ids):
         db.rows(f"DELETE FROM series WHERE id {IN_LIST}", json.dumps(ids))
-        for table in ("models", "seeded", "events", "day_ahead", "imports", "coarse", "incident_members"):
+        for table in ("models", "seeded", "events", "day_ahead", "imports", "coarse"):
             db.rows(f"DELETE FROM {table} WHERE series {IN_LIST}", json.dumps(ids))
         rollup_tables.remove(db, ids)
         catalog.note_change(db)

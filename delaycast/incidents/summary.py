@@ -1,0 +1,146 @@
+"""An incident in plain sentences."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+from delaycast.incidents.episode import Episode
+from delaycast.incidents.incident import UPLINK, Closing, Expected, Incident, Member
+from delaycast.records import HOUR, SECOND, IncidentKind, Outcome
+from delaycast.series import Series
+from delaycast.text import counted, first_few
+from delaycast.units import format_age, format_share, format_value
+
+_MOST_NAMED = 3
+_STATES: dict[IncidentKind, str] = {"threshold": "over the threshold", "fault": "not measured"}
+_REASONS: dict[int, str] = {
+    Outcome.TIMED_OUT: "timed out",
+    Outcome.UNREACHABLE: "unreachable",
+    Outcome.NO_UPLINK: "no uplink",
+    Outcome.OTHER_ADDRESS: "answered by another address",
+}
+_CLOSINGS: dict[Closing, tuple[str, str]] = {
+    "recovered": ("has recovered", "have recovered"),
+    "new level": ("has stayed there, so this is the new level", "have stayed there, so this is the new level"),
+    "removed": ("was removed and is no longer watched", "were removed and are no longer watched"),
+    "end of data": ("was still so at the end of the data", "were still so at the end of the data"),
+    "while stopped": ("recovered at some time while delaycast was stopped",) * 2,
+    "withdrawn": ("is no longer expected to", "are no longer expected to"),
+    "superseded": ("goes on in a later incident", "go on in a later incident"),
+}
+
+
+def summarised(incident: Incident) -> Incident:
+    """With a summary written from its members. It is short however many they are."""
+    # A series that failed again is in it twice, and an interface may be there for both directions.
+    latest = list({one.series.identity: one for one in incident.members}.values())
+    of_kind = [one for one in incident.members if one.kind == incident.kind] or latest
+    leading = [one for one in of_kind if one.origin != "forecast"] or of_kind
+    sentences, named = [_headline(incident, leading)], {one.series.target for one in leading}
+    if others := [one for one in latest if one.series.target not in named]:
+        states = Counter({one.series.target: _state(one) for one in others}.values())
+        listed = " and ".join(f"{count:,} {state}" for state, count in states.items())
+        sentences.append(f"At the same time, {listed}: {_names(others)}")
+    if incident.shared:
+        sentences.append(f"That is {incident.shared}")
+    if incident.cause == UPLINK:
+        sentences.append("Every host failed at once, so this machine's own uplink is the likely cause")
+    return incident._replace(summary=". ".join(filter(None, [*sentences, _closings(latest)])) + ".")
+
+
+def _names(members: Sequence[Member]) -> str:
+    return first_few(list(dict.fromkeys(one.series.target for one in members)), _MOST_NAMED)
+
+
+def _state(member: Member) -> str:
+    if member.origin == "forecast" or (member.kind == "threshold" and member.episode and member.episode.foreseen):
+        full = member.origin == "forecast" and member.expected and member.expected.basis == "capacity"
+        return "expected to be full" if full else "expected to pass the threshold"
+    if member.kind == "slow" and member.episode and member.episode.jittery:
+        return "jittery"
+    return _STATES.get(member.kind, member.kind)
+
+
+def _headline(incident: Incident, members: Sequence[Member]) -> str:
+    worst, count = max(members, key=_severity), len({one.series.target for one in members})
+    state, figures = _state(worst), _figures(worst)
+    if incident.end is not None and not state.startswith("expected"):
+        unseen = any(one.closing in ("while stopped", "removed", "end of data") for one in members)
+        seconds = (max(one.end or 0 for one in members) - min(one.start for one in members)) / SECOND
+        state += f" for {'at least ' * unseen}{format_age(seconds)}"
+    verb = (("is", "are"), ("was", "were"))[incident.end is not None][count > 1]
+    if count == 1:
+        both = len({one.series.direction for one in members}) > 1
+        name = f"{worst.series.target} in and out" if both else worst.series.title
+        return f"{name} {verb} {state}" + f": {figures}" * bool(figures)
+    if figures and worst.kind not in ("down", "fault"):
+        figures = f"at worst {figures}"
+    subject = counted(count, worst.series.metric.subject.split()[-1])
+    return f"{subject} {verb} {state}{f' ({figures})' * bool(figures)}: {_names(members)}"
+
+
+def _severity(member: Member) -> float:
+    if not (episode := member.episode):
+        return -member.expected.time if member.expected else 0
+    figure = {"slow": episode.value - episode.usual, "threshold": episode.above, "flapping": episode.outages}
+    return -math.inf if math.isnan(severity := figure.get(member.kind, episode.loss)) else severity
+
+
+def _figures(member: Member) -> str:
+    if member.episode:
+        forecast = ", as was forecast" * bool(
+            member.expected and member.kind == "threshold" and not member.episode.foreseen
+        )
+        return _measured(member.series, member.episode) + forecast
+    return _expected(member.series, member.expected) if member.expected else member.problem
+
+
+def _measured(series: Series, episode: Episode) -> str:
+    def show(value: float) -> str:
+        return format_value(series.metric, value)
+
+    if episode.kind == "threshold":
+        if episode.foreseen:
+            return f"{show(episode.threshold)} within a minute"
+        return f"{format_share(episode.above)} of samples above {show(episode.threshold)}"
+    if episode.kind == "slow":
+        if episode.jittery:
+            return f"jitter went from {show(episode.usual_jitter)} to {show(episode.jitter)}"
+        return f"delay went from {show(episode.usual)} to {show(episode.value)}"
+    reason = _REASONS.get(episode.outcome, "")
+    if episode.kind == "down" and episode.outages <= 1:
+        return reason
+    parts = [f"{format_share(episode.loss)} lost", reason]
+    if episode.outages:
+        parts.insert(0, f"{counted(episode.outages, 'outage')} of up to {format_age(episode.longest)}")
+    return ", ".join(filter(None, parts))
+
+
+def _expected(series: Series, expected: Expected) -> str:
+    value, threshold = (format_value(series.metric, one) for one in (expected.value, expected.threshold))
+    wait = f"in about {format_age(max(expected.time - expected.issued, HOUR) / SECOND)}"
+    if expected.basis == "day ahead":
+        return f"{value} is forecast {wait}, against {threshold}"
+    if expected.time <= expected.issued:
+        return f"a typical week's busiest hour is already {value}, against {threshold}"
+    return f"a typical week's busiest hour is {value}, and will reach {threshold} {wait}"
+
+
+def _closings(members: Sequence[Member]) -> str:
+    lasting = [one for one in members if one.end is None]
+    still = {one.series.target for one in lasting}
+    by_target = {one.series.target: one for one in members if one.series.target not in still}
+    parts = []
+    for closing, count in Counter(one.closing for one in by_target.values()).items():
+        if closing:
+            own = [one for one in by_target.values() if one.closing == closing]
+            subject = ("All" if count > 1 else "It") if count == len(by_target) and not lasting else _names(own)
+            verb = _CLOSINGS[closing][count > 1]
+            if closing == "recovered" and own[0].kind == "fault":
+                verb = f"{'are' if count > 1 else 'is'} being measured again"
+            elif closing == "recovered" and _state(own[0]).startswith("expected"):
+                verb = _CLOSINGS["withdrawn"][count > 1]
+            parts.append(f"{subject} {verb}")
+    if parts and lasting:
+        parts.append(f"{_names(lasting)} {'have' if len(still) > 1 else 'has'} not")
+    return "; ".join(parts)
