@@ -7,7 +7,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 .PHONY: run test lint tools bench
 
 run: .venv/.product
-	$(BIN)/delaycast run $(HOSTS)
+	$(BIN)/delaycast run --web $(HOSTS)
 
 test: lint tools
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal

@@ -51,7 +51,7 @@ def _firsts(periods: NDArray[Period]) -> Ints:
     return np.flatnonzero(changes)
 
 
-def _cut(periods: NDArray[Period], length: int) -> tuple[NDArray[Period], Ints]:
+def cut(periods: NDArray[Period], length: int) -> tuple[NDArray[Period], Ints]:
     """A piece for each hour or day that each period touches, stamped with its start; and each piece's microseconds."""
     ends = periods["time"] + periods["seconds"] * SECOND
     counts = (ends - 1) // length - periods["time"] // length + 1
@@ -72,7 +72,7 @@ def consolidate(periods: NDArray[Period], length: int) -> tuple[NDArray[Period],
     >>> consolidate(np.concatenate([day, halves]), HOUR)[0][["seconds", "value"]][:3].tolist()
     [(1800, 2.0), (1800, 9.0), (86400, 5.0)]
     """
-    pieces, spans = _cut(periods, length)
+    pieces, spans = cut(periods, length)
     order = np.lexsort((pieces["seconds"], pieces["time"]))
     pieces, spans = pieces[order], spans[order]
     starts = _firsts(pieces)

@@ -12,6 +12,7 @@ COMMANDS = (
     "traffic",
     "capacity",
     "status",
+    "web",
     "export",
     "backtest",
     "import",

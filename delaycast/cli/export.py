@@ -8,8 +8,8 @@ import typer
 from numpy.typing import NDArray
 
 from delaycast.cli import terminal
-from delaycast.cli.moments import parse_moment
 from delaycast.cli.stores import ConfigOption, StateDirOption, Stores, complete_target
+from delaycast.moments import parse_moment
 from delaycast.periods import SHOWS_HOURS
 from delaycast.records import DAY, HOUR, Sample
 from delaycast.series import METRICS, Kind

@@ -16,7 +16,11 @@ from delaycast.units import parse_duration
 if TYPE_CHECKING:
     from delaycast.daemon.service import Daemon
 
-EXAMPLES = ["delaycast run 127.0.0.1 ::1 --duration 30s", "delaycast run --config /etc/delaycast/config.toml"]
+EXAMPLES = [
+    "delaycast run --web",
+    "delaycast run 127.0.0.1 ::1 --duration 30s",
+    "delaycast run --config /etc/delaycast/config.toml",
+]
 _LAST_WORDS_SECONDS = 2.0
 
 
@@ -26,6 +30,7 @@ def run(
     ] = None,
     interval: Annotated[str | None, typer.Option(metavar="DURATION", help="The time between pings (1s).")] = None,
     duration: Annotated[str | None, typer.Option(metavar="DURATION", help="Stop after this long (never).")] = None,
+    web: Annotated[bool, typer.Option("--web", help="Serve the web page, even without [http] in the config.")] = False,
     config: ConfigOption = None,
     state_dir: StateDirOption = None,
 ) -> None:
@@ -33,7 +38,7 @@ def run(
 
     With no hosts at all it watches 127.0.0.1. SIGHUP reloads the config.
     """
-    from delaycast.config import load
+    from delaycast.config import Config, load, serving
     from delaycast.daemon.runner import Runner
     from delaycast.runtime.log import LogWriter
 
@@ -41,9 +46,14 @@ def run(
         seconds = math.inf if duration is None else parse_duration(duration)
     except ValueError as error:
         raise UsageError(f"--duration: {error}") from None
+
+    def configured() -> Config:
+        loaded = load(config_path(config), hosts or (), interval)
+        return serving(loaded, None) if web and not loaded.http else loaded
+
     log, display = LogWriter(), _Display()
     try:
-        runner = Runner(lambda: load(config_path(config), hosts or (), interval), partial(own_folder, state_dir))
+        runner = Runner(configured, partial(own_folder, state_dir))
         runner.run(seconds, display.start if sys.stdout.isatty() else None)
     finally:
         # A paused terminal or a full pipe would hold up an ordinary exit for good. All is stored by now.

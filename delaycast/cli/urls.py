@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, urlsplit
 
 from delaycast.cli import terminal
-from delaycast.cli.moments import parse_moment
 from delaycast.errors import UsageError
 from delaycast.files import read_utf8
+from delaycast.moments import parse_moment
 from delaycast.units import unix_microseconds
 
 if TYPE_CHECKING:

@@ -7,7 +7,18 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from delaycast.config.schema import MAX_HOSTS, MAX_PROBES_PER_SECOND, MAX_SETTINGS, Config, Host, Ping, Probing, Section
+from delaycast.config.schema import (
+    MAX_HOSTS,
+    MAX_PROBES_PER_SECOND,
+    MAX_SETTINGS,
+    Config,
+    Host,
+    Http,
+    HttpOnAnyPort,
+    Ping,
+    Probing,
+    Section,
+)
 from delaycast.errors import UsageError
 from delaycast.files import key_name, read_text, read_toml
 
@@ -52,6 +63,13 @@ def load(path: Path | None, hosts: Sequence[str] = (), interval: str | None = No
         what = "interval, size, source, interface and dscp"
         raise UsageError(f"{source}: hosts may have at most {MAX_SETTINGS} different combinations of {what}")
     return config.model_copy(update={"ping": config.ping.model_copy(update={"hosts": resolved})})
+
+
+def serving(config: Config, listen: str | None) -> Config:
+    """The config with its password, if it has one, but this address or else any free port of loopback."""
+    table: dict[str, Any] = {"password": config.http and config.http.password}
+    http = HttpOnAnyPort(**table) if listen is None else _validate(Http, table | {"listen": listen}, _COMMAND_LINE)
+    return config.model_copy(update={"http": http})
 
 
 def lone_host(config: Config, name: str, settings: dict[str, Any]) -> Host:

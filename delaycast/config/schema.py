@@ -38,6 +38,7 @@ MAX_SETTINGS = 256
 MAX_DEVICES = 1_000
 MAX_IN_FLIGHT = 1_000
 MAX_DESTINATIONS = 50
+_SPARE_PORTS = 20
 DEFAULT_HORIZON_STEPS = (10, 60, 300)
 
 
@@ -259,7 +260,15 @@ class Influx(Section):
 
 
 class Http(Section):
+    secrets = ("password",)
+
     listen: str = "127.0.0.1:9437"
+    password: SecretStr | None = None
+
+    @property
+    def ports(self) -> range:
+        """It listens on the first of these that is free."""
+        return range(self.endpoint[1], self.endpoint[1] + 1)
 
     @property
     def endpoint(self) -> tuple[str, int]:
@@ -277,6 +286,23 @@ class Http(Section):
         if not port.isdecimal() or not 0 < int(port) < 65536:
             raise ValueError('write it like "127.0.0.1:9437"')
         return listen
+
+    @field_validator("password")
+    @classmethod
+    def _one_line(cls, password: SecretStr | None) -> SecretStr | None:
+        if password is not None and not (
+            password.get_secret_value().strip() and password.get_secret_value().isprintable()
+        ):
+            raise ValueError("it must be one line, and not empty")
+        return password
+
+
+class HttpOnAnyPort(Http):
+    """For when nobody has chosen a port, and the usual one may be taken."""
+
+    @property
+    def ports(self) -> range:
+        return range(self.endpoint[1], self.endpoint[1] + _SPARE_PORTS)
 
 
 class Forecasting(Section):

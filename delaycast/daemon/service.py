@@ -127,10 +127,10 @@ class Daemon:
                 source.apply(config)
 
     def _listen(self, config: Config) -> None:
-        if config.http != (self._http and self._http.settings):
+        if config.http or self._http:
             from delaycast.web.server import replace
 
-            self._http = replace(self._http, config.http, self)
+            self._http = replace(self._http, config, self._connection.folder, self)
 
     def supervise(self) -> None:
         """Call about once a second, from outside the scheduler."""
@@ -138,7 +138,8 @@ class Daemon:
             self._steps = steps
             log.warning("the clock has stepped, or the machine has slept; probes then in flight count as unknown")
             self._schedule.realign()
-        self._trainer.end_if_hung()
+        if self._http:
+            self._http.site.rest_if_idle()
         self._day_ahead.supervise()
         self._problem_log.update(self._problems(), self._roster.watches)
         halted = [*self.stalled(), *self._schedule.busy_for(_STUCK_SECONDS)]

@@ -9,13 +9,13 @@ import numpy as np
 from delaycast.forecast import growth, peaks, seasons
 from delaycast.forecast.growth import LEAST_WEEKS, YEAR, Growth
 from delaycast.periods import SHOWS_HOURS
-from delaycast.query.documents import number
-from delaycast.records import DAY, Floats
+from delaycast.query.documents import number, numbers, time_or_none
+from delaycast.records import DAY, Floats, Ints
 from delaycast.series import Series
 from delaycast.store import usage
 from delaycast.store.database import Database
 from delaycast.store.usage import SPANS, Usage
-from delaycast.units import format_time
+from delaycast.units import format_times
 
 if TYPE_CHECKING:
     from delaycast.config import Config
@@ -105,6 +105,8 @@ class Link(NamedTuple):
     stepped: int | None
     last_over: int | None
     """About when it was last over for weeks, if that was within a year and has ended."""
+    weekly: tuple[Ints, Floats]
+    """The start of each week that has history, and its busiest hour."""
 
     @property
     def reason(self) -> str:
@@ -117,23 +119,22 @@ class Link(NamedTuple):
             "speed": number(self.series.speed),
             "p95": number(self.p95),
             "growth_per_year": number(self.growth),
-            "full": self.full and {name: _time(time) for name, time in self.full._asdict().items()},
+            "full": self.full and {name: time_or_none(time) for name, time in self.full._asdict().items()},
             "state": self.state,
             "reason": self.reason,
             "threshold": number(self.threshold),
             "busiest_hour": number(self.peak),
             "busiest_hour_seconds": self.peak_seconds or None,
             "last_week": number(self.last_week),
-            "last_over": _time(self.last_over),
+            "last_over": time_or_none(self.last_over),
             "p95_seconds": self.p95_seconds or None,
             "history_weeks": self.weeks,
-            "history_end": _time(self.end),
-            "stepped": _time(self.stepped),
+            "history_end": time_or_none(self.end),
+            "stepped": time_or_none(self.stepped),
         }
 
-
-def _time(time: int | None) -> str | None:
-    return None if time is None else format_time(time)
+    def weeks_document(self) -> dict[str, Any]:
+        return {"time": format_times(self.weekly[0]), "busiest_hour": numbers(self.weekly[1])}
 
 
 def as_configured(config: "Config", series: Series) -> Series:
@@ -278,7 +279,7 @@ def _link(past: Usage, own: _Peaks, projected: Growth, now: int) -> Link:
     full = Full(now, now, now) if state == "over" else None
     if dates:
         full = Full(ahead(dates[0]), ahead(dates[1]), ahead(dates[2]) if dates[2] < _NEVER_WEEKS else None)
-    fine = own.span <= SHOWS_HOURS
+    fine, seen = own.span <= SHOWS_HOURS, np.flatnonzero(np.isfinite(own.highest))
     return Link(
         past.series,
         state,
@@ -295,6 +296,7 @@ def _link(past: Usage, own: _Peaks, projected: Growth, now: int) -> Link:
         past.end or None,
         ago(stepped),
         ago(since_over),
+        (past.midnight - (len(own.highest) - seen) * 7 * DAY, own.highest[seen]),
     )
 
 

@@ -1,8 +1,9 @@
 """The coming hours or days of one series, from its store, with how such forecasts have done."""
 
 import math
+from collections.abc import Callable
 from datetime import tzinfo
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,18 +12,23 @@ from delaycast.forecast.distribution import NO_TAILS, Tails
 from delaycast.forecast.hourly import HISTORY
 from delaycast.forecast.hourly.clock import local_hours
 from delaycast.forecast.replies import Excesses, Replies
+from delaycast.local_time import zone_named
 from delaycast.periods import SHOWS_HOURS
-from delaycast.query.capacity import Link, links
+from delaycast.query.capacity import Link, as_configured, links
 from delaycast.query.habits import Habit, habits
 from delaycast.query.hours import Forecast, Method, first_hour, forecast, past_hours, scored, values
 from delaycast.records import DAY, HOUR, SECOND, Bools, Floats, joined
 from delaycast.series import Series
-from delaycast.store import histograms, issued
+from delaycast.store import histograms, issued, status
 from delaycast.store.database import Database
+from delaycast.store.folder import daemon_running
 from delaycast.store.histograms import Histograms
 from delaycast.store.history import History
 from delaycast.store.issued import DAY_HOURS, ISSUED, WEEK_HOURS, Issued, Part
 from delaycast.store.overview import Overview
+
+if TYPE_CHECKING:
+    from delaycast.config import Config
 
 PATTERN_DAYS = 5
 """It takes so many days of history to tell that a series has no daily pattern."""
@@ -123,6 +129,15 @@ class Coming(NamedTuple):
     @property
     def peak_scores(self) -> Scores:
         return Scores.of(self.outcomes[self.outcomes["part"] == Part.PEAK_OF_DAY])
+
+
+def as_set(db: Database, series: list[Series], load: Callable[[], "Config | None"]) -> tuple[list[Series], Method]:
+    """With the speeds, zone and model of the store's daemon or, if none is running, of any config."""
+    notes = status.current(db).notes
+    if daemon_running(db.folder) or not (config := load()):
+        return series, Method(zone_named(notes.timezone), notes.model)
+    series = [as_configured(config, one) if one.direction else one for one in series]
+    return series, Method(zone_named(config.timezone or notes.timezone), config.forecast.model)
 
 
 def coming(db: Database, series: Series, question: Question, method: Method, now: int) -> Coming | None:

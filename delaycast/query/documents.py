@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from delaycast.errors import UsageError
 from delaycast.forecast.distribution import NO_TAILS, Tails, answer
 from delaycast.query.snapshot import UNMEASURED, Snapshot
-from delaycast.records import HORIZONS, SECOND, Band, Ints, between_horizons, interpolate
+from delaycast.records import HORIZONS, SECOND, Band, Floats, Ints, between_horizons, interpolate
 from delaycast.series import Series
 from delaycast.units import format_duration, format_time, format_times, parse_duration, unix_microseconds
 
@@ -17,6 +17,14 @@ from delaycast.units import format_duration, format_time, format_times, parse_du
 def number(value: Any) -> float | None:
     """A stored float without the noise that widening it adds, or None for NaN."""
     return float(f"{value:.7g}") if math.isfinite(value) else None
+
+
+def numbers(column: Floats | Ints) -> list[Any]:
+    return list(map(number, column.tolist()) if column.dtype.kind == "f" else column.tolist())
+
+
+def time_or_none(stamp: int | None) -> str | None:
+    return format_time(stamp) if stamp else None
 
 
 def horizon_steps(horizon: str | None, interval: float) -> int:
@@ -110,22 +118,26 @@ def _times(stamps: Ints) -> list[str | None]:
     return [text if stamp else None for text, stamp in zip(format_times(stamps), stamps.tolist(), strict=True)]
 
 
-def targets(found: Snapshot, states: list[str]) -> list[dict[str, Any]]:
-    """The entries of `status --json`."""
+def target_columns(found: Snapshot, states: list[str]) -> dict[str, list[Any]]:
     latest, condition = found.latest, found.latest["condition"]
     floats = {name: condition[name] for name in ("recent", "usual", "jitter", "above")}
     floats |= {"loss": found.losses(), "window_seconds": condition["window"], "actual": latest["actual"]}
     floats |= {name: latest["next"][name] for name in ("forecast", "lower", "upper")}
     floats |= {name: latest["summary"][name] for name in ("mae", "naive_mae", "coverage")}
-    columns: dict[str, Any] = {
+    return {
         "state": states,
         "since": _times(found.since(states)),
         "problem": [problem.text or None for problem in found.problems()],
         "loss_reason": [reason or None for reason in found.loss_reasons()],
         "time": _times(latest["time"]),
-        **{name: list(map(number, column.tolist())) for name, column in floats.items()},
+        **{name: numbers(column) for name, column in floats.items()},
         **{name: latest["summary"][name].tolist() for name in ("samples", "trainings", "model_age")},
     }
+
+
+def targets(found: Snapshot, states: list[str]) -> list[dict[str, Any]]:
+    """The entries of `status --json`."""
+    columns = target_columns(found, states)
     return [
         {"target": one.target, "kind": one.metric.name, "direction": one.direction or None, "labels": one.labels}
         | {"unit": one.metric.unit, **dict(zip(columns, row, strict=True))}

@@ -23,12 +23,12 @@ def document(coming: Coming) -> dict[str, Any]:
         "warming_up": coming.warming,
         "pattern": coming.pattern,
         **(_of_host(coming) if series.metric.counts_losses else _of_link(coming)),
-        "error": _scores(coming.scores),
+        "error": scores(coming.scores),
     }
 
 
-def _scores(scores: Scores) -> dict[str, Any]:
-    return {name: number(value) for name, value in scores._asdict().items()} | {"scored": scores.scored}
+def scores(found: Scores) -> dict[str, Any]:
+    return {name: number(value) for name, value in found._asdict().items()} | {"scored": found.scored}
 
 
 def _hours(coming: Coming, columns: dict[str, Floats]) -> list[dict[str, Any]]:
@@ -70,5 +70,5 @@ def _of_link(coming: Coming) -> dict[str, Any]:
         "peak": peak | {"utilisation": number(coming.peak["forecast"] / series.speed)},
         "speed": number(series.speed),
         **({"growth_per_year": number(coming.link.growth)} if coming.link else {}),
-        "peak_error": _scores(coming.peak_scores),
+        "peak_error": scores(coming.peak_scores),
     }

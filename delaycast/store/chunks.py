@@ -4,7 +4,7 @@ import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -101,7 +101,7 @@ def batches(db: Database, where: str = "", *parameters: object) -> list[Batch]:
     return list(map(Batch._make, rows))
 
 
-def read(db: Database, batch: Batch, series: int) -> NDArray[Sample]:
+def read(db: Database, batch: Batch, series: int, *, forecasts: bool = True) -> NDArray[Sample]:
     """The samples of the chunk that holds this series, if any does, with those of the other series in it."""
     key = batch.id << 32 | series
     try:
@@ -112,7 +112,8 @@ def read(db: Database, batch: Batch, series: int) -> NDArray[Sample]:
             return _BLANK[:0]
         if not batch.columns:
             return format1.unpack_chunk(series, rows[0][0])
-        columns = dict(zip(batch.columns.split(), packing.unpack(rows[0][0]), strict=True))
+        names = list(takewhile(lambda name: forecasts or name not in FORECASTS, batch.columns.split()))
+        columns = dict(zip(names, packing.unpack(rows[0][0]), strict=forecasts))
     except (zlib.error, struct.error, ValueError, TypeError, StoreError) as error:
         if isinstance(error, StoreError) and error.cause is not Cause.DAMAGED:
             raise

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delaycast.periods import PERIOD, SHOWS_HOURS, Period
-from delaycast.records import EVENT, HOUR, SAMPLE, EventRecord, Ints, Sample, joined
+from delaycast.records import EVENT, HOUR, SAMPLE, SECOND, EventRecord, Ints, Sample, joined
 from delaycast.series import Metric, Series
 from delaycast.store import chunks, coarse, journal, overview, rollup_tables
 from delaycast.store.chunks import Batch, UnreadableError
@@ -29,11 +29,15 @@ def in_order(parts: list[NDArray[Sample]]) -> NDArray[Sample]:
 class History:
     """One metric's samples as they stood at one moment. Chunks are fetched later, one by one, so as to pin no WAL."""
 
-    def __init__(self, db: Database, metric: Metric, *, imports: bool = True, only: Sequence[int] = ()) -> None:
+    def __init__(
+        self, db: Database, metric: Metric, *, imports: bool = True, only: Sequence[int] = (), forecasts: bool = True
+    ) -> None:
         """Without `imports` it has only what was measured, and format 1's roll-ups, which are of both.
 
         If `only` a few series will be asked for, naming them saves holding the others' newest samples.
+        Without `forecasts`, samples are read in half the time, and may lack theirs.
         """
+        self._forecasts = forecasts
         self._db, self._metric, self._imports, self._only = db, metric, imports, only
         self.unreadable: list[tuple[int, int]] = []
         """The first and last times of each damaged stretch that has been skipped."""
@@ -72,7 +76,7 @@ class History:
         samples = self._held.get(batch.id)
         if samples is None or not samples["series"][0] <= series <= samples["series"][-1]:
             try:
-                samples = chunks.read(self._db, batch, series)
+                samples = chunks.read(self._db, batch, series, forecasts=self._forecasts)
             except UnreadableError:
                 self.unreadable.append((batch.first, batch.last))
                 return self._tail[:0]
@@ -80,6 +84,10 @@ class History:
             if len(samples) and samples["series"][-1] >= series + _WORTH_KEEPING:
                 self._held[batch.id] = samples
         return samples.compress(samples["series"] == series)
+
+    def batches_between(self, since: int, until: int) -> int:
+        """How many chunks it takes to read a series' measured samples in that range."""
+        return sum(batch.last >= since and batch.first <= until for batch in self._batches)
 
     def stream(self, series: int, since: int = EARLIEST, until: int = LATEST) -> Iterator[NDArray[Sample]]:
         """Samples in time order, a piece at a time. Batches overlap where there was an import or a clock step."""
@@ -150,6 +158,29 @@ class History:
         found = self.overview(series, until - (count + 1) * HOUR + 1, until)
         shown = found["resolution"] <= SHOWS_HOURS
         return overview.shaped(found.compress(shown)) if shown.sum() >= _WEEK_HOURS else found
+
+
+def extent(db: Database, series: Series) -> tuple[int, int]:
+    """About when a series' history begins and ends, or two zeros if it has none."""
+    history, times = History(db, series.metric, only=[series.id], forecasts=False), list[int]()
+    for table, seconds in (
+        ("coarse WHERE", "seconds"),
+        *((f"rollups WHERE period = {n} AND", n) for n in (3600, 86400)),
+    ):
+        for column, order in (("time", "ASC"), (f"time + {seconds} * {SECOND} - 1", "DESC")):
+            times += db.column(f"SELECT {column} FROM {table} series = ? ORDER BY time {order} LIMIT 1", series.id)
+    # Hours that are still growing, and those of format 1, are in neither table.
+    for since, until in ((EARLIEST, min(times) - 1), (max(times) + 1, LATEST)) if times else ((EARLIEST, LATEST),):
+        times += [
+            at + part
+            for at in history.rollups(series.id, since, until).totals["time"].tolist()
+            for part in (0, HOUR - 1)
+        ]
+    if not times:
+        return 0, 0
+    first, last = min(times), max(times)
+    early, late = (history.samples(series.id, at, at + HOUR - 1)["time"] for at in (first, last + 1 - HOUR))
+    return int(early[0]) if len(early) else first, int(late[-1]) if len(late) else last
 
 
 def last_measured(db: Database, series: Series, count: int) -> NDArray[Sample]:

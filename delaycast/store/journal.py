@@ -30,6 +30,7 @@ TOPICS: dict[str, np.dtype[Any]] = {
 
 _DEFLATED_BYTES = 16_384
 """Entries up to this size are compressed, so that a small fleet's commits seldom need a new page."""
+_NEWEST_ENTRIES = 500
 _COLUMNS = "id, time, topic, layout, deflated, data"
 
 
@@ -102,6 +103,13 @@ def samples(
     where = f"id > ? AND id <= ? AND topic {IN_LIST} ORDER BY id {'DESC' if backwards else ''}"
     for number in db.column(f"SELECT id FROM journal WHERE {where}", compacted(db), stop, json.dumps(list(metrics))):
         yield _entry(db, *db.rows(f"SELECT {_COLUMNS} FROM journal WHERE id = ?", number)[0])
+
+
+def newest(db: Database, topic: str) -> NDArray[Any]:
+    """The records of its last entry, if that is among the journal's last few."""
+    where = f"id IN (SELECT id FROM journal ORDER BY id DESC LIMIT {_NEWEST_ENTRIES}) AND topic = ?"
+    rows = db.rows(f"SELECT {_COLUMNS} FROM journal WHERE {where} ORDER BY id DESC LIMIT 1", topic)
+    return _entry(db, *rows[0]).records if rows else np.zeros(0, TOPICS[topic])
 
 
 def of_series(entry: Entry, first: int, last: int) -> NDArray[Sample]:

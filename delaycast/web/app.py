@@ -1,104 +1,147 @@
-"""The paths, as a WSGI application."""
+"""The paths, as a Flask application."""
 
+import gzip
 import io
-import json
+import pickle
 import threading
-import time
-from collections.abc import Iterable, Mapping
 from http import HTTPStatus
-from typing import Any, Protocol
-from urllib.parse import parse_qsl
-from wsgiref.types import StartResponse, WSGIEnvironment
+from pathlib import Path
 
-from numpy.typing import NDArray
+from flask import Blueprint, Flask, Response, abort, request, send_file, send_from_directory
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
+from werkzeug.exceptions import HTTPException, MethodNotAllowed, NotFound
+from werkzeug.wsgi import wrap_file
 
-from delaycast.errors import UsageError
-from delaycast.query import documents
-from delaycast.query.day_ahead import Coming, Question
-from delaycast.query.snapshot import Snapshot
-from delaycast.query.tails import parse_tails
-from delaycast.records import Health
-from delaycast.series import Series
-from delaycast.units import unix_microseconds
-from delaycast.web import hours, metrics
+from delaycast.config import Config, Http
+from delaycast.errors import DelaycastError
+from delaycast.web import access, assets
+from delaycast.web.answer import Answer
+from delaycast.web.monitoring import Monitoring, Observed
+from delaycast.web.parameters import FORECAST, Parameters
+from delaycast.web.readers import Reader
 
-_PARAMETERS = ("target", "direction", "horizon", "day_ahead", "days", "quantile", "above")
-
-
-class Observed(Protocol):
-    """Only `hours` waits for anything."""
-
-    @property
-    def event_counts(self) -> Mapping[tuple[str, str], int]: ...
-    def snapshot(self) -> Snapshot: ...
-    def health(self) -> NDArray[Health]: ...
-    def stalled(self) -> list[str]: ...
-    def hours(self, series: Series, question: Question) -> Coming | None: ...
+_LONG = ("forecast", "figures", "report", "capacity", "growth")
+"""These have a reader of their own, so that no chart waits for them."""
+_PLOTLY_SECONDS = 86_400
 
 
-class App:
-    def __init__(self, daemon: Observed) -> None:
-        self._daemon, self._hours = daemon, hours.Hours(daemon.hours)
-        self._rendering, self._rendered, self._fresh_until = threading.Lock(), b"", 0.0
+class Site:
+    """The page and /api/, for one state folder."""
 
-    def __call__(self, request: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
-        try:
-            status, answer = self._answer(request)
-        except (UsageError, ValueError) as error:
-            status, answer = HTTPStatus.BAD_REQUEST, {"error": str(error)}
-        body = answer if isinstance(answer, bytes) else json.dumps(answer).encode() + b"\n"
-        kind = CONTENT_TYPE_PLAIN_0_0_4 if isinstance(answer, bytes) else "application/json"
-        headers = {"Content-Type": kind, "Content-Length": str(len(body)), "X-Content-Type-Options": "nosniff"}
-        respond(f"{status.value} {status.phrase}", list(headers.items()))
-        # As a file, one body serves any number of slow readers without being copied.
-        return [] if request["REQUEST_METHOD"] == "HEAD" else request["wsgi.file_wrapper"](io.BytesIO(body))
+    def __init__(self, folder: Path, config: Config, address: str) -> None:
+        """`address` is the one that the server is bound to."""
+        self._folder, self._address = folder, address
+        self._quick, self._long = Reader(patience=10), Reader(patience=30)
+        self._compressing, self._plotly = threading.Lock(), b""
+        self.apply(config)
 
-    def _answer(self, request: WSGIEnvironment) -> tuple[HTTPStatus, bytes | dict[str, Any]]:
-        path, daemon = request["PATH_INFO"], self._daemon
-        if request["REQUEST_METHOD"] not in ("GET", "HEAD"):
-            return HTTPStatus.NOT_IMPLEMENTED, {"error": "it is read-only, so use GET"}
-        if path == "/metrics":
-            return HTTPStatus.OK, self._metrics()
-        if path == "/healthz":
-            stalled = daemon.stalled()
-            document = {"healthy": not stalled, "stalled": stalled, "faults": daemon.snapshot().notes.faults}
-            return HTTPStatus.SERVICE_UNAVAILABLE if stalled else HTTPStatus.OK, document
-        if path == "/forecast":
-            return _forecast(daemon.snapshot(), self._hours, _parameters(request.get("QUERY_STRING", "")))
-        return HTTPStatus.NOT_FOUND, {"error": "the paths are /metrics, /healthz and /forecast?target=NAME"}
+    def apply(self, config: Config) -> None:
+        self.settings = config.http or Http()
+        needed = {name: getattr(config, name) for name in ("timezone", "traffic", "snmp", "forecast")}
+        self._config = pickle.dumps(Config.model_construct(**needed))
 
-    def _metrics(self) -> bytes:
-        """An answer serves for five times as long as it took to make, so a crowd of requests costs little more."""
-        with self._rendering:
-            if (began := time.monotonic()) > self._fresh_until:
-                daemon = self._daemon
-                self._rendered = metrics.render(
-                    daemon.snapshot(), daemon.health()[0], daemon.event_counts, unix_microseconds()
-                )
-                self._fresh_until = time.monotonic() + min(5 * (time.monotonic() - began), 5)
-            return self._rendered
+    def blueprint(self) -> Blueprint:
+        paths = Blueprint("site", __name__)
+        paths.before_request(lambda: access.check(request, self.settings, self._address))
+        paths.get("/")(self._page)
+        paths.get("/static/plotly.min.js")(self._plotly_script)
+        paths.get("/static/<path:name>")(_static)
+        paths.get("/api/<path:path>")(self._api)
+        return paths
+
+    def _page(self) -> Response:
+        self.wake()
+        return _static("index.html")
+
+    def _plotly_script(self) -> Response:
+        path = assets.plotly_path()
+        if not request.accept_encodings["gzip"]:
+            return _private(send_file(path, "text/javascript", max_age=_PLOTLY_SECONDS))
+        with self._compressing:
+            self._plotly = self._plotly or gzip.compress(path.read_bytes(), 5, mtime=0)
+        checksum = self._plotly[-8:].hex()
+        response = send_file(io.BytesIO(self._plotly), "text/javascript", etag=checksum, max_age=_PLOTLY_SECONDS)
+        response.content_encoding = "gzip"
+        return _private(response)
+
+    def _api(self, path: str) -> Response:
+        reader, compress = self._long if path in _LONG else self._quick, bool(request.accept_encodings["gzip"])
+        return _respond(reader.answer(self._folder, self._config, path, _query(), compress))
+
+    def wake(self) -> None:
+        self._quick.wake()
+
+    def rest_if_idle(self) -> None:
+        self._quick.rest_if_idle()
+        self._long.rest_if_idle()
+
+    def close(self) -> None:
+        self._quick.close()
+        self._long.close()
 
 
-def _parameters(text: str) -> dict[str, str]:
-    query: dict[str, str] = {}
-    for name, value in parse_qsl(text, keep_blank_values=True):
-        if name not in _PARAMETERS:
-            raise UsageError(f"{name!r} is not a parameter; choose from {', '.join(_PARAMETERS)}")
-        if name in query:
-            raise UsageError(f"{name} is given twice")
-        query[name] = value
-    return query
+def _static(name: str) -> Response:
+    # Python guesses from /etc/mime.types, and a browser runs no module of a wrong type.
+    return send_from_directory(assets.STATIC, name, mimetype="text/javascript" if name.endswith(".js") else None)
 
 
-def _forecast(snapshot: Snapshot, by_hour: hours.Hours, query: dict[str, str]) -> tuple[HTTPStatus, dict[str, Any]]:
-    if "target" not in query:
-        raise UsageError("say which, as in /forecast?target=NAME; an interface also needs direction=in or out")
-    wanted = query["target"], query.get("direction", "")
-    found = snapshot.only([place for place, one in enumerate(snapshot.series) if (one.target, one.direction) == wanted])
-    if not found.series:
-        return HTTPStatus.NOT_FOUND, {"error": "no such target is watched; an interface also needs direction=in or out"}
-    tails = parse_tails(found.series[0].metric, query.get("quantile"), query.get("above"))
-    if question := hours.question(found.series[0], query, tails):
-        return by_hour.answer(found.series[0], question)
-    return HTTPStatus.OK, documents.forecasts(found, query.get("horizon") or None, "daemon", tails)[0]
+def _private(response: Response) -> Response:
+    response.cache_control.public, response.cache_control.private = False, True
+    return response
+
+
+def _query() -> str:
+    return request.query_string.decode(errors="replace")
+
+
+def _respond(answer: Answer) -> Response:
+    # As a file, one body serves any number of slow readers without being copied.
+    body = wrap_file(request.environ, io.BytesIO(answer.body))
+    headers = (*answer.headers, ("Content-Length", str(len(answer.body))), ("Cache-Control", "no-store"))
+    return Response(body, answer.status, headers, content_type=answer.kind, direct_passthrough=True)
+
+
+def _refuse(error: HTTPException) -> Response:
+    why, status = error.description, error.code or HTTPStatus.INTERNAL_SERVER_ERROR
+    if isinstance(error, MethodNotAllowed):
+        why, status = "it is read-only, so use GET", HTTPStatus.NOT_IMPLEMENTED
+    elif why == NotFound.description:
+        why = "the paths are /, /api/..., /metrics, /healthz and /forecast?target=NAME"
+    headers = [(name, value) for name, value in error.get_headers() if name != "Content-Type"]
+    headers += [("Retry-After", "1")] * (status == HTTPStatus.TOO_MANY_REQUESTS)
+    return _respond(Answer.of({"error": why}, status)._replace(headers=tuple(headers)))
+
+
+def _secure(response: Response) -> Response:
+    response.headers["X-Content-Type-Options"] = "nosniff"
+    if request.blueprint:
+        response.headers.extend(access.HEADERS)
+    return response
+
+
+def create(site: Site | None, daemon: Observed | None) -> Flask:
+    app, monitoring = Flask(__name__, static_folder=None), daemon and Monitoring(daemon)
+    app.config["PROVIDE_AUTOMATIC_OPTIONS"], app.url_map.merge_slashes = False, False
+    app.after_request(_secure)
+    app.register_error_handler(HTTPException, _refuse)
+    app.register_error_handler(DelaycastError, lambda error: _respond(Answer.of_error(error)))
+    if site:
+        app.register_blueprint(site.blueprint())
+
+    def own() -> Monitoring:
+        return monitoring or abort(HTTPStatus.NOT_FOUND, "only a daemon serves this path; see [http] in its config")
+
+    @app.get("/healthz")
+    def healthz() -> Response:
+        found = monitoring.health() if monitoring else {"healthy": True, "stalled": [], "faults": []}
+        return _respond(Answer.of(found, HTTPStatus.OK if found["healthy"] else HTTPStatus.SERVICE_UNAVAILABLE))
+
+    @app.get("/metrics")
+    def metrics() -> Response:
+        return _respond(Answer(own().metrics(), kind=CONTENT_TYPE_PLAIN_0_0_4))
+
+    @app.get("/forecast")
+    def forecast() -> Response:
+        return _respond(Answer.of(own().forecast(Parameters(_query(), FORECAST))))
+
+    return app

@@ -1,6 +1,5 @@
 """`--quantile`, `--above` and the coverage at a horizon, on the command line and over HTTP."""
 
-import io
 import json
 from types import SimpleNamespace
 
@@ -14,7 +13,7 @@ from delaycast.query.snapshot import Snapshot
 from delaycast.records import SAMPLE, SECOND
 from delaycast.store.status import Notes
 from delaycast.units import unix_microseconds
-from delaycast.web.app import App
+from delaycast.web.app import create
 from tests.engine.test_tracker import Tracked
 from tests.rig.daemon import Daemon
 
@@ -39,10 +38,8 @@ def snapshot(tracked):
 
 
 def get(snapshot, query):
-    request = {"PATH_INFO": "/forecast", "REQUEST_METHOD": "GET", "QUERY_STRING": f"target=one&{query}"}
-    statuses, app = [], App(SimpleNamespace(snapshot=lambda: snapshot, hours=None))
-    body = app(request | {"wsgi.file_wrapper": io.BytesIO.read}, lambda status, _: statuses.append(status))
-    return int(statuses[0][:3]), json.loads(body)
+    answer = create(None, SimpleNamespace(snapshot=lambda: snapshot)).test_client().get(f"/forecast?target=one&{query}")
+    return answer.status_code, answer.json
 
 
 def test_http_gives_what_the_python_api_gives_from_the_same_samples(snapshot):

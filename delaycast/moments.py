@@ -19,12 +19,12 @@ def parse_moment(flag: str, text: str, zone: tzinfo | None = None) -> int:
             raise UsageError(f"{flag}: {error}, or give a time like 2027-01-31T12:00Z") from None
 
 
-def parse_range(since: str, until: str | None, zone: tzinfo) -> tuple[int, int]:
+def parse_range(since: str, until: str | None, zone: tzinfo, dashes: str = "--") -> tuple[int, int]:
     """--since and --until, which is now unless it is given. A range is cut to the years from 1970 until now."""
-    start, now = parse_moment("--since", since, zone), unix_microseconds()
-    end = now if until is None else parse_moment("--until", until, zone)
+    start, now = parse_moment(f"{dashes}since", since, zone), unix_microseconds()
+    end = now if until is None else parse_moment(f"{dashes}until", until, zone)
     if start >= now:
-        raise UsageError(f"--since {since} is not in the past")
+        raise UsageError(f"{dashes}since {since} is not in the past")
     if max(start, 0) >= end:
-        raise UsageError(f"--until {until} is not after --since {since}")
+        raise UsageError(f"{dashes}until {until} is not after {dashes}since {since}")
     return max(start, 0), min(end, now)
