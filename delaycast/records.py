@@ -66,6 +66,14 @@ class Outcome(IntEnum):
     """It has been sent, and a later measurement will say what became of it."""
 
 
+LOSS_REASONS: dict[int, str] = {
+    Outcome.TIMED_OUT: "timed out",
+    Outcome.UNREACHABLE: "unreachable",
+    Outcome.NO_UPLINK: "no uplink",
+    Outcome.OTHER_ADDRESS: "answered by another address",
+}
+
+
 def layout(record: type[R]) -> np.dtype[R]:
     """The dtype with a class's annotations as fields, after those of its bases.
 
@@ -76,7 +84,7 @@ def layout(record: type[R]) -> np.dtype[R]:
         for name, hint in vars(base).get("__annotations__", {}).items():
             kind, shape = getattr(hint, "__origin__", hint), getattr(hint, "__metadata__", ())
             if kind is np.bytes_:
-                fields.append((name, np.dtype((kind, *shape)), ()))
+                fields.append((name, np.dtype(f"S{shape[0]}"), ()))
                 continue
             fields.append((name, layout(kind) if issubclass(kind, np.void) else np.dtype(kind), shape))
     return cast("np.dtype[R]", np.dtype(fields))

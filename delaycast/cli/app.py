@@ -12,6 +12,7 @@ COMMANDS = (
     "traffic",
     "capacity",
     "status",
+    "incidents",
     "web",
     "export",
     "backtest",

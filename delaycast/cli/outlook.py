@@ -18,6 +18,7 @@ from delaycast.series import Model, Series
 from delaycast.units import format_age, format_duration, format_event, format_share, format_value
 
 if TYPE_CHECKING:
+    from delaycast.incidents.incident import Incident
     from delaycast.query.snapshot import Snapshot
     from delaycast.store.database import Database
 
@@ -51,6 +52,10 @@ def accuracy(series: Series, scores: Mapping[str, float], naive: str) -> list[tu
     ]
 
 
+def open_incident(incident: "Incident") -> str:
+    return f"open for {format_age(time.time() - incident.start / SECOND)}: {incident.summary}"
+
+
 def documents(found: "Snapshot", origin: Origin, horizon: str | None, tails: Tails = NO_TAILS) -> list[dict[str, Any]]:
     from delaycast.query.documents import forecasts
 
@@ -71,6 +76,7 @@ def show(found: "Snapshot", origin: Origin, horizon: str | None, tails: Tails = 
         if place:
             print()
         terminal.say(f"{series.title}: {source}, a sample every {format_duration(series.interval)}", bold=True)
+        terminal.facts([("Incident", open_incident(one)) for one in found.incidents_of(series)])
         _show_forecast(series, latest, steps, samples, tails)
         _show_record(series, latest, steps, found.notes.model, events)
 
@@ -131,7 +137,9 @@ def _show_record(series: Series, latest: Any, steps: int, model: Model, events: 
     if steps > 1:
         facts = [(facts[0][0], f"{facts[0][1]}, one sample ahead"), _coverage_ahead(series, latest, steps)]
     if series.metric.counts_losses:
-        facts.append(("Loss chance", f"{format_share(float(following['loss_chance']))} for the next probe"))
+        loss, window = float(latest["condition"]["loss"]), float(latest["condition"]["window"])
+        lately = f"; {format_share(loss)} were lost in the last {format_age(window)}" if window > 0 else ""
+        facts.append(("Loss chance", f"{format_share(float(following['loss_chance']))} for the next probe{lately}"))
         facts.append(("Jitter", format_value(series.metric, float(following["jitter"]))))
     if summary["trainings"]:
         share = format_share(float(summary["network_share"]))

@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -51,7 +52,7 @@ def run(
         loaded = load(config_path(config), hosts or (), interval)
         return serving(loaded, None) if web and not loaded.http else loaded
 
-    log, display = LogWriter(), _Display()
+    log, display = LogWriter(), _Display(state_dir)
     try:
         runner = Runner(configured, partial(own_folder, state_dir))
         runner.run(seconds, display.start if sys.stdout.isatty() else None)
@@ -64,14 +65,17 @@ def run(
 class _Display:
     """The live table, on a thread of its own, so that Ctrl-S pauses nothing else."""
 
-    def __init__(self) -> None:
+    def __init__(self, state_dir: Path | None) -> None:
+        self._state_dir = state_dir
         self._finished, self._thread = threading.Event(), threading.Thread()
 
     def start(self, daemon: "Daemon") -> None:
         def show() -> None:
             from delaycast.cli import table
+            from delaycast.local_time import zone_named
 
-            with table.live(lambda height: table.screenful(daemon.snapshot(), height)):
+            folder, zone = own_folder(self._state_dir, daemon.config), zone_named(daemon.config.timezone)
+            with table.live(lambda height: table.screenful(daemon.snapshot(), folder, zone, height)):
                 self._finished.wait()
 
         self._thread = threading.Thread(target=show, name="display", daemon=True)

@@ -3,7 +3,7 @@
 import signal
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -12,11 +12,8 @@ from delaycast.cli.stores import ConfigOption, JsonOption, StateDirOption, Store
 from delaycast.errors import UsageError
 from delaycast.units import unix_microseconds
 
-if TYPE_CHECKING:
-    from delaycast.query.snapshot import Snapshot
-
 EXAMPLES = ["delaycast status --watch", "delaycast status 'core/*'", "delaycast status site=lab --json"]
-_TROUBLES = 20
+_INCIDENTS, _TROUBLES = 10, 20
 
 
 def status(
@@ -30,8 +27,9 @@ def status(
     state_dir: StateDirOption = None,
 ) -> None:
     """List the watched hosts and interfaces, worst first."""
-    from delaycast.cli import table
+    from delaycast.cli import footnotes, table
     from delaycast.query import documents, snapshot
+    from delaycast.store import silences
     from delaycast.store.folder import daemon_running
 
     if watch and as_json:
@@ -43,30 +41,39 @@ def status(
             break
     else:
         raise stores.missing(pattern, None)
+    zone, folder = stores.zone(found.notes), folder.absolute()
     if watch:
-        _watch(lambda: snapshot.of_folder(folder, pattern)[0])
+        _watch(lambda height: table.screenful(snapshot.of_folder(folder, pattern)[0], folder, zone, height))
     ordered, states = found.worst_first(unix_microseconds())
-    running, folder = daemon_running(folder), folder.absolute()
+    running, quiet = daemon_running(folder), silences.active(folder)
     if as_json:
-        about = {"store": str(folder), "running": running, "probe": found.notes.probe, "faults": found.notes.faults}
         terminal.print_json(
-            about | {"targets": documents.targets(ordered, states), "imported": [one.title for one in unwatched]}
+            {"store": str(folder), "running": running, "probe": found.notes.probe, "faults": found.notes.faults}
+            | {"targets": documents.targets(ordered, states), "imported": [one.title for one in unwatched]}
+            | {"incidents": [one.document() for one in found.incidents], "silences": [one.document() for one in quiet]}
         )
         return
     if states:
-        print("\n".join(table.render(ordered, states)))
-    for line in table.troubles(ordered, _TROUBLES) if running else [f"No daemon is running on {folder}."]:
-        terminal.say(line)
+        print("\n".join(table.render(ordered, states, zone)))
+    notes = footnotes.network(ordered, states, quiet, zone, _INCIDENTS)
+    if running:
+        notes += footnotes.troubles(ordered, _TROUBLES)
+    else:
+        notes.append(f"No daemon is running on {folder}{footnotes.MAY_BE_OVER * bool(found.incidents)}.")
     if unwatched:
-        terminal.say(f"Imported, and not watched: {', '.join(series.title for series in unwatched)}")
+        notes.append(f"Imported, and not watched: {', '.join(series.title for series in unwatched)}")
+    if states and notes:
+        print()
+    for line in notes:
+        terminal.say(line)
 
 
-def _watch(read: Callable[[], "Snapshot"]) -> None:
+def _watch(screenful: Callable[[int], list[str]]) -> None:
     from delaycast.cli import table
 
     while not terminal.console().is_terminal:
-        print("\n".join(table.screenful(read(), 1_000_000)), end="\n\n", flush=True)
+        print("\n".join(screenful(1_000_000)), end="\n\n", flush=True)
         time.sleep(1)
-    with table.live(lambda height: table.screenful(read(), height)):
+    with table.live(screenful):
         while True:
             signal.pause()

@@ -50,8 +50,8 @@ def paint(text: str, colour: str | None = None, *, bold: bool = False) -> str:
     return typer.style(text, fg=colour, bold=bold or None) if coloured() else text
 
 
-def say(text: str, *, bold: bool = False) -> None:
-    print(paint(_wrapped(text), bold=bold))
+def say(text: str, *, bold: bool = False, first: str = "") -> None:
+    print(paint(_wrapped(text, first), bold=bold))
 
 
 def facts(pairs: list[tuple[str, str]]) -> None:

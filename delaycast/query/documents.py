@@ -109,6 +109,10 @@ def forecasts(found: Snapshot, horizon: str | None, source: str, tails: Tails = 
     for series, latest, state in zip(found.series, found.latest, found.states(unix_microseconds()), strict=True):
         steps = horizon_steps(horizon, series.interval)
         documents.append(_forecast(series, latest, steps, state, source, found.notes.model))
+        documents[-1]["incidents"] = [
+            {"id": one.id, "kind": one.kind, "start": format_time(one.start), "summary": one.summary}
+            for one in found.incidents_of(series)
+        ]
         if tails.asked:
             _add_tails(documents[-1], series, latest, steps, tails)
     return documents

@@ -1,6 +1,6 @@
 """Which incidents there have been, for the command line, the page and reports."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from delaycast.incidents.incident import Incident, Member
@@ -9,6 +9,7 @@ from delaycast.series import Series
 from delaycast.store import catalog, incidents
 from delaycast.store.database import Database
 from delaycast.store.history import EARLIEST, LATEST
+from delaycast.store.silences import Silence, silenced
 from delaycast.units import format_times
 
 
@@ -27,6 +28,17 @@ def of_series(db: Database, series: Iterable[Series], since: int = EARLIEST, unt
     return incidents.read(db, since, until, of=[one.id for one in series])
 
 
+def last_before(db: Database, series: Iterable[Series] | None, time: int) -> int | None:
+    """When the last one before that time began, of these series or of any."""
+    return incidents.last_start(db, time, None if series is None else [one.id for one in series])
+
+
+def is_silenced(incident: Incident, silences: Sequence[Silence]) -> bool:
+    """Whether these keep it from being told of: it is open, or came and went while they were in force."""
+    own = [silence for silence in silences if incident.end is None or silence.start <= incident.start]
+    return bool(own) and silenced(own, [member.series for member in incident.members])
+
+
 def _members(members: tuple[Member, ...]) -> list[dict[str, Any]]:
     starts, ends = format_times([one.start for one in members]), format_times([one.end or 0 for one in members])
     return [
@@ -36,6 +48,8 @@ def _members(members: tuple[Member, ...]) -> list[dict[str, Any]]:
     ]
 
 
-def documents(found: Iterable[Incident]) -> list[dict[str, Any]]:
+def documents(found: Iterable[Incident], silences: Sequence[Silence] = ()) -> list[dict[str, Any]]:
     """The entries of `incidents --json`."""
-    return [incident.document() | {"members": _members(incident.members)} for incident in found]
+    return [
+        one.document() | {"silenced": is_silenced(one, silences), "members": _members(one.members)} for one in found
+    ]

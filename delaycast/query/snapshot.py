@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delaycast.incidents.incident import Incident
-from delaycast.records import INCIDENT_KINDS, LATEST, SECOND, Bools, Floats, Ints, Latest, Outcome
+from delaycast.records import INCIDENT_KINDS, LATEST, LOSS_REASONS, SECOND, Bools, Floats, Ints, Latest, Outcome
 from delaycast.series import Problem, Series
-from delaycast.store import catalog, incidents, status
+from delaycast.store import catalog, history, incidents, status
 from delaycast.store.database import Database, StoreError
 from delaycast.store.folder import daemon_running, has_store
 from delaycast.store.opening import open_store
@@ -22,12 +22,6 @@ STATES = ("down", "flapping", "problem", "lossy", "slow", "threshold", "departur
 """Worst first."""
 UNMEASURED = ("problem", "stale", "waiting")
 """The states in which the latest figures say nothing about now."""
-LOSS_REASONS: dict[int, str] = {
-    Outcome.TIMED_OUT: "timed out",
-    Outcome.UNREACHABLE: "unreachable",
-    Outcome.NO_UPLINK: "no uplink",
-    Outcome.OTHER_ADDRESS: "another address answered",
-}
 _LOSSY = 0.05
 _STALE_SECONDS = 10.0
 _NO_PROBLEM = Problem("", False, [])
@@ -45,6 +39,14 @@ class Snapshot(NamedTuple):
         """For each series; its text is empty if it has none."""
         found = {number: problem for problem in self.notes.problems for number in problem.series}
         return [found.get(number, _NO_PROBLEM) for number in self.latest["series"].tolist()]
+
+    def incidents_of(self, series: Series) -> list[Incident]:
+        """The open ones from which it has not recovered."""
+        return [
+            incident
+            for incident in self.incidents
+            if any(one.end is None and one.series.identity == series.identity for one in incident.members)
+        ]
 
     def silent(self) -> Bools:
         """Which hosts were not answering when they were last probed. One that is flapping is so part of the time."""
@@ -139,7 +141,8 @@ def _of(current: Status, among: Iterable[Series]) -> Snapshot:
 
 def read(db: Database, among: Iterable[Series]) -> Snapshot:
     """Those of these series that are watched."""
-    return _of(status.current(db), among)
+    found = _of(status.current(db), among)
+    return found._replace(incidents=tuple(incidents.read(db, history.LATEST, of=[one.id for one in found.series])))
 
 
 def of_folder(folder: Path, pattern: str | None) -> tuple[Snapshot, list[Series]]:

@@ -118,3 +118,9 @@ def still_open(db: Database) -> list[Incident]:
 
 def closed_thresholds(db: Database, since: int) -> list[Incident]:
     return _select(db, "kind = 'threshold' AND end >= ? AND NOT imported", since)
+
+
+def last_start(db: Database, before: int, of: Collection[int] | None) -> int | None:
+    query = f"SELECT max(start) FROM incidents WHERE start < ? AND (? OR {_OF_SERIES})"
+    start: int | None = db.value(query, before, of is None, json.dumps(list(of or ())))
+    return start

@@ -66,7 +66,7 @@ class _Incidents(Collector):
         for incident in self._incidents:
             own, targets = {"probe": self._probe, "id": incident.id}, incident.targets
             about = {"kind": incident.kind, **({"target": targets[0]} if len(targets) == 1 else {})}
-            about |= {"metric": member.series.metric.name for member in incident.members[:1]}
+            about |= {"metric": incident.members[0].series.metric.name} if targets else {}
             sizes.add_sample(sizes.name, own | about, len(targets))
             starts.add_sample(starts.name, own | {"summary": incident.summary}, incident.start // SECOND)
         yield from (totals, sizes, starts)
