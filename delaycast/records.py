@@ -38,6 +38,8 @@ RELEARNT = frozenset(
 )
 """The fields of a saved model that those of release 0.1.0 lack. It resumes without them, and learns them."""
 
+LONG_GAP_SAMPLES, LONG_GAP_SECONDS = 60, 300.0
+
 OUTAGE = 5
 """This many losses in a row are an outage."""
 
@@ -225,7 +227,8 @@ class Condition(np.void):
     """The median of its latest values, and below it what is usual at this hour."""
     usual: np.float32
     jitter: np.float32
-    """The mean difference between successive recent values."""
+    """The mean difference between successive recent values, and below it what is usual."""
+    usual_jitter: np.float32
     loss: np.float32
     """The share of its probes that were lost, and below it the share of its values above the user's threshold."""
     above: np.float32
@@ -297,6 +300,11 @@ class Models(NamedTuple):
 def alike_intervals(one: Floats | float, other: Floats | float) -> Bools:
     """Whether a model that learnt from samples `one` apart suits samples `other` apart."""
     return np.asarray((one > 0.8 * other) & (one < 1.25 * other))
+
+
+def long_gaps(seconds: Floats, intervals: Floats) -> Bools:
+    """Which gaps between samples are so long that what came before says little of what follows."""
+    return (seconds > LONG_GAP_SAMPLES * intervals) & (seconds > LONG_GAP_SECONDS)
 
 
 def blank(shape: int | tuple[int, ...], dtype: np.dtype[R]) -> NDArray[R]:

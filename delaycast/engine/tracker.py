@@ -1,16 +1,18 @@
 """One metric's watched series: it feeds their samples to the fleet, and passes on all that results."""
 
-import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from delaycast.engine.horizons import Horizons
+from delaycast.engine.judging import Waiting, foreseen
 from delaycast.engine.order import Sequencer
 from delaycast.forecast.fleet import Fleet
 from delaycast.forecast.training import Fitted, Job
+from delaycast.incidents.detector import Detector
+from delaycast.incidents.episode import Episode
 from delaycast.records import (
     CHECKPOINT,
     CONDITIONS,
@@ -19,7 +21,7 @@ from delaycast.records import (
     PREDICTION,
     SECOND,
     Bools,
-    EventRecord,
+    Floats,
     Ints,
     Latest,
     Measurement,
@@ -29,17 +31,14 @@ from delaycast.records import (
     alike_intervals,
     blank,
     grown,
+    long_gaps,
     opaque,
 )
-from delaycast.runtime.log import RateLimitedLog
 from delaycast.series import Metric, Model, Series, Watch
-from delaycast.units import format_event
 
 Emit: TypeAlias = Callable[[str, NDArray[Any]], None]
 """Takes a topic of the journal, and records with keys in `series`."""
 
-LONG_GAP_SAMPLES = 60
-LONG_GAP_SECONDS = 300.0
 _THRESHOLD_STEPS = 60
 
 
@@ -60,13 +59,16 @@ class Tracker:
         self.event_counts = np.zeros(len(EVENTS), int)
         self.publishing = True
         """Forecasts at the longer horizons are issued and scored only while a sink takes them."""
+        self.on_episodes: Callable[[list[Episode]], None] = lambda _: None
+        """Is told of episodes that have opened, changed their kind or ended, with keys in `series`."""
         self._watches: dict[int, Watch] = {}
         self._series: list[Series] | None = None
-        self._log = RateLimitedLog(logging.WARNING, "every event is in the store")
+        self._detector, self._waiting = Detector(metric), Waiting()
         self._sequencer, self._horizons = Sequencer(), Horizons()
         self._row_after = np.zeros(1, np.int32)  # for each key, its row plus one
         self._latest = np.zeros(0, LATEST)
-        self._intervals = np.zeros(0)
+        self._intervals, self._thresholds = np.zeros(0), np.zeros(0, np.float32)
+        self._shortest_interval, self._has_thresholds = 0.0, False
         self._outdated = np.zeros(0, bool)
         self._unsaved = np.zeros(0, np.int64)
 
@@ -77,12 +79,15 @@ class Tracker:
 
     def watch(self, watches: Mapping[int, Watch]) -> None:
         """A key that is already watched keeps its row and its model."""
+        self._judge()
         keys = np.fromiter(watches, np.int64)
         new = keys[~self._rows(keys)[1]]
         added = self.fleet.add(len(new))
         size = int(added.max(initial=-1)) + 1
         self._latest, self._intervals = grown(self._latest, size), grown(self._intervals, size)
         self._outdated, self._unsaved = grown(self._outdated, size), grown(self._unsaved, size)
+        self._thresholds = grown(self._thresholds, size)
+        self._detector.reset(added)
         # The last entry stays 0, for all keys beyond.
         self._row_after = grown(self._row_after, int(keys.max(initial=0)) + 2)
         self._row_after[new] = added + 1
@@ -98,7 +103,12 @@ class Tracker:
         intervals = [watch.series.interval for watch in watches.values()]
         self.fleet.interrupt(rows[self._intervals[rows] != intervals])
         self._intervals[rows], self._series = intervals, None
-        self.fleet.set_threshold(rows, [watch.threshold for watch in watches.values()], _THRESHOLD_STEPS)
+        self._thresholds[rows] = [watch.threshold for watch in watches.values()]
+        self.fleet.set_threshold(rows, self._thresholds[rows], _THRESHOLD_STEPS)
+        self._detector.configure(rows, self._intervals[rows], self._thresholds[rows])
+        self._shortest_interval = self._intervals.min(initial=np.inf)
+        self._has_thresholds = bool((self._thresholds > 0).any())
+        self._note_conditions(rows)
 
     def unwatch(self, keys: Ints, most_saved: int) -> Models:
         """Returns their models, or the first so many, for the store to keep."""
@@ -106,6 +116,7 @@ class Tracker:
         self.flush(rows)
         models = self._save(rows[self._unsaved[rows] > 0][:most_saved])
         self.fleet.remove(rows)
+        self._detector.reset(rows)
         for row in rows.tolist():
             del self._watches[row]
         self._row_after[keys[own]] = self._latest["series"][rows] = self._unsaved[rows] = 0
@@ -133,6 +144,51 @@ class Tracker:
             summaries[flag] |= current[flag] & (self._latest["sent"][rows] > 0)
         self.fleet.resume(rows, summaries)
         self._outdated[rows] = True
+        self._judge()
+        self._detector.recall(rows, earlier["time"][own], earlier["condition"][own])
+        self._note_conditions(rows)
+
+    def resume_episodes(self, episodes: Iterable[Episode]) -> None:
+        """Go on with those that an earlier run left open. Call it after `resume`."""
+        self._judge()
+        by_key = {episode.series: episode for episode in episodes}
+        rows, own = self._rows(keys := np.fromiter(by_key, np.int64))
+        pairs = zip(keys[own].tolist(), rows.tolist(), strict=True)
+        self._detector.resume(by_key[key]._replace(series=row) for key, row in pairs)
+        self._note_conditions(rows)
+
+    def set_hold(self, seconds: float) -> None:
+        self._judge()
+        self._detector.set_hold(seconds)
+
+    def expect(self, keys: Ints, times: Ints, medians: Floats, p95s: Floats) -> None:
+        """Take what the hourly forecast calls usual. Each series' hours are together and in order."""
+        rows, own = self._rows(keys)
+        self._judge()
+        self._detector.usual.expect(rows, times[own], medians[own], p95s[own])
+
+    def episodes(self, keys: Ints) -> list[Episode]:
+        """Those that are open, with their figures up to now."""
+        return self._keyed(self._detector.episodes(self._rows(keys)[0]))
+
+    def brewing(self) -> tuple[Ints, Ints]:
+        """The keys of the series that may be about to have an episode, and when that would have begun."""
+        rows, starts = self._detector.brewing()
+        return self._latest["series"][rows], starts
+
+    def _keyed(self, episodes: list[Episode]) -> list[Episode]:
+        keys = self._latest["series"][[episode.series for episode in episodes]].tolist()
+        return [episode._replace(series=key) for episode, key in zip(episodes, keys, strict=True)]
+
+    def _judge(self) -> None:
+        if len(samples := self._waiting.take()):
+            episodes = self._detector.take(samples)
+            self._note_conditions(np.flatnonzero(np.bincount(samples["series"])))
+            if episodes:
+                self.on_episodes(self._keyed(episodes))
+
+    def _note_conditions(self, rows: Ints) -> None:
+        opaque(self._latest["condition"])[rows] = opaque(self._detector.conditions(rows))
 
     def take(self, measurements: NDArray[Measurement]) -> None:
         """Those of other metrics, and of series that are no longer watched, are ignored."""
@@ -149,6 +205,7 @@ class Tracker:
         """Settle all that waits behind a probe in flight, for these rows or for all."""
         for wave in self._sequencer.release(np.arange(len(self._latest)) if rows is None else rows):
             self._settle(wave)
+        self._judge()
 
     def _settle(self, wave: NDArray[Sample]) -> None:
         rows, latest, actual = wave["series"].astype(np.intp), self._latest, wave["actual"].copy()
@@ -167,27 +224,26 @@ class Tracker:
             self._pass_on(f"{self.metric.name}_forecast", ahead)
         if len(events):
             events["time"] = wave["time"][rows.searchsorted(events["series"])]
-            self._announce(events)
+            self.event_counts += np.bincount(events["event"], minlength=len(EVENTS))
+            self._pass_on("event", events)
         self._pass_on(self.metric.name, wave)
+        coming = foreseen(self.fleet, rows, actual, intervals, self._thresholds[rows]) if self._has_thresholds else None
+        self._waiting.add(rows, wave, coming)
+        if self._waiting.full:
+            self._judge()
 
     def _bridge(self, rows: Ints, gaps: NDArray[np.float64]) -> None:
         """Restart warm-up after a long gap. Over a short one, keep a series that lies on a time grid in step."""
         slots = gaps / self._intervals[rows]
         if slots.max() < 1.5:
             return
-        long = (slots > LONG_GAP_SAMPLES) & (gaps > LONG_GAP_SECONDS)
+        long = long_gaps(gaps, self._intervals[rows])
         self.fleet.interrupt(rows[long])
         if not self.metric.counts_losses:
             missed = np.where(long, 0, np.rint(slots) - 1)
             for slot in range(int(missed.max())):
                 empty = rows[missed > slot]
                 self.fleet.settle(empty, np.full(len(empty), np.nan), blank(len(empty), PREDICTION))
-
-    def _announce(self, events: NDArray[EventRecord]) -> None:
-        self.event_counts += np.bincount(events["event"], minlength=len(EVENTS))
-        about = ((self._watches[row].series, event) for _, row, *event in events.tolist())
-        self._log.write(f"{series.title} {format_event(series, *event)}" for series, event in about)
-        self._pass_on("event", events)
 
     def _pass_on(self, topic: str, records: NDArray[Stamped]) -> None:
         if len(records):
@@ -196,6 +252,8 @@ class Tracker:
 
     def snapshot(self) -> tuple[list[Series], NDArray[Latest]]:
         """Every watched series, and how it stands. Neither is changed afterwards, so other threads may keep them."""
+        if self._waiting.due(self._detector.hold, self._shortest_interval):
+            self._judge()
         if (rows := np.flatnonzero(self._outdated)).size:
             self._latest.put(rows, describe(self.fleet, rows, self._latest.take(rows)))
             self._outdated[rows] = False

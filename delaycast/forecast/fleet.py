@@ -18,6 +18,7 @@ from delaycast.records import (
     SHAPE,
     SUMMARY,
     Band,
+    Bools,
     EventRecord,
     Floats,
     Ints,
@@ -183,6 +184,9 @@ class Fleet:
         """Report when the forecast up to `steps` samples ahead passes `values`. NaN sets no threshold."""
         self._states["threshold"][rows, 0] = values
         self._states["threshold_steps"][rows, 0] = np.clip(steps, 1, HORIZONS[-1])
+
+    def over_threshold(self, rows: Ints) -> Bools:
+        return np.asarray(self._states["over_threshold"][rows, 0])
 
     def interrupt(self, rows: Ints) -> None:
         """Restart warm-up after a long gap. The network stays, and so does the last forecast until a value comes."""

@@ -1,0 +1,191 @@
+"""One series' conditions, merged into episodes. Only a series to which something happens has any of this."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from delaycast.incidents.batch import Mark
+from delaycast.incidents.episode import Ending, Episode
+from delaycast.incidents.outages import Outage, Outages, longest_lull
+from delaycast.records import SECOND, IncidentKind
+
+KINDS: dict[str, IncidentKind] = {
+    "flapping": "flapping",
+    "down": "down",
+    "lossy": "lossy",
+    "above": "threshold",
+    "foreseen": "threshold",
+    "slow": "slow",
+    "jittery": "slow",
+}
+"""Each condition's kind, the most telling first."""
+
+_TELLING_SHARE = 1 / 20
+"""A condition that is over names an episode only if it took up this much of it."""
+_LULLS, _FEWEST_HOLDS = 4, 3
+"""Flapping is over after so many of its longest lulls, and no sooner than after so many holds."""
+
+
+@dataclass
+class _Open:
+    """An episode that has not ended."""
+
+    start: Mark
+    end: Mark
+    """The latest end of any of its conditions."""
+    told: IncidentKind | None = None
+    ending: Ending = "recovered"
+    spans: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    """How long each condition that is over had lasted."""
+    outages: int = 0
+    lost_in_outages: float = 0
+    longest: float = 0
+
+    def count(self, outage: Outage) -> None:
+        self.outages, self.lost_in_outages = self.outages + 1, self.lost_in_outages + outage.lost
+        self.longest = max(self.longest, outage.seconds)
+
+
+class Trouble:
+    """At each sample at which something happens: say what, and call `advance` and `tell`."""
+
+    def __init__(self, row: int, ended_at: int) -> None:
+        self._row, self.outages = row, Outages()
+        self.active: dict[str, Mark] = {}
+        self.open: _Open | None = None
+        self.stirring = False
+        """Whether another condition may be on its way, which keeps an episode open."""
+        self.figures: dict[str, Any] = {}
+        """Those fields of an Episode that marks do not give."""
+        self.ended_at = ended_at
+        self._deadlines: dict[str, tuple[float, Mark]] = {}
+        """For down and flapping: the count of replies at which it is over, and where it will then have ended."""
+        self._lull = 0.0
+        self.long_outage = math.inf
+        """The seconds from which an outage says more than the flapping before it."""
+
+    @property
+    def deadline(self) -> float:
+        return min((replies for replies, _ in self._deadlines.values()), default=math.inf)
+
+    def has_been(self, names: tuple[str, ...]) -> bool:
+        """Whether the open episode has had any of these conditions."""
+        return any(self.open and (name in self.active or name in self.open.spans) for name in names)
+
+    def advance(self, now: Mark) -> None:
+        for name, (replies, end) in list(self._deadlines.items()):
+            if now.replies >= replies:
+                del self._deadlines[name]
+                self.end(name, end)
+                if name == "flapping":
+                    self.outages.past.clear()
+
+    def begin(self, name: str, onset: Mark) -> None:
+        onset = onset._replace(time=max(onset.time, self.ended_at))
+        self.active.setdefault(name, onset)
+        if not self.open:
+            self.open = _Open(onset, onset)
+            for outage in self.outages.past:
+                if outage.start.time >= onset.time:
+                    self.open.count(outage)
+        self.open.start = min(self.open.start, onset)
+
+    def end(self, name: str, end: Mark, ending: Ending = "recovered") -> None:
+        if self.open and (onset := self.active.pop(name, None)):
+            self.open.spans[name] += max(end.until - onset.time, 1)
+            # A forecast lags the values, so it does not prolong what they have shown.
+            if end.sent >= self.open.end.sent and (name != "foreseen" or "above" not in self.open.spans):
+                self.open.end, self.open.ending = end, ending
+
+    def outage_begins(self, start: Mark, hold: int, flap: int, slow_flap: int) -> None:
+        self.outages.since = start
+        self._deadlines.clear()
+        if "flapping" in self.active:
+            self._lull = max(self._lull, start.replies - self.outages.past[-1].start.replies)
+        elif starts := self.outages.flapping(start, hold, flap, slow_flap):
+            self._lull = longest_lull(starts)
+            # Outages that were episodes of their own stay so.
+            self.begin("flapping", next((one for one in starts if one.time >= self.ended_at), start))
+
+    def outage_ends(self, end: Mark, hold: int, slow_flap: int) -> None:
+        if not self.outages.since:
+            return
+        self.outages.past.append(outage := Outage(self.outages.since, end))
+        self.outages.since = None
+        if self.open:
+            self.open.count(outage)
+        quiet = {"down": hold, "flapping": min(max(_LULLS * self._lull, _FEWEST_HOLDS * hold), 2 * slow_flap)}
+        self._deadlines = {name: (end.replies + quiet[name], end) for name in quiet if name in self.active}
+
+    def resume(self, names: list[str], episode: Episode, now: Mark, flap: int) -> None:
+        """Take up an episode of which only the kind and start are known. An outage is taken to be under way."""
+        start, kind, self.ended_at = now._replace(time=episode.start), episode.kind, 0
+        for name in names:
+            self.begin(name, start)
+        if self.open:
+            self.open.told, self.open.longest = kind, episode.longest
+            self.open.outages = max(episode.outages - (kind in ("down", "flapping")), 0)
+        if kind in ("down", "flapping"):
+            self.outages.since = start if kind == "down" else now
+            self._lull = flap / _LULLS
+
+    def tell(self, now: Mark) -> Episode | None:
+        """The episode, if it has just opened, changed its kind or ended."""
+        if not self.open:
+            return None
+        if self.active or self.stirring:
+            episode = self.episode(now)
+            told, self.open.told = self.open.told, episode.kind
+            return None if told == episode.kind else episode
+        end = int(max(self.open.end.until, self.open.start.time))
+        episode = self.episode(self.open.end)._replace(end=end, at=int(now.time), ending=self.open.ending)
+        self.open, self.ended_at, self.figures = None, end, {}
+        return episode
+
+    @property
+    def current(self) -> tuple[IncidentKind | None, int]:
+        """What is wrong just now, and since when."""
+        if self.outages.since and not (self.open and self.open.told == "flapping"):
+            return "down", int(self.active.get("down", self.outages.since).time)
+        if not self.open:
+            return None, self.ended_at
+        name = next((name for name in KINDS if name in self.active), None)
+        return (KINDS[name], int(self.active[name].time)) if name else (self.open.told, int(self.open.start.time))
+
+    def episode(self, now: Mark) -> Episode:
+        """The open episode, with its figures up to there."""
+        assert self.open
+        start, outages, longest, in_outages = self.open.start, self.open.outages, self.open.longest, 0.0
+        if self.outages.since:
+            outage = Outage(self.outages.since, now)
+            outages, longest, in_outages = outages + 1, max(longest, outage.seconds), outage.lost
+        lost, replies = now.lost - start.lost, now.replies - start.replies or math.nan
+        name = self._most_telling(now.until - start.time, longest, 3 * (in_outages + self.open.lost_in_outages) >= lost)
+        return Episode(
+            self._row,
+            KINDS[name],
+            int(start.time),
+            at=int(now.time),
+            loss=lost / (now.sent - start.sent or math.nan),
+            outages=outages,
+            longest=longest,
+            value=(now.total - start.total) / replies,
+            jitter=(now.swing - start.swing) / replies,
+            jittery=name == "jittery",
+            above=(now.above - start.above) / replies,
+            foreseen=name == "foreseen",
+            **self.figures,
+        )
+
+    def _most_telling(self, length: float, longest_outage: float, outages_matter: bool) -> str:
+        assert self.open
+        spans = self.open.spans
+        names = [name for name in KINDS if name in self.active or name in spans]
+        if "down" in names and longest_outage > self.long_outage and longest_outage * SECOND > 0.75 * length:
+            return "down"
+        for name in names:
+            telling = spans.get(name, 0) >= _TELLING_SHARE * length
+            if name in self.active or (telling and (outages_matter or name not in ("down", "flapping"))):
+                return name
+        return max(names, key=spans.__getitem__)
