@@ -17,6 +17,7 @@ COMMANDS = (
     "export",
     "backtest",
     "import",
+    "silence",
     "rename",
     "forget",
     "check",

@@ -7,22 +7,27 @@ import typer
 from delaycast import paths
 from delaycast.cli import terminal
 from delaycast.cli.stores import ConfigOption, StateDirOption, config_path, own_folder
+from delaycast.errors import UsageError
 from delaycast.text import printable
 
-EXAMPLES = ["delaycast check", "sudo delaycast check --config /etc/delaycast/config.toml"]
+EXAMPLES = ["delaycast check", "delaycast check --notify", "sudo delaycast check --config /etc/delaycast/config.toml"]
 
 
 def check(
     config_only: Annotated[bool, typer.Option("--config-only", help="Validate the config, and try nothing.")] = False,
+    notify: Annotated[bool, typer.Option("--notify", help="Send a test message to each destination.")] = False,
     config: ConfigOption = None,
     state_dir: StateDirOption = None,
 ) -> None:
     """Try the config and all that it relies on.
 
-    That is ICMP permission, kernel limits, names, SNMP devices, the state folder and InfluxDB. No host is pinged.
+    That is ICMP permission, kernel limits, names, SNMP devices, the state folder, InfluxDB and the URLs of
+    notifications. No host is pinged.
     """
     from delaycast.config import load
 
+    if notify and config_only:
+        raise UsageError("--config-only tries nothing, so it cannot go with --notify")
     path = config_path(config)
     settings = load(path)
     _print("config", True, f"{path} is valid" if path else f"there is no {paths.user_config()}, so the defaults apply")
@@ -31,7 +36,7 @@ def check(
     from delaycast.daemon import checks
 
     failed = False
-    for result in checks.run(settings, own_folder(state_dir, settings)):
+    for result in checks.run(settings, own_folder(state_dir, settings), notify=notify):
         _print(*result)
         failed |= not result.passed
     raise typer.Exit(int(failed))

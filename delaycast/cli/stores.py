@@ -125,18 +125,21 @@ def own_folder(state_dir: Path | None, config: "Config") -> Path:
     return (state_dir or config.state_dir or paths.user_state()).absolute()
 
 
+def require_writable(folder: Path) -> None:
+    from delaycast.store.folder import writable
+
+    if not writable(folder):
+        raise DelaycastError(f"this user may not change the store in {folder}; use sudo, with --state-dir {folder}")
+
+
 def find_to_change(stores: Stores, target: str, kind: Kind | None) -> tuple["Database", list[Series]]:
     """The first store with a target or a device of this name, opened for writing; and those series."""
     from delaycast.store import catalog
-    from delaycast.store.folder import writable
     from delaycast.store.opening import open_store
 
     for db in stores:
         named = catalog.named(db, target) + catalog.of_device(db, target)
         if found := [series for series in named if kind in (None, series.metric.name)]:
-            if not writable(db.folder):
-                raise DelaycastError(
-                    f"this user may not change the store in {db.folder}; use sudo, with --state-dir {db.folder}"
-                )
+            require_writable(db.folder)
             return open_store(db.folder, write=True), found
     raise stores.missing(target, None)

@@ -15,6 +15,7 @@ from delaycast.config import Config, Http
 from delaycast.daemon.recalling import recall
 from delaycast.errors import DelaycastError
 from delaycast.sinks.interface import Destination
+from delaycast.sinks.notify import checks as notifications
 from delaycast.sources import source_types
 from delaycast.store import salvage
 from delaycast.store.database import VERSION, Database
@@ -31,12 +32,13 @@ class Result(NamedTuple):
     message: str
 
 
-def run(config: Config, folder: Path) -> Iterator[Result]:
-    """The checks run side by side, so dead devices cost one time-out between them."""
+def run(config: Config, folder: Path, *, notify: bool = False) -> Iterator[Result]:
+    """The checks run side by side, so dead devices cost one time-out between them. `notify` sends test messages."""
     stored = partial(recall, folder)
     checks = {name: check for source in source_types() for name, check in source.checks(config, stored).items()}
     checks["state folder"] = partial(_folder, folder)
     checks |= {destination.name: partial(_sink, destination) for destination in sinks.configured(config)}
+    checks |= notifications.checks(config, send=notify)
     if config.http:
         checks["HTTP"] = partial(_http, config.http, folder)
     with ThreadPoolExecutor(32) as pool:

@@ -93,7 +93,7 @@ class Runner:
             if daemon_running(self._folder):
                 fix = "stop it, or give this one its own folder with --state-dir"
                 raise DelaycastError(f"another daemon is already running on {self._folder}; {fix}") from None
-            if error.cause not in _NOT_OURS or not (self._config.influxdb or self._config.http):
+            if error.cause not in _NOT_OURS or not (self._config.influxdb or self._config.http or self._config.notify):
                 raise
             place = self._folder if os.access(self._folder, os.W_OK | os.X_OK) and self._folder.is_dir() else None
             stand_in = Path(tempfile.mkdtemp(prefix="delaycast-stand-in-", dir=place))

@@ -41,6 +41,7 @@ from delaycast.runtime.log import log
 from delaycast.runtime.schedule import Schedule, Worker
 from delaycast.series import Problem, Series
 from delaycast.sinks.delivery import Deliveries
+from delaycast.sinks.notify.notifier import Notifier, discard_outbox
 from delaycast.sources import source_types
 from delaycast.sources.interface import Context
 from delaycast.store import catalog, journal
@@ -85,6 +86,7 @@ class Daemon:
         tasks = self._restorer.rebuild_some, self._day_ahead.issue_some
         self._training = training.Training(self._engine, self._trainer, self.clock, tasks)
         self._writer: Worker | None = None
+        self._notifier: Notifier | None = None
         self._http: Server | None = None
         self._applying, self._stopping = threading.Lock(), False
         self._turn_over, self._measuring = threading.Event(), False
@@ -118,6 +120,7 @@ class Daemon:
             self._listen(config)
             self.config, self._upkeep.limits = config, config.store
             self._training.share, self._day_ahead.config = config.forecast.training_cpu, config
+            self._notify(config)
             self._deliveries.apply(destinations := sinks.configured(config))
             for tracker in self._engine.trackers.values():
                 tracker.publishing = bool(destinations)
@@ -125,6 +128,14 @@ class Daemon:
             for source in self._sources:
                 source.release(renamed)
                 source.apply(config)
+
+    def _notify(self, config: Config) -> None:
+        if self._notifier:
+            self._notifier.config = config
+        elif config.notify:
+            self._notifier = Notifier(config, self.incidents, self._connection, self.faults, self._schedule)
+        else:
+            discard_outbox(self._connection.folder)
 
     def _listen(self, config: Config) -> None:
         if config.http or self._http:
@@ -242,6 +253,8 @@ class Daemon:
             source.stop()
         self._trainer.close()
         idle = self._engine.stop(_HUNG_AT_STOP_SECONDS)
+        if self._notifier:
+            self._notifier.stop()
         if self._writer:
             self._writer.stop()
             if not self._writer.join(time.monotonic() + _HUNG_AT_STOP_SECONDS):

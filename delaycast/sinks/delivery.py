@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -23,6 +24,7 @@ _REJECTION_STANDS_SECONDS = 20.0
 
 
 class Store(Protocol):
+    folder: Path
     end: int
     """The journal's."""
     generation: int
