@@ -47,17 +47,17 @@ def deliver(url: str, message: Sequence[str] | None, sending: Callable[[], objec
     if message is None:
         return ""
     title, body, severity = message
-    log, reached = io.StringIO(), list[object]()
+    log, reached = io.StringIO(), list[bool]()
     logging.getLogger("apprise").addHandler(logging.StreamHandler(log))
     logging.getLogger("apprise").setLevel(logging.DEBUG)
-    # A service calls this for each recipient that accepts the message.
-    vars(service)["mark_delivered"] = lambda key, per_message=False: per_message or reached.append(key)
+    # A service calls this for each recipient that accepts the message and, `per_message`, for extras such as icons.
+    vars(service)["mark_delivered"] = lambda key, per_message=False: reached.append(not per_message)
     sending()
     if service.notify(
         title=as_text(title, service), body=as_text(body, service), notify_type=severity, body_format="text"
     ):
         return ""
-    return reasons.PARTLY if reached else reasons.from_text(log.getvalue())
+    return reasons.PARTLY if any(reached) else reasons.from_text(log.getvalue())
 
 
 def _answer(line: str) -> None:

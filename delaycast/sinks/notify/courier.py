@@ -23,7 +23,7 @@ class _Pace(NamedTuple):
     """Between messages, once the burst is spent."""
 
 
-_PROGRAMS, _PEOPLE = _Pace(20, 60, 1.0), _Pace(5, 10, 60.0)
+_PROGRAMS, _PEOPLE = _Pace(20, 60, 1.0), _Pace(5, 20, 30.0)
 _SHORTEST_BACK_OFF, _LONGEST_BACK_OFF = 1.0, 60.0
 _HEAD_START_SECONDS = 0.5
 """For the store and the outbox's file, so that a crash does not forget an incident that has been told."""

@@ -59,13 +59,14 @@ class Notifier:
     def _catch_up(self) -> None:
         """Bring the outboxes and their file up to date."""
         collected = [courier for courier in self._couriers.values() if courier.collect()]
-        config, in_force, board = self.config, silences.active(self._folder), self._board.open
+        board = self._board.open
         changes = [self._changes.popleft() for _ in range(len(self._changes))]
+        config, in_force = self.config, silences.active(self._folder)
         moved = self._router.follow(board, changes, config.incidents.hold)
         # A silence could not withdraw a message that was on its way, so a failed try is a reason to look again too.
         if review := config is not self._applied or in_force != self._silences or bool(in_force and collected):
             self._apply(config)
-            self._silences, moved = in_force, self._router.open | moved
+            self._silences, moved = in_force, moved | self._router.open
         self._router.route(moved.values(), [(one.destination, one.outbox) for one in self._couriers.values()], in_force)
         if self._close_strays() or review or moved or collected:
             self._ledger.save({owner: courier.outbox for owner, courier in self._couriers.items()})
