@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
+from delaycast.incidents.incident import Incident
 from delaycast.records import SAMPLE, Models, joined
 from delaycast.series import Series
 from delaycast.store.journal import TOPICS
@@ -14,6 +15,7 @@ from delaycast.store.journal import TOPICS
 MAX_BYTES = 64_000_000
 MOST_MODELS = 5_000
 """A model that is left out is brought up to date from its samples when it is next needed."""
+MOST_INCIDENTS = 20_000
 _ARRAY_OVERHEAD = 200
 
 
@@ -24,6 +26,7 @@ class Taken(NamedTuple):
     models: list[Models]
     retired: list[int]
     """Keys that nothing to come will use."""
+    incidents: dict[str, Incident]
 
 
 class Backlog:
@@ -36,6 +39,7 @@ class Backlog:
         self._series: dict[int, Series] = {}
         self._models: list[Models] = []
         self._retired: list[int] = []
+        self._incidents: dict[str, Incident] = {}
         self.dropped = 0
         """Records given up, oldest first, to keep within MAX_BYTES."""
 
@@ -61,6 +65,16 @@ class Backlog:
             if 0 < len(models.states) <= MOST_MODELS - sum(len(waiting.states) for waiting in self._models):
                 self._models.append(models)
 
+    def keep_incidents(self, incidents: Iterable[Incident]) -> None:
+        """Only the newest word on each waits."""
+        with self._lock:
+            for incident in incidents:
+                self._incidents.pop(incident.id, None)
+                self._incidents[incident.id] = incident
+            while len(self._incidents) > MOST_INCIDENTS:
+                del self._incidents[next(iter(self._incidents))]
+                self.dropped += 1
+
     def retire(self, keys: Iterable[int]) -> None:
         with self._lock:
             self._retired += keys
@@ -76,18 +90,25 @@ class Backlog:
             series, models, self._series, self._models = self._series, self._models, {}, []
             if not self._records:
                 retired, self._retired = self._retired, []
-        return Taken({topic: joined(own, TOPICS[topic]) for topic, own in parts.items()}, series, models, retired)
+            incidents, self._incidents = self._incidents, {}
+        topics = {topic: joined(own, TOPICS[topic]) for topic, own in parts.items()}
+        return Taken(topics, series, models, retired, incidents)
 
     def give_back(self, taken: Taken) -> None:
         with self._lock:
             self._records.extendleft(taken.topics.items())
             self.bytes += sum(records.nbytes + _ARRAY_OVERHEAD for records in taken.topics.values())
             self._models, self._retired = taken.models + self._models, taken.retired + self._retired
+            self._incidents = taken.incidents | self._incidents
 
     def __bool__(self) -> bool:
-        return bool(self._records or self._series or self._models)
+        return bool(self._records or self._series or self._models or self._incidents)
 
     @property
     def samples(self) -> int:
         with self._lock:
             return sum(len(records) for _, records in self._records if records.dtype == SAMPLE)
+
+    @property
+    def has_incidents(self) -> bool:
+        return bool(self._incidents)

@@ -1,6 +1,6 @@
 """Moving the backlog into the store, with the store's ids in place of the daemon's keys."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from delaycast.daemon.backlog import Backlog, Taken
 from delaycast.daemon.connection import Connection
+from delaycast.incidents.incident import Identity, Incident
 from delaycast.records import Ints, copied, grown
 from delaycast.runtime.clock import Clock
 from delaycast.runtime.log import log
 from delaycast.series import Series, Watch
-from delaycast.store import catalog, history, issued, journal, models, spill
+from delaycast.store import catalog, history, incidents, issued, journal, models, spill
 from delaycast.store.database import Database, StoreError
 from delaycast.store.spill import Spill
 
@@ -34,6 +35,8 @@ class Recorder:
         self.series: dict[int, Series] = {}
         self._unregistered: set[int] = set()
         self._ids = np.zeros(1, np.int64)
+        self._member_ids: dict[str, dict[Identity, int]] = {}
+        """For each open incident. A series that is no longer watched may be renamed while its incident lasts."""
         self._catalog: tuple[int, int] | None = None
 
     def ids(self, keys: Ints) -> Ints:
@@ -43,13 +46,14 @@ class Recorder:
     def watched_ids(self) -> set[int]:
         return set(self._ids[list(self.series)].tolist())
 
-    def renamed(self, watches: Mapping[int, Watch]) -> set[int]:
-        """The keys whose history now has another name in the store. Any thread may call this."""
+    def renamed(self, watches: Mapping[int, Watch]) -> dict[int, str]:
+        """The keys whose history now has another name in the store, with that name. Any thread may call this."""
         ids = dict(zip(watches, self.ids(np.fromiter(watches, np.int64)).tolist(), strict=True))
         with suppress(StoreError), self._connection.reading() as db:
             names = catalog.targets(db, ids.values())
-            return {key for key, watch in watches.items() if names.get(ids[key]) not in (None, watch.series.target)}
-        return set()
+            stored = ((key, names.get(ids[key])) for key in watches)
+            return {key: name for key, name in stored if name and name != watches[key].series.target}
+        return {}
 
     @property
     def all_registered(self) -> bool:
@@ -61,11 +65,13 @@ class Recorder:
         try:
             with self._connection.writing() as db:
                 self._register(db)
-                if taken.topics or taken.models:
+                if taken.topics or taken.models or taken.incidents:
                     with db.transaction(write=True):
                         end = self._write(db, taken.topics, self._ids)
                         for saved in taken.models:
                             models.save(db, saved._replace(checkpoints=_renumbered(saved.checkpoints, self._ids)))
+                        if taken.incidents:
+                            self._write_incidents(db, taken.incidents.values())
                     self._connection.end = end
         except BaseException:
             self._backlog.give_back(taken)
@@ -88,6 +94,7 @@ class Recorder:
             # Another program has changed the catalogue, or this is another store.
             kept = db.column("SELECT id FROM series") if self._catalog and self._catalog[0] == generation else []
             self._ids[~np.isin(self._ids, kept)] = 0
+            self._member_ids = self._member_ids if kept else {}
             self._unregistered |= {key for key in self.series if not self._ids[key]}
         if keys := sorted(self._unregistered):
             # Those that it has are known by their ids even while it cannot be written.
@@ -117,13 +124,32 @@ class Recorder:
         )
         return journal.append(db, self._clock.now(), entries)
 
+    def _known_ids(self, told: Collection[Incident]) -> Iterator[tuple[Incident, dict[Identity, int]]]:
+        watched = dict(
+            zip((one.identity for one in self.series.values()), self._ids[list(self.series)].tolist(), strict=True)
+        )
+        for incident in told:
+            earlier, own = self._member_ids.get(incident.id, {}), (one.series.identity for one in incident.members)
+            yield incident, {identity: watched.get(identity) or earlier.get(identity, 0) for identity in own}
+
+    def _write_incidents(self, db: Database, told: Collection[Incident]) -> None:
+        identified = [incidents.identified(db, incident, ids) for incident, ids in self._known_ids(told)]
+        incidents.save(db, identified, self._connection.age.now())
+        for incident in identified:
+            self._member_ids[incident.id] = {one.series.identity: one.series.id for one in incident.members}
+            if incident.end is not None:
+                del self._member_ids[incident.id]
+
     def spill(self) -> Path:
         """Write all that is waiting to a file, for the next daemon to store."""
         taken, connection = self._take(), self._connection
         series = {key: one._replace(id=int(self._ids[key])) for key, one in self.series.items()}
+        told = [incident.with_ids(ids) for incident, ids in self._known_ids(taken.incidents.values())]
         try:
             with connection.reserve.released(partly=True):
-                return spill.write(connection.folder, Spill(series, taken.topics, connection.mark, connection.end))
+                return spill.write(
+                    connection.folder, Spill(series, taken.topics, connection.mark, connection.end, told)
+                )
         except BaseException:
             self._backlog.give_back(taken)
             raise
@@ -140,6 +166,7 @@ class Recorder:
                         for topic, records in spilt.topics.items()
                     }
                     end = self._write(db, {topic: own for topic, own in topics.items() if len(own)}, ids)
+                    incidents.save(db, spilt.incidents_in(db), self._connection.age.now())
                     db.put("spill", path.name)
                 self._connection.end = end
         path.unlink()

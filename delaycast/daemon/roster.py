@@ -20,6 +20,8 @@ class Roster:
         self._lock = threading.Lock()
         self._keys: dict[tuple[str, str, str], int] = {}
         self.watches: dict[int, Watch] = {}
+        self.revision = 0
+        """It grows after `watches` has changed."""
         self._counter = itertools.count(1)
 
     @property
@@ -49,6 +51,8 @@ class Roster:
                     self._engine.call(tracker.watch, own)
         if new:
             self._restorer.restore(new)
+        with self._lock:
+            self.revision += bool(changed)
         self._engine.publish_soon()
         return keys
 
@@ -63,5 +67,6 @@ class Roster:
             for key in gone:
                 del self._keys[self.watches.pop(key).series.identity]
             self._engine.call(let_go)
+            self.revision += 1
         self._restorer.cancel(gone)
         self._engine.publish_soon()

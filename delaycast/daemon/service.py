@@ -3,10 +3,10 @@
 import math
 import threading
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import psutil
@@ -19,6 +19,7 @@ from delaycast.daemon.backlog import Backlog
 from delaycast.daemon.connection import Connection
 from delaycast.daemon.day_ahead import DayAhead
 from delaycast.daemon.incident_journal import IncidentJournal
+from delaycast.daemon.incident_keeper import IncidentKeeper
 from delaycast.daemon.problems import ProblemLog
 from delaycast.daemon.recalling import recall
 from delaycast.daemon.recorder import Recorder
@@ -30,6 +31,7 @@ from delaycast.daemon.upkeep import Upkeep
 from delaycast.engine.engine import Engine, standing
 from delaycast.errors import DelaycastError
 from delaycast.incidents.board import Board
+from delaycast.incidents.incident import Incident
 from delaycast.local_time import zone_named
 from delaycast.query.day_ahead import Coming, Question, coming
 from delaycast.query.hours import Method
@@ -73,6 +75,9 @@ class Daemon:
         self._incident_journal = IncidentJournal(
             self.incidents, self._roster.key_of, self._backlog.add, self.clock, lambda: bool(self.config.influxdb)
         )
+        self._keeper = IncidentKeeper(
+            self.incidents, self._store_incidents, connection, self._engine, self._roster, self.clock, faults
+        )
         context = Context(self._roster, self.clock, self._schedule, faults, partial(recall, connection.folder))
         self._sources = [source(context) for source in source_types()]
         self._problem_log = ProblemLog(faults)
@@ -82,7 +87,7 @@ class Daemon:
         self._storing = Storing(
             connection, self._backlog, self._recorder, self._upkeep, self._engine, self._restorer, self.snapshot, faults
         )
-        self._day_ahead = DayAhead(connection, self._stored, self._backlog.add, self.clock, faults, config)
+        self._day_ahead = DayAhead(connection, self._stored, self._issued, self.clock, faults, config)
         tasks = self._restorer.rebuild_some, self._day_ahead.issue_some
         self._training = training.Training(self._engine, self._trainer, self.clock, tasks)
         self._writer: Worker | None = None
@@ -96,6 +101,7 @@ class Daemon:
         self._listen(self.config)
         self._writer = Worker("the writer", self._store, self.faults)
         self._take_a_turn()
+        self._keeper.read_last_run()
         self.apply(self.config)
         self._engine.call(self._engine.publish).result()
         self._measuring = True
@@ -124,10 +130,12 @@ class Daemon:
             self._deliveries.apply(destinations := sinks.configured(config))
             for tracker in self._engine.trackers.values():
                 tracker.publishing = bool(destinations)
-            renamed = self._recorder.renamed(self._roster.watches.copy())
-            for source in self._sources:
-                source.release(renamed)
-                source.apply(config)
+            renamed = self._recorder.renamed(watches := self._roster.watches.copy())
+            names = {watches[key].series.identity: name for key, name in renamed.items()}
+            with self._keeper.reconfiguring(config.incidents.hold, names):
+                for source in self._sources:
+                    source.release(renamed)
+                    source.apply(config)
 
     def _notify(self, config: Config) -> None:
         if self._notifier:
@@ -152,9 +160,12 @@ class Daemon:
         if self._http:
             self._http.site.rest_if_idle()
         self._day_ahead.supervise()
-        self._problem_log.update(self._problems(), self._roster.watches)
+        self._problem_log.update(problems := self._problems(), self._roster.watches)
         halted = [*self.stalled(), *self._schedule.busy_for(_STUCK_SECONDS)]
         self.faults.set("progress", f"{' and '.join(halted)} stalled" * bool(halted))
+        # What has halted, and the series that are not measured, each have an incident of their own.
+        parts = {part: text for part, text in self.faults.by_part().items() if part not in ("progress", "not measured")}
+        self._keeper.supervise({part: f"{part} has stalled" for part in halted} | parts, problems)
         if time.monotonic() - self._storing.ran_at > 1.5:
             self._store_soon()
 
@@ -164,6 +175,14 @@ class Daemon:
     def _store_soon(self) -> None:
         if self._writer:
             self._writer.poke()
+
+    def _store_incidents(self, incidents: Sequence[Incident]) -> None:
+        self._backlog.keep_incidents(incidents)
+        self._store_soon()
+
+    def _issued(self, topic: str, records: NDArray[Any]) -> None:
+        self._backlog.add(topic, records)
+        self._keeper.take_forecasts(topic, records)
 
     def _store(self) -> None:
         if not self._measuring:
@@ -253,6 +272,8 @@ class Daemon:
             source.stop()
         self._trainer.close()
         idle = self._engine.stop(_HUNG_AT_STOP_SECONDS)
+        if self._measuring:
+            self._keeper.stop(time.monotonic() + _HUNG_AT_STOP_SECONDS)
         if self._notifier:
             self._notifier.stop()
         if self._writer:

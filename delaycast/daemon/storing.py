@@ -138,7 +138,7 @@ class Storing:
             self._show_status()
 
     def spill(self, why: str) -> None:
-        if count := self._backlog.samples:
+        if (count := self._backlog.samples) or self._backlog.has_incidents:
             try:
                 log.error("%s; %d samples wait in %s for the next start", why, count, self._recorder.spill())
             except OSError as failure:

@@ -2,17 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TypeAlias
 
 from delaycast.incidents.board import Change
 from delaycast.incidents.episode import Episode
-from delaycast.incidents.incident import UPLINK, Incident, Member, make_id
+from delaycast.incidents.incident import UPLINK, Identity, Incident, Member, make_id
 from delaycast.incidents.summary import summarised
 from delaycast.incidents.traits import Census, Trait, traits
 from delaycast.records import INCIDENT_KINDS, SECOND
 from delaycast.series import METRICS, Series
 
-Identity: TypeAlias = tuple[str, str, str]
 LATE = 300 * SECOND
 """How long after an incident began others can join it, and how soon after recovering a member can come back."""
 LOSING = ("down", "flapping", "lossy")
@@ -49,10 +47,13 @@ class Group:
             for trait in traits(member.series):
                 self._by_trait[trait].add(target)
 
-    def resume(self, incident: Incident) -> None:
-        for member in incident.members:
+    def replace(self, members: Sequence[Member]) -> None:
+        """With the same ones, as another run or other names have them."""
+        self.members, self.places, self.lasting, self._targets, grown = [], {}, 0, set(), self._grown
+        self._by_trait.clear()
+        for member in members:
             self.add(member)
-        self.told, self._grown = incident, False
+        self._grown = grown
 
     def _alike(self, member: Member) -> bool:
         first = self.first
@@ -135,30 +136,33 @@ class Grouper:
         return [group.members[group.places[identity]] for (identity, _), group in self._homes.items()]
 
     def resume(self, incident: Incident) -> None:
-        """Take up one that has been told of, in place of any with its id."""
+        """Take up one that an earlier run has told of."""
         first = incident.members[0]
         group = Group(first, self._census[first.series.metric.name], incident.id)
-        group.resume(incident)
+        group.replace(incident.members)
+        group.told = incident
         self._groups[group.id] = self._changed[group.id] = group
         for place, member in enumerate(group.members):
             if member.end is None and self._homes.setdefault((member.series.identity, member.origin), group) != group:
                 group.members[place] = member.ended(member.start, "superseded")
                 group.lasting -= 1
 
-    def rename(self, names: Mapping[Identity, Series]) -> None:
+    def rename(self, names: Mapping[Identity, str]) -> None:
+        def renamed(member: Member) -> Member:
+            series = member.series
+            return member._replace(series=series._replace(target=names.get(series.identity, series.target)))
+
         for group in self._groups.values():
-            if names.keys() & group.places.keys():
-                group.members = [
-                    one._replace(series=names.get(one.series.identity, one.series)) for one in group.members
-                ]
-                group.places = {one.series.identity: place for place, one in enumerate(group.members)}
+            if not names.keys().isdisjoint(group.places):
+                group.replace([renamed(member) for member in group.members])
                 self._changed[group.id] = group
         homes = self._homes.items()
-        self._homes = {(names[old].identity if old in names else old, origin): one for (old, origin), one in homes}
+        self._homes = {((names.get(old, old[0]), *old[1:]), origin): group for (old, origin), group in homes}
 
-    def update(self, members: Sequence[Member]) -> None:
-        """Each is news of the series' member that lasts, or else a new one."""
+    def update(self, members: Sequence[Member]) -> list[Member]:
+        """Each is news of the series' member that lasts, or else a new one. Returns them as they now stand."""
         recent: list[Group] | None = None
+        updated = []
         for member in members:
             if not (group := self._amend(member)):
                 if recent is None:
@@ -168,15 +172,19 @@ class Grouper:
             if member.end is None:
                 self._homes[member.series.identity, member.origin] = group
             self._changed[group.id] = group
+            updated.append(group.members[group.places[member.series.identity]])
+        return updated
 
     def _amend(self, member: Member) -> Group | None:
-        """The passing of a threshold takes the place of its forecast."""
+        """The passing of a threshold takes the place of its forecast, and brings its own start."""
         identity = member.series.identity
         group = self._homes.pop((identity, member.origin), None)
-        if group := group or (self._homes.pop((identity, "forecast"), None) if member.kind == "threshold" else None):
+        if not group and member.kind == "threshold":
+            group = self._homes.pop((identity, "forecast"), None)
+        if group:
             old = group.members[place := group.places[identity]]
-            start, expected = min(old.start, member.start), member.expected or old.expected
-            group.members[place] = member._replace(start=start, expected=expected)
+            start = min(old.start, member.start) if old.origin == member.origin else member.start
+            group.members[place] = member._replace(start=start, expected=member.expected or old.expected)
             group.lasting -= member.end is not None
         return group
 

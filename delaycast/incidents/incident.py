@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from delaycast.incidents.episode import Ending, Episode
@@ -9,6 +10,7 @@ from delaycast.records import IncidentKind
 from delaycast.series import Series
 from delaycast.units import format_time
 
+Identity: TypeAlias = tuple[str, str, str]
 Closing: TypeAlias = Ending | Literal["while stopped", "withdrawn", "superseded"]
 UPLINK = "uplink"
 """The `cause` of an incident in which every host failed."""
@@ -69,6 +71,10 @@ class Incident(NamedTuple):
     @property
     def targets(self) -> list[str]:
         return list(dict.fromkeys(member.series.target for member in self.members))
+
+    def with_ids(self, ids: Mapping[Identity, int]) -> "Incident":
+        members = (one._replace(series=one.series._replace(id=ids.get(one.series.identity, 0))) for one in self.members)
+        return self._replace(members=tuple(members))
 
     def document(self) -> dict[str, Any]:
         """Its JSON."""

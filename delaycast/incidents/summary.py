@@ -6,19 +6,13 @@ from collections.abc import Sequence
 
 from delaycast.incidents.episode import Episode
 from delaycast.incidents.incident import UPLINK, Closing, Expected, Incident, Member
-from delaycast.records import HOUR, SECOND, IncidentKind, Outcome
+from delaycast.records import HOUR, LOSS_REASONS, SECOND, IncidentKind
 from delaycast.series import Series
 from delaycast.text import counted, first_few
 from delaycast.units import format_age, format_share, format_value
 
 _MOST_NAMED = 3
 _STATES: dict[IncidentKind, str] = {"threshold": "over the threshold", "fault": "not measured"}
-_REASONS: dict[int, str] = {
-    Outcome.TIMED_OUT: "timed out",
-    Outcome.UNREACHABLE: "unreachable",
-    Outcome.NO_UPLINK: "no uplink",
-    Outcome.OTHER_ADDRESS: "answered by another address",
-}
 _CLOSINGS: dict[Closing, tuple[str, str]] = {
     "recovered": ("has recovered", "have recovered"),
     "new level": ("has stayed there, so this is the new level", "have stayed there, so this is the new level"),
@@ -107,7 +101,7 @@ def _measured(series: Series, episode: Episode) -> str:
         if episode.jittery:
             return f"jitter went from {show(episode.usual_jitter)} to {show(episode.jitter)}"
         return f"delay went from {show(episode.usual)} to {show(episode.value)}"
-    reason = _REASONS.get(episode.outcome, "")
+    reason = LOSS_REASONS.get(episode.outcome, "")
     if episode.kind == "down" and episode.outages <= 1:
         return reason
     parts = [f"{format_share(episode.loss)} lost", reason]

@@ -56,10 +56,13 @@ class Faults:
             self.clear(part)
 
     def current(self) -> tuple[str, ...]:
+        return tuple(self.by_part().values())
+
+    def by_part(self) -> dict[str, str]:
         with self._lock:
             for part in [part for part, (_, end) in self._current.items() if end < time.monotonic()]:
                 del self._current[part], self._logged[part]
-            return tuple(message for message, _ in self._current.values())
+            return {part: message for part, (message, _) in self._current.items()}
 
     @contextmanager
     def guard(self, part: str, *, seconds: float = math.inf) -> Iterator[None]:

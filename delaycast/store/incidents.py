@@ -2,12 +2,12 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from delaycast.incidents.episode import Episode
-from delaycast.incidents.incident import Expected, Incident, Member
+from delaycast.incidents.incident import Expected, Identity, Incident, Member
 from delaycast.incidents.summary import summarised
 from delaycast.records import IncidentKind
 from delaycast.series import Series
@@ -40,7 +40,13 @@ def member_from(series: Series, kind: IncidentKind, start: int, end: int | None,
     return Member(series, kind, start, end, details.get("closing"), episode, expected, details.get("problem", ""))
 
 
-def _as_stored(db: Database, incident: Incident) -> Incident | None:
+def identified(db: Database, incident: Incident, ids: Mapping[Identity, int]) -> Incident:
+    """With these ids for its members' series. The others are looked up by name, and have 0 if they are not stored."""
+    unknown = [one.series for one in incident.members if not ids.get(one.series.identity)]
+    return incident.with_ids({**ids, **{one.identity: one.id for one in catalog.stored_as(db, unknown) if one}})
+
+
+def as_stored(db: Database, incident: Incident) -> Incident | None:
     """Under the names that its series now have, and without those that are forgotten. None if all are."""
     names = catalog.targets(db, (one.series.id for one in incident.members))
     if all(names.get(one.series.id) == one.series.target for one in incident.members):
@@ -58,7 +64,7 @@ def save(db: Database, incidents: Iterable[Incident], age: float, *, imported: b
     with db.transaction(write=True) as sql:
         for given in incidents:
             db.rows("DELETE FROM incident_members WHERE incident = ?", given.id)
-            if not (incident := _as_stored(db, given)):
+            if not (incident := as_stored(db, given)):
                 db.rows("DELETE FROM incidents WHERE id = ?", given.id)
                 continue
             row = *incident[:5], incident.cause, incident.shared, imported, age

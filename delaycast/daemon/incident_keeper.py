@@ -1,0 +1,144 @@
+"""The thread that keeps the daemon's incidents: it gathers what detection, forecasts and faults say, and posts it."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from threading import Lock
+from typing import Any
+
+from numpy.typing import NDArray
+
+from delaycast.daemon import expecting
+from delaycast.daemon.connection import Connection
+from delaycast.daemon.gathering import Gathering
+from delaycast.daemon.last_run import LastRun, last_run
+from delaycast.daemon.members import Members
+from delaycast.daemon.roster import Roster
+from delaycast.engine.engine import Engine
+from delaycast.incidents.board import Board, Change
+from delaycast.incidents.episode import Episode
+from delaycast.incidents.faults import FaultIncidents, Moment
+from delaycast.incidents.incident import Identity, Incident
+from delaycast.runtime.clock import Clock
+from delaycast.runtime.faults import Faults
+from delaycast.runtime.log import log
+from delaycast.runtime.schedule import Worker
+from delaycast.series import Problem
+
+_REFRESH_EVERY = 60.0
+_GATHERING_STEP = 0.2
+_RESTORE_PATIENCE = 10.0
+"""How long nothing new opens while the store cannot say what is open already."""
+_FAULT_GRACE = 10.0
+"""How long a fault of the last run is given to show again, besides `hold`."""
+
+
+class IncidentKeeper:
+    def __init__(
+        self,
+        board: Board,
+        store: Callable[[Sequence[Incident]], None],
+        connection: Connection,
+        engine: Engine,
+        roster: Roster,
+        clock: Clock,
+        faults: Faults,
+    ) -> None:
+        self._board, self._store, self._connection, self._engine = board, store, connection, engine
+        self._roster, self._clock, self._faults = roster, clock, faults
+        self._inbox: deque[Callable[[], None]] = deque()
+        self._members, self._gathering = Members(engine, roster), Gathering(engine, roster, self._inbox)
+        self._fault_incidents = FaultIncidents()
+        self._lock, self._hold = Lock(), 0.0
+        self._troubles: tuple[Mapping[str, str], tuple[Problem, ...]] = {}, ()
+        self._last_run: LastRun | None = None
+        self._generation, self._began, self._refreshed = 0, time.monotonic(), time.monotonic()
+        self._worker = Worker("incidents", self._turn, faults)
+        for tracker in engine.trackers.values():
+            tracker.on_episodes = self._take_episodes
+
+    def read_last_run(self) -> None:
+        """Call before anything is stored, while the store still shows when that run ended."""
+        self._last_run, self._generation = last_run(self._connection, self._clock.now()), self._connection.generation
+        self._began = time.monotonic()
+
+    @contextmanager
+    def reconfiguring(self, hold: float, renamed: Mapping[Identity, str]) -> Iterator[None]:
+        """A series that is let go and taken on again meanwhile, under its new name, keeps its incident."""
+        with self._lock:
+            self._hold = hold
+            for tracker in self._engine.trackers.values():
+                self._engine.call(tracker.set_hold, hold)
+            self._members.rename(renamed)
+            yield
+        self._worker.poke()
+
+    def _take_episodes(self, episodes: list[Episode]) -> None:
+        self._inbox.append(partial(self._members.take_episodes, episodes))
+        self._worker.poke()
+
+    def take_forecasts(self, topic: str, records: NDArray[Any]) -> None:
+        forecasts = list(expecting.expected(topic, records, self._roster.watches, self._clock.now()))
+        self._inbox.append(partial(self._members.take_forecasts, forecasts))
+
+    def supervise(self, faults: Mapping[str, str], problems: tuple[Problem, ...]) -> None:
+        """Call about once a second, with the faults by part."""
+        self._troubles = faults, problems
+        self._worker.poke()
+
+    def _turn(self, *, last: bool = False) -> None:
+        with self._lock:
+            now = Moment(self._clock.now(), time.monotonic())
+            if not self._board.restored and not self._restore(now) and now.steady - self._began < _RESTORE_PATIENCE:
+                return
+            self._members.follow_roster(now)
+            while self._inbox:
+                self._inbox.popleft()()
+            faults, problems = self._troubles
+            self._members.take_problems(problems, now, self._hold)
+            waits = (lambda _: False) if last else self._gathering.waits_now(self._hold)
+            changes = self._members.grouper.changes(waits, self._gathering.all_silent)
+            if changes := changes + self._fault_incidents.update(faults, now, self._hold):
+                self._post(changes)
+            if self._generation != self._connection.generation:
+                # The store has been replaced or salvaged.
+                self._generation = self._connection.generation
+                self._store(self._board.open)
+            if now.steady - self._refreshed > _REFRESH_EVERY:
+                self._refreshed = now.steady
+                self._members.ask_for_figures(self._take_episodes)
+        if self._gathering.under_way and not last:
+            time.sleep(_GATHERING_STEP)
+            self._worker.poke()
+
+    def _restore(self, now: Moment) -> bool:
+        if not (earlier := self._last_run or last_run(self._connection, now.stamp)):
+            return False
+        self._last_run, own = None, {incident.id for incident in self._board.open}
+        incidents = [incident for incident in earlier.open if incident.id not in own]
+        gone_since = Moment(earlier.ended, now.steady + _FAULT_GRACE)
+        for incident in incidents:
+            if not incident.members:
+                self._fault_incidents.resume(incident, gone_since)
+        self._members.resume([one for one in incidents if one.members], earlier.thresholds, gone_since, now)
+        self._board.restored = True
+        self._post([Change("changed", incident) for incident in incidents])
+        return True
+
+    def _post(self, changes: Sequence[Change]) -> None:
+        for state, incident in changes:
+            if state != "changed":
+                write = log.warning if state == "opened" else log.info
+                write("incident %s %s: %s", incident.id, state, incident.summary)
+        with self._faults.guard("telling of incidents", seconds=60):
+            self._board.post(changes)
+        self._store([change.incident for change in changes])
+
+    def stop(self, deadline: float) -> None:
+        """Call once the engine has stopped. What is still being gathered is posted as it stands."""
+        self._worker.stop()
+        if self._worker.join(deadline):
+            with self._faults.guard("incidents"):
+                self._turn(last=True)

@@ -1,0 +1,173 @@
+"""Which episodes become one incident, and what its summary says."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from delaycast.incidents.episode import Episode
+from delaycast.incidents.grouping import Grouper, group
+from delaycast.incidents.incident import Member
+from delaycast.records import SECOND, Outcome
+from delaycast.series import DELAY, TRAFFIC, Series
+
+BEGINNING = 1_700_000_000 * SECOND
+
+
+def hosts(name, count, subnet=1, interval=1.0, details=None, **labels):
+    addresses = ({"address": f"10.{subnet}.{n // 250}.{n % 250}"} | (details or {}) for n in range(count))
+    return [Series(DELAY, f"{name}{n}", "", interval, labels, own) for n, own in enumerate(addresses)]
+
+
+EAST, WEST = hosts("e", 20, upstream="east", env="prod"), hosts("w", 20, upstream="west", env="prod")
+
+
+def episode(number, start, end, kind="down", ending="recovered", **figures):
+    times = (None if seconds is None else BEGINNING + round(seconds * SECOND) for seconds in (start, end))
+    return Episode(number, kind, *times, ending=end and ending, outcome=Outcome.TIMED_OUT, **figures)
+
+
+def incidents(fleet, *episodes):
+    return group(episodes, dict(enumerate(fleet)))
+
+
+def together(numbers, start=0, end=300, **options):
+    return [episode(number, start + place / len(numbers), end, **options) for place, number in enumerate(numbers)]
+
+
+def test_hosts_that_fail_together_are_one_incident_that_names_their_label():
+    first, second = incidents(EAST + WEST, *together(range(20)), *together(range(20), 400, 460))
+    assert first.summary == (
+        "20 hosts were down for 5 min (timed out): e0, e1, e2 and 17 more. "
+        "That is 20 of 20 with upstream=east. All have recovered."
+    )
+    assert (len(second.targets), second.start, second.end) == (20, BEGINNING + 400 * SECOND, BEGINNING + 460 * SECOND)
+    assert first.id != second.id
+    assert first.id == incidents(WEST + EAST, *together(range(20, 40)))[0].id
+
+
+@pytest.mark.parametrize(
+    ("failing", "shared"),
+    [
+        (hosts("a", 5, subnet=7), "5 of 5 in 10.7.0.0/24"),
+        (hosts("a", 5, details={"interface": "wwan0"}), "5 of 5 via wwan0"),
+        (hosts("a", 4, site="x", rack="2"), "4 of 4 with site=x, rack=2"),
+        (hosts("a", 4, site="x") + hosts("b", 3, site="y"), "4 of 4 with site=x and 3 of 3 with site=y"),
+        (hosts("a", 2, subnet=7)[:1] + hosts("b", 2, subnet=8)[:1], ""),
+    ],
+)
+def test_what_they_share_is_what_tells_them_from_the_rest(failing, shared):
+    (incident,) = incidents(failing + WEST, *together(range(len(failing))))
+    assert (incident.shared, incident.cause) == (shared, "")
+
+
+def test_ports_are_named_by_their_device_and_never_grouped_with_hosts():
+    names = ("core/1", "core/2", "edge/1")
+    ports = [Series(TRAFFIC, name, way, 60, {}, {}) for name in names for way in ("in", "out")]
+    over = together(range(4), kind="threshold", above=0.5, threshold=8e7)
+    full, down = incidents(ports + EAST, *over, episode(6, 0.9, 300))
+    assert full.summary.startswith(
+        "2 interfaces were over the threshold for 5 min (at worst 50% of samples above 80.0 M"
+    )
+    assert (full.shared, down.targets) == ("2 of 2 on core", ["e0"])
+
+
+def test_only_when_every_host_fails_is_the_uplink_blamed():
+    assert "own uplink is the likely cause" in incidents(EAST + WEST, *together(range(40)))[0].summary
+    assert "uplink" not in incidents(EAST + WEST, *together(range(39)))[0].summary
+    assert "uplink" not in incidents(EAST[:1], episode(0, 0, 60))[0].summary
+
+
+def test_a_host_that_joins_late_or_recovers_early_and_fails_again_makes_no_other():
+    late, early = episode(19, 200, 900), [episode(18, 0.5, 60), episode(18, 250, 900)]
+    (incident,) = incidents(EAST + WEST, *together(range(18), end=900), late, *early)
+    assert (incident.shared, len(incident.members)) == ("20 of 20 with upstream=east", 21)
+
+
+def test_a_failure_that_spreads_through_a_label_is_one():
+    assert len(incidents(EAST + WEST, *(episode(number, 10 * number, 600) for number in range(20)))) == 1
+
+
+def test_intervals_that_differ_do_not_split_one_moment():
+    fleet = hosts("quick", 2, interval=0.2) + hosts("slow", 2, subnet=2, interval=30) + WEST
+    assert len(incidents(fleet, *(episode(number, start, 600) for number, start in enumerate((0, 0.1, 12, 29))))) == 1
+
+
+@pytest.mark.parametrize(
+    "episodes",
+    [
+        [episode(0, 0, 600), episode(20, 5, 600)],
+        [*together(range(20), end=600), episode(20, 5, 600)],
+        [*together(range(19), end=9000), episode(19, 3600, 9000)],
+        [episode(0, 0, None), episode(1, 0.1, 60), episode(1, 3600, 4000)],
+        [episode(0, 0, 600, "slow"), episode(1, 10, 600)],
+    ],
+    ids=["two hosts", "beside a group", "an hour later", "again, beside one that stays dead", "another kind"],
+)
+def test_failures_that_merely_overlap_are_not_merged(episodes):
+    assert len(incidents(EAST + WEST, *(one._replace(at=BEGINNING + 10**11) for one in episodes))) == 2
+
+
+def test_ten_thousand_make_a_short_summary():
+    (incident,) = incidents(hosts("host-", 10_000, site="lab"), *together(range(10_000)))
+    assert (len(incident.targets), incident.cause, len(incident.summary) < 250) == (10_000, "uplink", True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "ending", "figures", "summary"),
+    [
+        ("down", "removed", {}, "down for at least 10 min: timed out. It was removed and is no longer watched."),
+        ("lossy", "recovered", {"loss": 0.17}, "lossy for 10 min: 17% lost, timed out. It has recovered."),
+        (
+            "flapping",
+            "end of data",
+            {"loss": 0.44, "outages": 41, "longest": 8},
+            "flapping for at least 10 min: 41 outages of up to 8 s, 44% lost, timed out. "
+            "It was still so at the end of the data.",
+        ),
+        (
+            "slow",
+            "new level",
+            {"value": 81, "usual": 22},
+            "slow for 10 min: delay went from 22.0 ms to 81.0 ms. It has stayed there, so this is the new level.",
+        ),
+    ],
+)
+def test_a_summary_gives_the_figures_and_how_it_ended(kind, ending, figures, summary):
+    assert incidents(EAST, episode(0, 0, 600, kind, ending, **figures))[0].summary == f"e0 was {summary}"
+
+
+def test_an_open_one_says_who_is_left_and_takes_the_most_telling_kind():
+    grouper = Grouper(EAST + WEST)
+
+    def tell(*episodes):
+        grouper.update([Member.of(EAST[one.series], one) for one in episodes])
+        return grouper.changes(lambda _: False)
+
+    ((state, opened),) = tell(episode(0, 0, None, "lossy", loss=0.2), episode(1, 0, None, "lossy", loss=0.3))
+    assert (state, opened.summary[:43]) == ("opened", "2 hosts are lossy (at worst 30% lost, timed")
+    assert not tell(episode(0, 0, None, "lossy", loss=0.21))
+    ((state, changed),) = tell(episode(0, 0, None), episode(1, 0, 50, "lossy"))
+    assert (state, changed.id, changed.kind, changed.end) == ("changed", opened.id, "down", None)
+    assert changed.summary.endswith("e1 has recovered; e0 has not.")
+
+
+STRETCHES = st.lists(
+    st.tuples(st.integers(1, 400), st.integers(1, 400), st.sampled_from(["down", "lossy", "slow"])), max_size=3
+)
+
+
+@settings(max_examples=60)
+@given(st.lists(STRETCHES, min_size=1, max_size=8))
+def test_each_episode_is_in_exactly_one_incident_which_spans_it(plans):
+    fleet, episodes = EAST[:4] + WEST[:4], []
+    for number, stretches in enumerate(plans):
+        time = 0
+        for pause, length, kind in stretches:
+            episodes.append(episode(number, time + pause, time := time + pause + length, kind))
+    found = incidents(fleet, *episodes)
+    members = [member for incident in found for member in incident.members]
+    assert sorted(member.episode[:4] for member in members) == sorted(one[:4] for one in episodes)
+    assert len({incident.id for incident in found}) == len(found)
+    for incident in found:
+        assert incident.start == min(member.start for member in incident.members)
+        assert incident.end == max(member.end for member in incident.members)
