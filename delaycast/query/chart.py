@@ -16,7 +16,7 @@ from delaycast.records import DAY, HOUR, SECOND, Sample, locate
 from delaycast.series import METRICS, Series
 from delaycast.store import rollup_tables, rollups
 from delaycast.store.database import Database
-from delaycast.store.history import History, extent
+from delaycast.store.history import History
 from delaycast.store.rollups import Rollups, Totals
 from delaycast.units import format_time, unix_microseconds
 
@@ -56,7 +56,7 @@ def step_for(length: float, points: int) -> int:
     >>> step_for(HOUR, 600) / SECOND, step_for(400 * DAY, 100) / DAY
     (10.0, 4.0)
     """
-    return next((step for step in _STEPS if step * points >= length), math.ceil(length / points / DAY) * DAY)
+    return next((step for step in _STEPS if step * (points + 1) >= length), math.ceil(length / points / DAY) * DAY)
 
 
 def chart(db: Database, series: Series, since: int, until: int, points: int = POINTS) -> Chart:
@@ -139,7 +139,7 @@ def sparklines(db: Database, among: Sequence[Series], newest: Mapping[int, int])
 
 def _sparkline(db: Database, history: History, series: Series, newest: int | None) -> dict[str, Any]:
     if newest is None:
-        until = extent(db, series)[1] or unix_microseconds()
+        until = history.extent(series.id)[1] or unix_microseconds()
         since = until - _SPARK_DAYS * DAY
         points = _chart(db, history, series, since, until, _SPARK_POINTS).points
     else:

@@ -19,8 +19,21 @@ def number(value: Any) -> float | None:
     return float(f"{value:.7g}") if math.isfinite(value) else None
 
 
-def numbers(column: Floats | Ints) -> list[Any]:
-    return list(map(number, column.tolist()) if column.dtype.kind == "f" else column.tolist())
+def numbers(values: Floats | Ints) -> list[Any]:
+    """As `number` gives them, in lists of the same shape.
+
+    >>> numbers(np.array([0.1, np.nan, 0, 123_456_789], np.float32))
+    [0.1, None, 0.0, 123456800.0]
+    """
+    if values.dtype.kind != "f":
+        return list(values.tolist())
+    known = np.isfinite(values)
+    exact = np.where(known, values, 0).astype(float)
+    decimals = (6 - np.floor(np.log10(np.abs(exact) + (exact == 0)))).clip(max=300)
+    up, down = 10 ** decimals.clip(0), 10 ** (-decimals).clip(0)
+    cells = (np.rint(exact * up / down) * down / up).astype(object)
+    cells[~known] = None
+    return list(cells.tolist())
 
 
 def time_or_none(stamp: int | None) -> str | None:

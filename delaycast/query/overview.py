@@ -13,7 +13,7 @@ from delaycast.series import Series
 from delaycast.store import catalog, journal, silences
 from delaycast.store.database import Database, StoreError
 from delaycast.store.folder import daemon_running, has_store
-from delaycast.store.history import extent
+from delaycast.store.history import History
 from delaycast.units import format_time
 
 _COLUMNS = (
@@ -65,7 +65,7 @@ def target(db: Database, among: Sequence[Series], now: int) -> dict[str, Any]:
     newest = dict(watched.latest[["series", "time"]].tolist())
     entries = []
     for series, *row in sorted(zip(listed, *table.values(), strict=True), key=lambda row: row[0].direction):
-        first, last = extent(db, series)
+        first, last = History(db, series.metric, only=[series.id], forecasts=False).extent(series.id)
         last = newest.get(series.id) or last
         entries.append(
             dict(zip(table, row, strict=True))

@@ -15,6 +15,7 @@ _BIN_RATIO = 1.01
 _LEAST = 1e-6
 """Bin 0 holds all below this, and stands for zero."""
 _BIN_BITS = 13
+_FEW_BINS = 1000
 
 
 class Histograms(NamedTuple):
@@ -26,6 +27,14 @@ class Histograms(NamedTuple):
 
 def collect(owners: Ints, bins: Ints, counts: Ints) -> Histograms:
     """Sort the bins, and add up those that come twice."""
+    if len(bins) > _FEW_BINS:
+        lowest = int(bins.min())
+        width = int(bins.max()) + 1 - lowest
+        # When many are added into a few, counting them in a grid is quicker than sorting.
+        if int(owners.max()) * width < len(bins):
+            grid = np.bincount(owners * width + (bins - lowest), counts)
+            filled = np.flatnonzero(grid)
+            return Histograms(filled // width, filled % width + lowest, grid[filled].astype(np.int64))
     keys = owners.astype(np.int64) << _BIN_BITS | bins
     order = np.argsort(keys, kind="stable")
     starts = run_starts(keys := keys[order])

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from delaycast.periods import PERIOD, SHOWS_HOURS, Period
 from delaycast.records import EVENT, HOUR, SAMPLE, SECOND, EventRecord, Ints, Sample, joined
 from delaycast.series import Metric, Series
-from delaycast.store import chunks, coarse, journal, overview, rollup_tables
+from delaycast.store import chunks, coarse, journal, overview, rollup_tables, tail
 from delaycast.store.chunks import Batch, UnreadableError
 from delaycast.store.database import Database
 from delaycast.store.overview import Overview
@@ -19,6 +19,11 @@ from delaycast.store.rollups import Rollups
 EARLIEST, LATEST = -(2**61), 2**61
 _WORTH_KEEPING = 4
 _WEEK_HOURS = 168
+_PERIODS = {
+    "rollups WHERE series = ? AND period = 3600": "period",
+    "rollups WHERE series = ? AND period = 86400": "period",
+    "coarse WHERE series = ?": "seconds",
+}
 
 
 def in_order(parts: list[NDArray[Sample]]) -> NDArray[Sample]:
@@ -48,13 +53,7 @@ class History:
         with self._db.transaction():
             self._compacted = journal.compacted(self._db)
             self._batches = chunks.batches(self._db, "AND (? OR imported IS NULL) ORDER BY first", self._imports)
-            self._exact, parts = 0, bytearray()
-            for entry in journal.samples(self._db, [self._metric.name]):
-                own = entry.records
-                own = own.compress(np.isin(own["series"], self._only, kind="table")) if self._only else own
-                parts += own.view(np.uint8).data
-                self._exact += len(own) * entry.exact
-        self._tail = np.frombuffer(parts, SAMPLE)
+            self._tail, self._exact = tail.read(self._db, self._metric, self._only)
         self.__dict__.pop("_index", None)
 
     @cached_property
@@ -127,6 +126,22 @@ class History:
                 self._db, series, since, until, period, newest, self._metric.percentile_seconds, self._imports
             )
 
+    def extent(self, series: int) -> tuple[int, int]:
+        """About when a series' history begins and ends, or two zeros if it has none."""
+        times = []
+        for rows, seconds in _PERIODS.items():
+            for time, order in (("time", "ASC"), (f"time + {seconds} * {SECOND} - 1", "DESC")):
+                times += self._db.column(f"SELECT {time} FROM {rows} ORDER BY time {order} LIMIT 1", series)
+        # Hours that are still growing, and those of format 1, are in no such rows.
+        for since, until in ((EARLIEST, min(times) - 1), (max(times) + 1, LATEST)) if times else ((EARLIEST, LATEST),):
+            hours = self.rollups(series, since, until).totals["time"]
+            times += [*hours[:1].tolist(), *(hours[-1:] + HOUR - 1).tolist()]
+        if not times:
+            return 0, 0
+        first, last = min(times), max(times)
+        early, late = (self.samples(series, at, at + HOUR - 1)["time"] for at in (first, last + 1 - HOUR))
+        return int(early[0]) if len(early) else first, int(late[-1]) if len(late) else last
+
     def held_still(self) -> AbstractContextManager[object]:
         """Within it, roll-ups and coarse means are all read from one view of the store."""
         return self._db.transaction()
@@ -158,29 +173,6 @@ class History:
         found = self.overview(series, until - (count + 1) * HOUR + 1, until)
         shown = found["resolution"] <= SHOWS_HOURS
         return overview.shaped(found.compress(shown)) if shown.sum() >= _WEEK_HOURS else found
-
-
-def extent(db: Database, series: Series) -> tuple[int, int]:
-    """About when a series' history begins and ends, or two zeros if it has none."""
-    history, times = History(db, series.metric, only=[series.id], forecasts=False), list[int]()
-    for table, seconds in (
-        ("coarse WHERE", "seconds"),
-        *((f"rollups WHERE period = {n} AND", n) for n in (3600, 86400)),
-    ):
-        for column, order in (("time", "ASC"), (f"time + {seconds} * {SECOND} - 1", "DESC")):
-            times += db.column(f"SELECT {column} FROM {table} series = ? ORDER BY time {order} LIMIT 1", series.id)
-    # Hours that are still growing, and those of format 1, are in neither table.
-    for since, until in ((EARLIEST, min(times) - 1), (max(times) + 1, LATEST)) if times else ((EARLIEST, LATEST),):
-        times += [
-            at + part
-            for at in history.rollups(series.id, since, until).totals["time"].tolist()
-            for part in (0, HOUR - 1)
-        ]
-    if not times:
-        return 0, 0
-    first, last = min(times), max(times)
-    early, late = (history.samples(series.id, at, at + HOUR - 1)["time"] for at in (first, last + 1 - HOUR))
-    return int(early[0]) if len(early) else first, int(late[-1]) if len(late) else last
 
 
 def last_measured(db: Database, series: Series, count: int) -> NDArray[Sample]:

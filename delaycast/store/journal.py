@@ -97,12 +97,18 @@ def after(db: Database, position: int, records: int) -> list[Entry]:
 
 
 def samples(
-    db: Database, metrics: Iterable[str] = METRICS, stop: int = 1 << 62, *, backwards: bool = False
+    db: Database, metrics: Iterable[str] = METRICS, stop: int = 1 << 62, *, start: int = 0, backwards: bool = False
 ) -> Iterator[Entry]:
-    """The entries of these metrics' samples, up to `stop`, that are not compacted yet. Call it in a transaction."""
+    """The entries of these metrics' samples, from after `start` to `stop`, that are not compacted yet. Call it in a transaction."""
     where = f"id > ? AND id <= ? AND topic {IN_LIST} ORDER BY id {'DESC' if backwards else ''}"
-    for number in db.column(f"SELECT id FROM journal WHERE {where}", compacted(db), stop, json.dumps(list(metrics))):
+    for number in db.column(
+        f"SELECT id FROM journal WHERE {where}", max(start, compacted(db)), stop, json.dumps(list(metrics))
+    ):
         yield _entry(db, *db.rows(f"SELECT {_COLUMNS} FROM journal WHERE id = ?", number)[0])
+
+
+def has(db: Database, entry: Entry) -> bool:
+    return bool(db.rows("SELECT 1 FROM journal WHERE id = ? AND time = ?", entry.id, entry.time))
 
 
 def newest(db: Database, topic: str) -> NDArray[Any]:

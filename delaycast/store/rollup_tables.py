@@ -23,6 +23,7 @@ HOURLY_DAYS = 400
 BLOCK_SERIES = 256
 _LATE_SAMPLES = 120 * SECOND
 _EXPIRED_AT_ONCE = 2000
+_READ_AT_ONCE = 480
 _FIELDS, _PLACES = ", ".join(TOTALS.names or ()), ", ".join("?" * len(TOTALS.names or ()))
 
 
@@ -150,7 +151,9 @@ def read(
             rows = db.rows(
                 f"SELECT {_FIELDS}, histogram FROM rollups WHERE {where}", series, kept // SECOND, since, until, imports
             )
-            parts.append(_rollups(rows))
+            # A year's bins at once would take several times as long, for want of cache.
+            pieces = (_rollups(rows[at : at + _READ_AT_ONCE]) for at in range(0, len(rows), _READ_AT_ONCE))
+            parts += (rollups.merge([piece], period) for piece in pieces)
         growing = extended(db, series // BLOCK_SERIES, newest, percentile_seconds)[0]
     times = growing.totals["time"]
     return rollups.merge(

@@ -67,5 +67,7 @@ class Reader:
 
 if __name__ == "__main__":
     import delaycast.web.api  # noqa: F401
+    from delaycast.store import tail
 
+    tail.keep_in_memory()
     serve(niceness=5)

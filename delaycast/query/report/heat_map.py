@@ -7,7 +7,7 @@ import numpy as np
 
 from delaycast.forecast.hourly.clock import utc_offsets
 from delaycast.periods import SHOWS_HOURS
-from delaycast.query.documents import number
+from delaycast.query.documents import numbers
 from delaycast.records import DAY, HOUR, SECOND, Floats, copied
 from delaycast.series import Series
 from delaycast.store import overview, rollups
@@ -44,7 +44,7 @@ def heat_map(
     def grid(values: Floats) -> list[list[float | None]]:
         cells = np.full((24, len(dates)), np.nan)
         cells[rows, days - dates[:1]] = values
-        return [list(map(number, row)) for row in cells.tolist()]
+        return numbers(cells)
 
     coarse_rows = hours["resolution"] > 0
     grids = {"mean": hours["mean"], "max": hours["peak"]}
