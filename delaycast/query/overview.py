@@ -24,7 +24,7 @@ _COLUMNS = (
 
 def _about(folder: Path, watched: Snapshot, now: int) -> dict[str, Any]:
     daemon: Literal["running", "stopped", "never"]
-    daemon = "running" if daemon_running(folder) else "stopped" if watched.notes.probe else "never"
+    daemon = "running" if daemon_running(folder) else "stopped" if watched.notes.probe or watched.series else "never"
     return {
         "now": format_time(now),
         "daemon": daemon,

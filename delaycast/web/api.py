@@ -15,7 +15,7 @@ from delaycast.query.report.heat_map import heat_map
 from delaycast.query.report.report import report
 from delaycast.query.tails import parse_tails
 from delaycast.series import TRAFFIC, Series
-from delaycast.store import catalog, status
+from delaycast.store import catalog, silences, status
 from delaycast.store.database import Database
 from delaycast.store.folder import has_store
 from delaycast.store.history import LATEST
@@ -126,7 +126,7 @@ def _incidents(request: Request) -> dict[str, Any]:
         found = incidents.of_series(request.db, request.some(), since, until)
     else:
         found = incidents.find(request.db, None, since, until)
-    return {"incidents": incidents.documents(found[-limit:]), "total": len(found)}
+    return {"incidents": incidents.documents(found[-limit:], silences.active(request.folder)), "total": len(found)}
 
 
 def _links(request: Request, among: list[Series]) -> list[capacity.Link]:

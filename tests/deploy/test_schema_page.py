@@ -11,9 +11,9 @@ from tests.rig.tools import REPOSITORY
 PAGE = (REPOSITORY / "docs/schema.md").read_text()
 
 
-def table(first_heading):
+def table(first_heading, page=PAGE):
     """The cells of each row of the table that begins with that heading."""
-    (body,) = re.findall(rf"^\| {first_heading} \|.*\n.*\n((?:\|.*\n)+)", PAGE, re.MULTILINE)
+    (body,) = re.findall(rf"^\| {first_heading} \|.*\n.*\n((?:\|.*\n)+)", page, re.MULTILINE)
     return [[cell.strip() for cell in line.split("|")[1:-1]] for line in body.splitlines()]
 
 
@@ -66,7 +66,8 @@ def test_it_lists_exactly_the_metrics_served(answers):
 
 
 def test_it_lists_the_endpoints_that_answer(answers):
-    listed = {re.search(r"/\w+", request)[0]: names(answer) for request, answer in table("Request")}
+    rows = table("Request", (REPOSITORY / "docs/api.md").read_text())
+    listed = {re.search(r"/\w+", request)[0]: names(answer) for request, answer in rows}
     assert listed.keys() == {path.partition("?")[0] for path in answers}
     assert listed["/healthz"] == list(json.loads(answers["/healthz"]))
 
