@@ -43,6 +43,7 @@ interface Forecast {
 
 interface Heatmap {
   unit: Unit;
+  direction: Direction;
   days: string[];
   hours: string[];
   mean: Maybe[][];
@@ -58,4 +59,103 @@ interface Incident {
   end: Time | null;
   summary: string;
   members?: { target: string; direction: Direction; kind: string; start: Time; end: Time | null }[];
+}
+
+type Labels = Record<string, string>;
+type Measures = "actual" | "recent" | "usual" | "jitter" | "loss" | "speed";
+
+interface Standing extends Band, Record<Measures, Maybe> {
+  id: number;
+  target: string;
+  direction: Direction;
+  labels: number;
+  state: string;
+  since: Time | null;
+  problem: string | null;
+  silenced_until: Time | null;
+  loss_reason: string | null;
+}
+
+interface Described extends Omit<Standing, "labels"> {
+  labels: Labels;
+  unit: Unit;
+  address: string | null;
+  interval_seconds: number;
+  window_seconds: Maybe;
+  samples: Maybe;
+  first: Time | null;
+  last: Time | null;
+}
+
+interface Sparkline extends Pick<Chart, "since" | "until" | "points"> {
+  id: number;
+}
+
+type HostFigures = "sent" | "loss" | "outages" | "down_seconds" | "availability" | "p50" | "p95" | "p99" | "max";
+type LinkFigures = "speed" | "volume_bytes" | "mean" | "peak";
+
+interface Figures extends Record<HostFigures | LinkFigures | "unmeasured", Maybe> {
+  target: string;
+  direction?: Direction;
+  coarse: Record<"mean" | "loss" | "peak", Maybe> | null;
+}
+
+interface Capacity extends Record<"speed" | "p95" | "growth_per_year" | "threshold" | "busiest_hour", Maybe> {
+  target: string;
+  direction: Direction;
+  full: { expected: Time; earliest: Time; latest: Time | null } | null;
+  state: string;
+  reason: string;
+}
+
+interface Growth extends Capacity {
+  weeks: Columns<{ time: Time; busiest_hour: Maybe }>;
+}
+
+type Counts = "late_ticks" | "local_drops" | "store_dropped" | "export_backlog" | "export_rejected" | "export_dropped";
+
+interface HealthFigures extends Record<Counts | "stalled" | "cpu_seconds" | "memory_bytes", number> {
+  time: Time;
+}
+
+interface Health extends Record<"version" | "store" | "probe" | "model" | "timezone", string | null> {
+  now: Time;
+  daemon: "running" | "stopped" | "never";
+  retention_seconds: Maybe;
+  max_size: Maybe;
+  store_bytes: Maybe;
+  last_sample: Time | null;
+  states: Record<string, number>;
+  faults: string[];
+  problems: { text: string; blocking: boolean; targets: string[] }[];
+  figures: HealthFigures | null;
+}
+
+/** What each path under api/ gives. */
+interface Answers {
+  overview: { label_sets: Labels[]; series: Columns<Standing> };
+  sparklines: { sparklines: Sparkline[] };
+  target: { series: Described[] };
+  chart: Chart;
+  forecast: Forecast;
+  figures: { targets: Figures[]; interfaces: Figures[] };
+  heatmap: Heatmap;
+  incidents: { incidents: Incident[]; total: number };
+  capacity: { targets: Capacity[] };
+  growth: Growth;
+  health: Health;
+}
+
+/** An answer that is under `maxAge` ms old is used again. */
+type Ask = <Path extends keyof Answers>(
+  path: Path,
+  values?: import("./route.js").Values,
+  maxAge?: number,
+) => Promise<Answers[Path]>;
+
+interface View {
+  title: string;
+  parts: Node[];
+  /** It fetches and shows what the address names, and gives the ms until it should do so again. */
+  refresh(ask: Ask, health: Health): Promise<number>;
 }

@@ -40,8 +40,8 @@ export const formatClock = (time, seconds = false) =>
     .toISOString()
     .slice(11, seconds ? 19 : 16);
 
-/** Such as "Mon 4 Jan", or "4 Jan 2025" in another year than this one. @param {number} time */
-export function formatDay(time, year = wallClock(time).getUTCFullYear() !== wallClock(Date.now()).getUTCFullYear()) {
+/** Such as "Mon 4 Jan", or "4 Jan 2025" if it is half a year away. @param {number} time */
+export function formatDay(time, year = Math.abs(time - Date.now()) > 180 * DAY) {
   const date = wallClock(time);
   const day = `${date.getUTCDate()} ${MONTHS[date.getUTCMonth()]}`;
   return year ? `${day} ${date.getUTCFullYear()}` : `${WEEKDAYS[date.getUTCDay()]} ${day}`;

@@ -49,6 +49,8 @@ const keyElement = (key) =>
 
 /** Draw in an empty element, or bring its earlier drawing up to date. @param {HTMLElement} element @param {Figure} figure */
 export async function drawFigure(element, figure) {
+  // Plotly covers the page during a drag, which a new drawing would break off.
+  if (document.querySelector(".dragcover")) return;
   if (!element.querySelector(".plot")) {
     element.classList.add("figure");
     const parts = [el("div", { class: "plot", role: "img" }), el("div", { class: "legend" })];

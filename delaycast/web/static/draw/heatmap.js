@@ -15,7 +15,7 @@ const SHADES = 4;
  * @param {HTMLElement} element @param {Heatmap} heatmap
  * @param {(since: number, until: number) => void} [onChoose] It is given the hour that was clicked.
  */
-export function drawHeatmap(element, { days, hours, unit, p50, mean, loss }, onChoose) {
+export function drawHeatmap(element, { days, hours, unit, direction, p50, mean, loss }, onChoose) {
   const asRows = days.length <= DAYS_AS_ROWS;
   const startOf = (/** @type {number} */ day, hour = 12) => fromWallClock(Date.parse(`${days[day]}T${hours[hour]}Z`));
   const cells = days.flatMap((_, day) =>
@@ -34,7 +34,8 @@ export function drawHeatmap(element, { days, hours, unit, p50, mean, loss }, onC
   const place = { x: cells.map((cell) => cell.x), y: cells.map((cell) => cell.y) };
   /** @type {Trace} */
   const grid = { type: "heatmap", ...place, showscale: false, xgap: cellWidth > 8 ? 1 : 0, ygap: 1 };
-  const shade = (/** @type {number} */ share) => colour("series-0", 0.1 + 0.9 * share);
+  const shade = (/** @type {number} */ share) =>
+    colour(direction === "out" ? "series-1" : "series-0", 0.1 + 0.9 * share);
   const lossy = cells.filter((cell) => cell.loss >= SOME_LOSS && cell.loss < MOSTLY_LOST);
   const lost = cells.map((cell) => (cell.loss >= MOSTLY_LOST ? 1 : null));
   const dot = { color: colour("loss"), size: clamp(cellWidth, 3, 6), line: { color: colour("card"), width: 0.75 } };
@@ -66,7 +67,9 @@ export function drawHeatmap(element, { days, hours, unit, p50, mean, loss }, onC
   const apart = isNarrow(element) || !asRows ? 6 : 3;
   const times = hours.flatMap((text, hour) => (hour % apart ? [] : [{ at: hour, text }]));
   const every = asRows ? 1 : Math.ceil(90 / cellWidth);
-  const dates = days.flatMap((_, day) => (day % every ? [] : [{ at: day + 0.5, text: formatDay(startOf(day)) }]));
+  const dates = days.flatMap((_, day) =>
+    day % every ? [] : [{ at: day + 0.5, text: formatDay(startOf(day), days.length > 180) }],
+  );
   /** @type {import("./figure.js").Key[]} */
   const legend = Array.from({ length: levels.length && SHADES }, (_, step) => ({
     text: formatValue(low + ((high - low) * step) / (SHADES - 1), unit) + (step === SHADES - 1 ? " or more" : ""),

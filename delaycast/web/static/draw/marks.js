@@ -1,35 +1,11 @@
 // The lines, bands and labels that charts are made of.
 
 import { colour } from "./figure.js";
+import { outline, runs, slopes, steps } from "./paths.js";
 
-/** @typedef {"min" | "p5" | "p25" | "value" | "p75" | "p95" | "max" | "loss" | "lower" | "forecast" | "upper"} Field */
-/** @typedef {{ start: number, end: number } & { [field in Field]?: Maybe }} Stretch */
+/** @typedef {import("./paths.js").Field} Field */
+/** @typedef {import("./paths.js").Stretch} Stretch */
 /** @typedef {{ yaxis: string, at: (value: number) => number }} Panel */
-
-/**
- * Runs of stretches that touch. Nothing is drawn between runs, so a gap stays a gap.
- * @param {Stretch[]} stretches
- */
-function runs(stretches) {
-  /** @type {Stretch[][]} */
-  const found = [];
-  let reached = -Infinity;
-  for (const stretch of stretches) {
-    if (stretch.start > reached + 2) found.push([]);
-    found[found.length - 1].push(stretch);
-    reached = stretch.end;
-  }
-  return found;
-}
-
-/** @param {Stretch[]} run @param {Field | null} field */
-const steps = (run, field) => run.flatMap((one) => [one.start, one.end].map((at) => [at, (field && one[field]) ?? 0]));
-
-/** Through the middle of each stretch, and out to both ends. @param {Stretch[]} run @param {Field | null} field */
-function slopes(run, field) {
-  const middles = run.map((one) => [(one.start + one.end) / 2, (field && one[field]) ?? 0]);
-  return [[run[0].start, middles[0][1]], ...middles, [run[run.length - 1].end, middles[run.length - 1][1]]];
-}
 
 /**
  * @param {Panel} panel @param {number[][][]} paths Each is a list of [time, value]. @param {Trace} style
@@ -48,15 +24,15 @@ export function line(panel, stretches, field, style) {
 }
 
 /**
- * @param {Panel} panel @param {Stretch[]} stretches @param {Field | null} low With none, it stands on zero.
- * @param {Field} high @param {string} fillcolor @param {{ sloped?: boolean, outline?: number }} options
+ * @param {Panel} panel @param {Stretch[]} stretches @param {Field | null} low
+ * @param {Field} high @param {string} fillcolor @param {{ sloped?: boolean, border?: number }} options
  */
-export function band(panel, stretches, low, high, fillcolor, { sloped = false, outline = 0 } = {}) {
+export function band(panel, stretches, low, high, fillcolor, { sloped = false, border = 0 } = {}) {
   const edge = sloped ? slopes : steps;
   const known = stretches.filter((one) => one[high] != null && (!low || one[low] != null));
-  const paths = runs(known).map((run) => [...edge(run, high), ...edge(run, low).reverse()]);
-  const border = { width: outline, color: fillcolor, simplify: false };
-  return trace(panel, paths, { fill: "toself", fillcolor, line: border });
+  const paths = runs(known).map((run) => outline(run, low, high, edge));
+  const rim = { width: border, color: fillcolor, simplify: false };
+  return trace(panel, paths, { fill: "toself", fillcolor, line: rim });
 }
 
 /**

@@ -116,7 +116,7 @@ export function lossPanel(series, frame) {
   const traces = series.map((one) => {
     const shade = series.length === 1 ? colour("loss") : colour(one.ink, 0.7);
     const lossy = one.points.filter((point) => point.loss);
-    return band({ yaxis: frame.yaxis, at }, lossy, null, "loss", shade, { outline: 0.75 });
+    return band({ yaxis: frame.yaxis, at }, lossy, null, "loss", shade, { border: 0.75 });
   });
   const ticks = [
     { at: 0, text: "loss 0" },

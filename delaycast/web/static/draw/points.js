@@ -5,6 +5,9 @@ import { formatAge, formatBetween, formatCount, formatShare, formatValue, HOUR, 
 /** @typedef {Omit<ChartPoint, "time"> & { start: number, end: number, value: Maybe }} Point */
 /** @typedef {Band & { start: number, end: number }} Expected */
 
+/** Such as "web" or "eth0 in". @param {{ target: string, direction?: Direction }} series */
+export const titleText = ({ target, direction }) => (direction ? `${target} ${direction}` : target);
+
 /** A table of columns as a list of rows. @template {object} Row @param {Columns<Row>} columns @returns {Row[]} */
 export function rowsOf(columns) {
   const entries = /** @type {[string, unknown[]][]} */ (Object.entries(columns));

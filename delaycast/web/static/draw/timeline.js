@@ -5,7 +5,7 @@ import { axis, colour, drawFigure, isNarrow, plotWidth } from "./figure.js";
 import { SECOND } from "./format.js";
 import { label, spacedOut } from "./marks.js";
 import { lossPanel, SMOKE, valuePanel } from "./panels.js";
-import { describeBand, describePoint, expectedOf, pointsOf } from "./points.js";
+import { describeBand, describePoint, expectedOf, pointsOf, titleText } from "./points.js";
 
 /**
  * @typedef {object} Timeline
@@ -73,6 +73,12 @@ function readoutAt(series, time, slack) {
   return [{ text: heading }, ...lines];
 }
 
+/** A group's incident is drawn for as long as these series were in it. @param {Incident} incident @param {Timeline} timeline */
+function ownParts(incident, { series }) {
+  const members = incident.members?.filter((member) => series.some(({ chart }) => chart.target === member.target));
+  return members?.length ? members.map((member) => ({ ...incident, ...member })) : [incident];
+}
+
 /** @param {HTMLElement} element @param {Timeline} timeline */
 export function drawTimeline(element, timeline) {
   const { chart } = timeline.series[0];
@@ -80,7 +86,7 @@ export function drawTimeline(element, timeline) {
   const msPerPixel = (until - since) / plotWidth(element);
   /** @type {Drawn[]} */
   const series = timeline.series.map(({ chart, forecasts = [], speed, p95 }, place) => ({
-    name: [chart.target, chart.direction].filter(Boolean).join(" "),
+    name: titleText(chart),
     unit: chart.unit,
     ink: `series-${place % INKS}`,
     filled: chart.direction === "in" || timeline.series.length === 1,
@@ -113,6 +119,7 @@ export function drawTimeline(element, timeline) {
   });
 
   const incidents = (timeline.incidents ?? [])
+    .flatMap((one) => ownParts(one, timeline))
     .map((one) => ({ ...one, from: Date.parse(one.start), to: one.end ? Date.parse(one.end) : (now ?? until) }))
     .filter((one) => one.to >= since && one.from <= until)
     .map((one) => ({ ...one, from: Math.max(one.from, since), to: Math.max(one.to, one.from + 2 * msPerPixel) }))

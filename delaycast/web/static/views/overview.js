@@ -1,0 +1,190 @@
+// Open incidents, and then every series, worst first.
+
+import { el } from "../draw/dom.js";
+import { counted, formatAge, formatBetween, formatCount, formatShare, formatValue, SECOND } from "../draw/format.js";
+import { pointsOf, rowsOf } from "../draw/points.js";
+import { patch } from "../patch.js";
+import { go, linkTo, linkWith, route } from "../route.js";
+import { serverNow } from "../server.js";
+import { incidentList } from "./incidents.js";
+import { badge, choice, heading, note, paged, reportLink, searchBox, stacked, targetLink, toneOf } from "./parts.js";
+import { fetchSparklines, sparkline } from "./sparkline.js";
+
+/** @typedef {Omit<Standing, "labels"> & { labels: Labels }} Row */
+
+const MOST_INCIDENTS = 5;
+const MOST_OF_A_GROUP = 10;
+const MOST_LABELS = 500;
+
+/** @param {Labels} labels */
+export const labelTexts = (labels) => Object.entries(labels).map(([name, value]) => `${name}=${value}`);
+
+/** In the order in which each key first comes, which here is worst first. @param {Row[]} rows @param {(row: Row) => string} keyOf */
+function grouped(rows, keyOf) {
+  /** @type {Map<string, Row[]>} */
+  const groups = new Map();
+  for (const row of rows) groups.get(keyOf(row))?.push(row) ?? groups.set(keyOf(row), [row]);
+  return [...groups];
+}
+
+/** @param {Row[]} rows */
+const stateCounts = (rows) =>
+  grouped(rows, (row) => row.state).map(([state, own]) => ({ state, text: `${formatCount(own.length)} ${state}` }));
+
+/** @param {Row} row @param {Sparkline | undefined} small */
+function seriesRow(row, small) {
+  const unit = row.direction ? "bit/s" : "ms";
+  const show = (/** @type {Maybe} */ value) => formatValue(value, unit);
+  const measured = toneOf(row.state) !== "idle" || row.state === "warming";
+  const stored = small && pointsOf(small.points, unit).findLast((point) => point.value != null)?.value;
+  const value = row.state === "down" ? null : (row.recent ?? row.actual);
+  const use = row.speed && value != null ? `${formatShare(value / row.speed)} of its speed` : null;
+  const since = row.since && row.state !== "ok" && `for ${formatAge(serverNow() - Date.parse(row.since))}`;
+  const latest = measured
+    ? stacked(show(value), use ?? (row.usual != null && `usually ${show(row.usual)}`))
+    : stacked(show(stored), stored != null && "last stored");
+  const band = row.forecast != null && formatBetween(row.lower, row.upper, unit);
+  return el(
+    "tr",
+    { "data-id": row.id },
+    el("th", { scope: "row" }, stacked(targetLink(row), row.problem ?? labelTexts(row.labels).join("  "))),
+    el(
+      "td",
+      { class: "state" },
+      stacked(badge(row.state), [since, row.silenced_until && "silenced"].filter(Boolean).join(", ")),
+    ),
+    el("td", { class: "small-chart" }, small && sparkline(small, unit)),
+    el("td", { class: "number" }, latest),
+    el("td", { class: `number wide ${row.loss ? "" : "muted"}` }, formatShare(row.loss)),
+    el("td", { class: "number wide wider" }, show(row.direction ? null : row.jitter)),
+    el("td", { class: "number forecast" }, stacked(show(row.forecast), band)),
+  );
+}
+
+/** @param {string} name @param {string} value @param {Row[]} rows @param {boolean} cut */
+function groupRow(name, value, rows, cut) {
+  const title = value ? `${name}=${value}` : `No ${name}`;
+  const counts = stateCounts(rows).map(({ state, text }) => badge(state, text));
+  const all = cut && el("a", { href: linkWith({ label: title, group: null, page: null }) }, "Show all");
+  return el("tr", { class: "group" }, el("th", { colspan: 7 }, el("div", { class: "bar" }, title, ...counts, all)));
+}
+
+/** @param {Row[]} rows @param {string} group @param {Map<number, Sparkline>} smalls */
+function seriesTable(rows, group, smalls) {
+  const lineOf = (/** @type {Row} */ row) => () => seriesRow(row, smalls.get(row.id));
+  const valueOf = (/** @type {Row} */ row) => (Object.hasOwn(row.labels, group) ? row.labels[group] : "");
+  const lines = !group
+    ? rows.map(lineOf)
+    : grouped(rows, valueOf).flatMap(([value, own]) => {
+        const some = value && rows.length > 100 ? own.slice(0, MOST_OF_A_GROUP) : own;
+        return [() => groupRow(group, value, own, some.length < own.length), ...some.map(lineOf)];
+      });
+  const { items, pager } = paged(lines);
+  const columns = {
+    Target: "",
+    State: "",
+    History: "",
+    Now: "number",
+    Loss: "number wide",
+    Jitter: "number wide wider",
+    Forecast: "number",
+  };
+  const head = el("tr", {}, ...Object.entries(columns).map(([text, name]) => el("th", { class: name }, text)));
+  const body = el("tbody", {}, ...items.map((line) => line()));
+  return [el("table", { class: "series" }, el("thead", {}, head), body), pager];
+}
+
+/** A menu that sets one value of the address. @param {string} name @param {string} title @param {string} none */
+function menu(name, title, none) {
+  const select = el("select", { "aria-label": title, hidden: true });
+  select.onchange = () => go({ [name]: select.value, page: null });
+  /** @param {Set<string>} values */
+  function offer(values, prefix = "") {
+    const chosen = route().query.get(name) ?? "";
+    const offered = [...new Set([chosen, ...[...values].slice(0, MOST_LABELS)])].filter(Boolean).sort();
+    patch(
+      select,
+      el("option", { value: "" }, none),
+      ...offered.map((value) => el("option", { value }, prefix + value)),
+    );
+    if (select.value !== chosen) select.value = chosen;
+    select.hidden = !offered.length;
+  }
+  return { select, offer };
+}
+
+/** @returns {View} */
+export function overviewView() {
+  const search = searchBox();
+  const [labelMenu, groupMenu] = [
+    menu("label", "Filter by label", "Any label"),
+    menu("group", "Group by label", "No groups"),
+  ];
+  const [top, open, states] = [
+    el("div", { class: "bar top" }),
+    el("section", { class: "card" }),
+    el("div", { class: "chips" }),
+  ];
+  const list = el("div");
+  const tools = el("div", { class: "bar tools" }, search.input, labelMenu.select, groupMenu.select, states);
+  const [labels, labelNames] = [new Set(), new Set()];
+  /** @type {Map<number, Sparkline & { fetched: number }>} */
+  const smalls = new Map();
+  let scrolling = 0;
+  open.hidden = true;
+
+  /** @param {Ask} ask @param {Health} health */
+  async function refresh(ask, health) {
+    const { query } = route();
+    const asked = { pattern: search.follow(), label: query.get("label") };
+    const [overview, { incidents }] = await Promise.all([
+      ask("overview", asked, SECOND),
+      ask("incidents", { ...asked, open: 1 }, SECOND),
+    ]);
+    const rows = rowsOf(overview.series).map((row) => ({ ...row, labels: overview.label_sets[row.labels] }));
+    for (const set of overview.label_sets) {
+      for (const text of labelTexts(set)) labels.add(text);
+      for (const name of Object.keys(set)) labelNames.add(name);
+    }
+    labelMenu.offer(labels);
+    groupMenu.offer(labelNames, "Group by ");
+
+    const links = new Set(rows.filter((row) => row.direction).map((row) => row.target)).size;
+    const hosts = rows.filter((row) => !row.direction).length;
+    const calm = rows.length && !incidents.length && health.daemon === "running" && "no open incidents";
+    const told = [hosts && counted(hosts, "host"), links && counted(links, "interface"), calm].filter(Boolean);
+    const title = el("div", {}, el("h1", {}, "Overview"), el("span", { class: "muted" }, told.join(" · ")));
+    patch(top, title, rows.length > 0 && reportLink({ ...asked, since: "7d" }));
+    const more = incidents.length > MOST_INCIDENTS && el("a", { href: linkTo("incidents") }, "Show all");
+    patch(open, heading(counted(incidents.length, "open incident")), incidentList(incidents, MOST_INCIDENTS), more);
+    open.hidden = !incidents.length;
+
+    const state = query.get("state");
+    const chips = stateCounts(rows).map((one) =>
+      choice(
+        badge(one.state, one.text),
+        linkWith({ state: one.state === state ? null : one.state, page: null }),
+        one.state === state,
+      ),
+    );
+    patch(states, ...chips);
+    const chosen = state ? rows.filter((row) => row.state === state) : rows;
+    const nothing =
+      asked.pattern || asked.label || state
+        ? note("Nothing matches. ", el("a", { href: linkTo("") }, "Show everything"))
+        : note("There are no targets yet. They appear here as soon as they are watched or imported.");
+    const draw = () =>
+      patch(list, ...(chosen.length ? seriesTable(chosen, query.get("group") ?? "", smalls) : [nothing]));
+    const pause = health.daemon === "running" && rows.length <= 1000 ? 2 * SECOND : 5 * SECOND;
+    const drawSmalls = async () => (await fetchSparklines(ask, list, smalls, pause)) && draw();
+    window.onscroll = () => {
+      clearTimeout(scrolling);
+      // The next round tells of any failure.
+      scrolling = setTimeout(() => list.isConnected && drawSmalls().catch(() => {}), 80);
+    };
+    draw();
+    await drawSmalls();
+    return pause;
+  }
+  return { title: "Overview", parts: [top, open, el("section", { class: "card" }, tools, list)], refresh };
+}
