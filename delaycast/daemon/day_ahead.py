@@ -6,10 +6,11 @@ from collections import Counter, deque
 from collections.abc import Callable, Collection
 
 import numpy as np
+from numpy.typing import NDArray
 
 from delaycast.config import Config
 from delaycast.daemon.connection import Connection
-from delaycast.daemon.issuing import Order, issue, turn
+from delaycast.daemon.issuing import USUAL, Order, issue, turn
 from delaycast.daemon.trainer import Trainer
 from delaycast.engine.tracker import Emit
 from delaycast.query.capacity import as_configured
@@ -19,6 +20,7 @@ from delaycast.runtime.faults import Faults
 from delaycast.series import Metric, Series
 from delaycast.store import issued
 from delaycast.store.database import Cause, StoreError
+from delaycast.store.issued import Issued
 
 HOSTS_AN_HOUR = 2000
 """More hosts than this take turns, so that the work and what it writes stay the same for any fleet."""
@@ -50,6 +52,8 @@ class DayAhead:
         self._connection, self._watched, self._emit = connection, watched, emit
         self._clock, self._faults, self._model = clock, faults, config.forecast.model
         self.config = config
+        self.on_usual: Callable[[Metric, NDArray[Issued]], None] = lambda *_: None
+        """Is given each series' newest forecast of a day's hours, with keys in `series`."""
         self._queues: dict[Metric, deque[int]] = {}
         self._every: dict[Metric, int] = {}
         self._batch: dict[Metric, int] = {}
@@ -108,7 +112,10 @@ class DayAhead:
             for topic, records in topics.items():
                 if len(records):
                     records["series"] = [keys[number] for number in records["series"].tolist()]
-                    self._emit(topic, records)
+                    if topic == USUAL:
+                        self.on_usual(metric, records)
+                    else:
+                        self._emit(topic, records)
             self._done |= {key: self._mark(series, now) for key, series in batch.items()}
 
     def _order(self, key: int, series: Series, now: int) -> Order:

@@ -22,6 +22,8 @@ from delaycast.store.history import History
 from delaycast.store.issued import CAPACITY, DAY_HOURS, ISSUED, WEEK_HOURS, Capacity, Issued, Part
 from delaycast.store.overview import Overview
 
+USUAL = "usual"
+"""No topic of the journal: each series' newest forecast of a day's hours, whether made now or found stored."""
 _PENDING = 2 * WEEK_HOURS * HOUR
 """How far back forecasts are looked for. A daemon that has been stopped for longer leaves them unscored."""
 
@@ -59,12 +61,13 @@ def issue(
 def _issue(folder: Path, orders: Sequence[Order], now: int, method: Method) -> dict[str, NDArray[Any]]:
     """Series that turn out to be up to date cost little."""
     metric, this_hour = orders[0].series.metric, now // HOUR * HOUR
-    records, by_start, history = [], defaultdict[int, list[_Due]](list), None
+    records, standing, by_start, history = [], [], defaultdict[int, list[_Due]](list), None
     with Database(folder) as db:
         for series, every, valid_from in orders:
             earlier = issued.between(db, series.id, now - _PENDING, now)
             valid = [(hour, own) for hour, own in earlier if hour >= valid_from]
             if valid and turn(series.id, valid[-1][0], every) == turn(series.id, now, every):
+                standing.append(valid[-1][1])
                 continue
             history = history or History(db, metric, only=[order.series.id for order in orders])
             past = past_hours(history, series, now)
@@ -76,7 +79,13 @@ def _issue(folder: Path, orders: Sequence[Order], now: int, method: Method) -> d
         daily = [one.series for batch in by_start.values() for one in batch if one.week]
         links = capacity.links(db, daily, now) if daily else []
     records += (_forecasts(batch, start, now, method) for start, batch in by_start.items())
-    return {"day_ahead": joined(records, ISSUED), "capacity": _capacities(links, now)}
+    made = joined(records, ISSUED)
+    return {"day_ahead": made, "capacity": _capacities(links, now), USUAL: _usual(joined([*standing, made], ISSUED))}
+
+
+def _usual(records: NDArray[Issued]) -> NDArray[Issued]:
+    unscored = np.isnan(records["actual"]) & np.isnan(records["actual_loss"])
+    return records.compress(unscored & (records["part"] == Part.HOUR_OF_DAY))
 
 
 def _has_week(series: int, earlier: list[tuple[int, NDArray[Issued]]], now: int) -> bool:

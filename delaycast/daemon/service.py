@@ -88,6 +88,7 @@ class Daemon:
             connection, self._backlog, self._recorder, self._upkeep, self._engine, self._restorer, self.snapshot, faults
         )
         self._day_ahead = DayAhead(connection, self._stored, self._issued, self.clock, faults, config)
+        self._day_ahead.on_usual = self._engine.expect
         tasks = self._restorer.rebuild_some, self._day_ahead.issue_some
         self._training = training.Training(self._engine, self._trainer, self.clock, tasks)
         self._writer: Worker | None = None

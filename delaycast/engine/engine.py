@@ -26,7 +26,7 @@ from delaycast.records import (
     joined,
 )
 from delaycast.runtime.faults import Faults
-from delaycast.series import METRICS, Model, Series
+from delaycast.series import METRICS, Metric, Model, Series
 
 T = TypeVar("T")
 _CONGESTED_RECORDS = 150_000
@@ -83,6 +83,13 @@ class Engine:
 
         self._queue.put(run)
         return future
+
+    def expect(self, metric: Metric, hours: NDArray[Any]) -> None:
+        """Tell incident detection what the hourly forecast calls usual. Only a path can be slow."""
+        if metric.counts_losses:
+            self.call(
+                self.trackers[metric.name].expect, *(hours[name] for name in ("series", "time", "forecast", "p95"))
+            )
 
     def publish(self) -> None:
         """Call on the engine's thread. A large fleet is published less often than its samples are stored."""

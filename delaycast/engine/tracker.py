@@ -79,7 +79,7 @@ class Tracker:
 
     def watch(self, watches: Mapping[int, Watch]) -> None:
         """A key that is already watched keeps its row and its model."""
-        self._judge()
+        self.judge()
         keys = np.fromiter(watches, np.int64)
         new = keys[~self._rows(keys)[1]]
         added = self.fleet.add(len(new))
@@ -144,13 +144,13 @@ class Tracker:
             summaries[flag] |= current[flag] & (self._latest["sent"][rows] > 0)
         self.fleet.resume(rows, summaries)
         self._outdated[rows] = True
-        self._judge()
+        self.judge()
         self._detector.recall(rows, earlier["time"][own], earlier["condition"][own])
         self._note_conditions(rows)
 
     def resume_episodes(self, episodes: Iterable[Episode]) -> None:
         """Go on with those that an earlier run left open. Call it after `resume`."""
-        self._judge()
+        self.judge()
         by_key = {episode.series: episode for episode in episodes}
         rows, own = self._rows(keys := np.fromiter(by_key, np.int64))
         pairs = zip(keys[own].tolist(), rows.tolist(), strict=True)
@@ -158,13 +158,13 @@ class Tracker:
         self._note_conditions(rows)
 
     def set_hold(self, seconds: float) -> None:
-        self._judge()
+        self.judge()
         self._detector.set_hold(seconds)
 
     def expect(self, keys: Ints, times: Ints, medians: Floats, p95s: Floats) -> None:
         """Take what the hourly forecast calls usual. Each series' hours are together and in order."""
         rows, own = self._rows(keys)
-        self._judge()
+        self.judge()
         self._detector.usual.expect(rows, times[own], medians[own], p95s[own])
 
     def episodes(self, keys: Ints) -> list[Episode]:
@@ -180,7 +180,8 @@ class Tracker:
         keys = self._latest["series"][[episode.series for episode in episodes]].tolist()
         return [episode._replace(series=key) for episode, key in zip(episodes, keys, strict=True)]
 
-    def _judge(self) -> None:
+    def judge(self) -> None:
+        """Have the detector look at the samples that are waiting for it."""
         if len(samples := self._waiting.take()):
             episodes = self._detector.take(samples)
             self._note_conditions(np.flatnonzero(np.bincount(samples["series"])))
@@ -205,7 +206,7 @@ class Tracker:
         """Settle all that waits behind a probe in flight, for these rows or for all."""
         for wave in self._sequencer.release(np.arange(len(self._latest)) if rows is None else rows):
             self._settle(wave)
-        self._judge()
+        self.judge()
 
     def _settle(self, wave: NDArray[Sample]) -> None:
         rows, latest, actual = wave["series"].astype(np.intp), self._latest, wave["actual"].copy()
@@ -230,7 +231,7 @@ class Tracker:
         coming = foreseen(self.fleet, rows, actual, intervals, self._thresholds[rows]) if self._has_thresholds else None
         self._waiting.add(rows, wave, coming)
         if self._waiting.full:
-            self._judge()
+            self.judge()
 
     def _bridge(self, rows: Ints, gaps: NDArray[np.float64]) -> None:
         """Restart warm-up after a long gap. Over a short one, keep a series that lies on a time grid in step."""
@@ -253,7 +254,7 @@ class Tracker:
     def snapshot(self) -> tuple[list[Series], NDArray[Latest]]:
         """Every watched series, and how it stands. Neither is changed afterwards, so other threads may keep them."""
         if self._waiting.due(self._detector.hold, self._shortest_interval):
-            self._judge()
+            self.judge()
         if (rows := np.flatnonzero(self._outdated)).size:
             self._latest.put(rows, describe(self.fleet, rows, self._latest.take(rows)))
             self._outdated[rows] = False

@@ -86,16 +86,18 @@ class Runs:
 class Batch:
     """Its arrays have an entry for each sample. Making one moves `tallies` and `marks` on to its end."""
 
-    def __init__(self, samples: NDArray[Observation], tallies: NDArray[Tally], marks: Floats) -> None:
+    def __init__(self, samples: NDArray[Observation], tallies: NDArray[Tally], marks: Floats, usual: Floats) -> None:
+        self.usual = usual
+        """`[samples, 2]`: delay and jitter."""
         self.rows = samples["series"].astype(np.intp)
         self.runs = runs = Runs(self.rows)
         self.times, self.values, self.foreseen = samples["time"], samples["actual"].copy(), samples["foreseen"]
-        self.lost = np.isnan(self.values)
+        self.lost: Bools = np.isnan(self.values)
         own, carried, last = tallies.take(runs.rows), marks.take(runs.rows, axis=0), runs.stops - 1
 
         places, found = runs.last_where(~self.lost)
         held = np.where(found, self.values[places], own["value"].repeat(runs.sizes))
-        self.swings = np.abs(self.values - runs.previous(held, own["value"]))
+        self.swings: Floats = np.abs(self.values - runs.previous(held, own["value"]))
         self.above = self.values > own["threshold"].repeat(runs.sizes)
 
         self.run = np.arange(len(samples)) - np.where(found, places, (runs.starts - 1 - own["run"]).repeat(runs.sizes))

@@ -33,7 +33,7 @@ class Detector:
         """`repeats` is how many samples in a row share one measured value."""
         self.hold, self._repeats, self._has_path = hold, repeats, metric.counts_losses
         self.usual, self._window = Usual(), Window()
-        self._slowness = rules.Slow(), rules.Jittery()
+        self._slowness = rules.Slow(self.usual), rules.Jittery(self.usual)
         path = (rules.Lossy(), *self._slowness) if self._has_path else ()
         self._latches = {latch.name: latch for latch in (*path, rules.Above(), rules.Foreseen())}
         self._troubles = Troubles()
@@ -73,8 +73,9 @@ class Detector:
         samples, told = samples.take(np.argsort(samples["series"], kind="stable")), []
         while len(samples):
             now = self._undisturbed(samples)
-            told += self._judge(Batch(samples.compress(now), self._tallies, self._marks))
-            samples = samples.compress(~now)
+            first, samples = samples.compress(now), samples.compress(~now)
+            usual = self.usual.at(first["series"].astype(np.intp), first["time"])
+            told += self._judge(Batch(first, self._tallies, self._marks, usual))
         return told
 
     def _undisturbed(self, samples: NDArray[Observation]) -> NDArray[np.bool_]:
@@ -101,11 +102,10 @@ class Detector:
         self._window.reset(rows, len(self._due), self._marks[rows])
 
     def _judge(self, batch: Batch) -> list[Episode]:
-        usual = self.usual.at(batch.rows, batch.times)
-        self._slowness[0].usual, self._slowness[1].usual = usual.T
-        stirring = np.zeros(len(batch.rows), bool)
+        # Where probes are sparse one reply ends an outage, but not the episode if that reply is slow.
+        stirring = self._slowness[0].bad(batch)
         turns = [turn for latch in self._latches.values() for turn in latch.scan(batch, self._paces, stirring)]
-        told = self._troubles.take(batch, turns, stirring, self._paces, self._tallies, usual)
+        told = self._troubles.take(batch, turns, stirring, self._paces, self._tallies)
         self.usual.take(batch)
         self._window.take(batch, self._paces)
         rows = batch.runs.rows
@@ -122,9 +122,13 @@ class Detector:
             slow |= latch.on[rows] | latch.stirring(rows)
             lasting |= latch.on[rows] & ~(level < latch.recovered_under(rows))
         self.usual.note(rows[~slow], levels[~slow])
+        self.usual.established[rows] |= replies >= 2 * pace["level"]
         if not lasting.any():
             return []
-        lasting &= self._marks[rows, TIME] - self._troubles.slow_since(rows) >= NEW_LEVEL_AFTER
+        left = (self._troubles.slow_since(rows) + NEW_LEVEL_AFTER - self._marks[rows, TIME]) / SECOND
+        samples_left = np.maximum(np.ceil(left / self._tallies["interval"][rows]), pace["first_level"])
+        self._due[rows] = np.minimum(self._due[rows], replies + samples_left)
+        lasting &= left <= 0
         lasting |= self._slowness[0].on[rows] & np.isnan(self._slowness[0].kept[rows])
         self.usual.accept(rows := rows[lasting], levels[lasting])
         for latch in self._slowness:
@@ -134,6 +138,10 @@ class Detector:
     def episodes(self, rows: Ints) -> list[Episode]:
         """Those of these rows that are open, with their figures up to now."""
         return self._troubles.episodes(rows, self._marks[rows])
+
+    def finish(self, row: int, time: int) -> list[Episode]:
+        """The row's open episode, if any, ended because its samples end at this time."""
+        return self._troubles.finish(row, Mark(*self._marks[row].tolist())._replace(time=time))
 
     def brewing(self) -> tuple[Ints, Ints]:
         """The rows that have no episode but may be about to, and since when."""
@@ -184,6 +192,7 @@ class Detector:
                 "lossy": _spacing(episode.loss),
                 "above": _spacing(episode.above),
             }
+            self._tallies["outcome"][row] = self._tallies["outcome"][row] or episode.outcome
             names = self._troubles.resume(episode, mark, self._paces[row], self._tallies[row], usual)
             for name in self._latches.keys() & names:
                 latch = self._latches[name]

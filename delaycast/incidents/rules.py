@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from delaycast.incidents.batch import ABOVE, LOST, SENT, Batch
 from delaycast.incidents.latch import RESET, Evidence, Latch
 from delaycast.incidents.pace import Pace
+from delaycast.incidents.usual import Usual
 from delaycast.records import OUTAGE, Bools, Floats, Ints
 
 _LOSSY_ONE_IN, _SOUND_ONE_IN = 20, 25
@@ -13,7 +14,9 @@ _ABOVE_ONE_IN, _BELOW_ONE_IN = 10, 14
 """A share beyond the first of each pair begins a condition, and one under the second ends it."""
 _FEWEST_CLEAN, _MOST_CLEAN = 20, 300
 _NOTICED_MS, _NOTICED_SHARE, _ALWAYS_NOTICED_MS = 20.0, 0.5, 100.0
-_NOTICED_JITTER_MS, _JITTER_RATIO = 15.0, 3.0
+NOTICED_JITTER_MS, _JITTER_RATIO = 15.0, 3.0
+_WANDERS = 2.0
+"""A path that is always restless is slow only at so many times its ordinary wander."""
 _RECOVERED = 0.75
 """Slowness is over once it is under this share of the margin that began it."""
 
@@ -81,33 +84,42 @@ class Foreseen(Latch):
         return Evidence(np.where(bad, RESET, 1) * ~batch.lost[at], pace["slow"])
 
 
+def noticeable(usual: Floats) -> Floats:
+    """How much more delay a person would notice."""
+    return np.asarray(np.clip(_NOTICED_SHARE * usual, _NOTICED_MS, _ALWAYS_NOTICED_MS))
+
+
 class Slow(Latch):
     """Two replies in three are noticeably slower than usual. What was usual at its start is kept until its end."""
 
     name, stirs_at = "slow", 3
-    usual: Floats
-    """For each sample of the batch. The detector sets it."""
 
-    def measured(self, batch: Batch) -> Floats:
-        return batch.values
+    def __init__(self, usual: Usual) -> None:
+        super().__init__()
+        self._usual = usual
 
-    def margin(self, usual: Floats) -> Floats:
-        return np.asarray(np.clip(_NOTICED_SHARE * usual, _NOTICED_MS, _ALWAYS_NOTICED_MS))
+    def measured(self, batch: Batch) -> tuple[Floats, Floats]:
+        """For each sample, what is judged and what is usual."""
+        return batch.values, batch.usual[:, 0]
+
+    def margin(self, usual: Floats, rows: Ints) -> Floats:
+        return np.asarray(np.fmax(noticeable(usual), _WANDERS * self._usual.wander[rows]))
 
     def recovered_under(self, rows: Ints) -> Floats:
-        return self.kept[rows] + _RECOVERED * self.margin(self.kept[rows])
+        return np.asarray(self.kept[rows] + _RECOVERED * self.margin(self.kept[rows], rows))
 
     def bad(self, batch: Batch) -> Bools:
-        return self.measured(batch) > self.usual + self.margin(self.usual)
+        measured, usual = self.measured(batch)
+        return measured > usual + self.margin(usual, batch.rows)
 
     def rising(self, batch: Batch, at: Ints, pace: NDArray[Pace], bad: Bools) -> Evidence:
         return Evidence(np.where(bad, 1, -2) * ~batch.lost[at], pace["slow"])
 
     def keep(self, batch: Batch, at: Ints, onsets: Floats) -> Floats:
-        return self.usual[at]
+        return self.measured(batch)[1][at]
 
     def falling(self, batch: Batch, at: Ints, pace: NDArray[Pace], bad: Bools) -> Evidence:
-        good = self.measured(batch)[at] < self.recovered_under(batch.rows[at])
+        good = self.measured(batch)[0][at] < self.recovered_under(batch.rows[at])
         return Evidence(np.where(good, 1, -2) * ~batch.lost[at], 2 * pace["slow"])
 
 
@@ -116,11 +128,11 @@ class Jittery(Slow):
 
     name, stirs_at = "jittery", 5
 
-    def measured(self, batch: Batch) -> Floats:
-        return np.asarray(batch.swings)
+    def measured(self, batch: Batch) -> tuple[Floats, Floats]:
+        return batch.swings, batch.usual[:, 1]
 
-    def margin(self, usual: Floats) -> Floats:
-        return np.asarray(np.maximum((_JITTER_RATIO - 1) * usual, _NOTICED_JITTER_MS))
+    def margin(self, usual: Floats, rows: Ints) -> Floats:
+        return np.asarray(np.maximum((_JITTER_RATIO - 1) * usual, NOTICED_JITTER_MS))
 
     def rising(self, batch: Batch, at: Ints, pace: NDArray[Pace], bad: Bools) -> Evidence:
         return Evidence(np.where(bad, 1, -1) * ~batch.lost[at], pace["jittery"])

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-from delaycast.incidents.batch import Mark
+from delaycast.incidents.batch import SENT, Mark
 from delaycast.incidents.episode import Ending, Episode
 from delaycast.incidents.outages import Outage, Outages, longest_lull
 from delaycast.records import SECOND, IncidentKind
@@ -45,6 +45,15 @@ class _Open:
     def count(self, outage: Outage) -> None:
         self.outages, self.lost_in_outages = self.outages + 1, self.lost_in_outages + outage.lost
         self.longest = max(self.longest, outage.seconds)
+
+
+def _start_of(episode: Episode, now: Mark, interval: float) -> Mark:
+    """A mark from which the stretch up to `now` has the episode's figures, if it has any."""
+    sent = (now.time - episode.start) / SECOND // interval * (not math.isnan(episode.loss))
+    figures = (episode.loss, episode.above, episode.value, episode.jitter)
+    loss, *means = (0 if math.isnan(figure) else figure for figure in figures)
+    counts = sent, sent * loss, *(sent * (1 - loss) * mean for mean in means)
+    return Mark(episode.start, episode.start, *(own - count for own, count in zip(now[SENT:], counts, strict=True)))
 
 
 class Trouble:
@@ -118,9 +127,9 @@ class Trouble:
         quiet = {"down": hold, "flapping": min(max(_LULLS * self._lull, _FEWEST_HOLDS * hold), 2 * slow_flap)}
         self._deadlines = {name: (end.replies + quiet[name], end) for name in quiet if name in self.active}
 
-    def resume(self, names: list[str], episode: Episode, now: Mark, flap: int) -> None:
-        """Take up an episode of which only the kind and start are known. An outage is taken to be under way."""
-        start, kind, self.ended_at = now._replace(time=episode.start), episode.kind, 0
+    def resume(self, names: list[str], episode: Episode, now: Mark, flap: int, interval: float) -> None:
+        """Take up an earlier run's episode. If it was one of outages, one is taken to be under way."""
+        start, kind, self.ended_at = _start_of(episode, now, interval), episode.kind, 0
         for name in names:
             self.begin(name, start)
         if self.open:
@@ -142,6 +151,14 @@ class Trouble:
         episode = self.episode(self.open.end)._replace(end=end, at=int(now.time), ending=self.open.ending)
         self.open, self.ended_at, self.figures = None, end, {}
         return episode
+
+    def finish(self, now: Mark) -> Episode:
+        """End the open episode for want of samples. A host that was down and has answered again has recovered."""
+        assert self.open
+        if self.active.keys() <= self._deadlines.keys() - {"flapping"}:
+            end = max([self.open.end, *(end for _, end in self._deadlines.values())])
+            return self.episode(end)._replace(end=int(max(end.until, self.open.start.time)), ending="recovered")
+        return self.episode(now)._replace(end=int(now.time), ending="end of data")
 
     @property
     def current(self) -> tuple[IncidentKind | None, int]:

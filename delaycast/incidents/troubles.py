@@ -58,13 +58,7 @@ class Troubles:
         return self._troubles[row]
 
     def take(
-        self,
-        batch: Batch,
-        turns: list[Turn],
-        stirring: Bools,
-        paces: NDArray[Pace],
-        tallies: NDArray[Tally],
-        usual: Floats,
+        self, batch: Batch, turns: list[Turn], stirring: Bools, paces: NDArray[Pace], tallies: NDArray[Tally]
     ) -> list[Episode]:
         runs, rows, run = batch.runs, batch.rows, batch.run
         was_stirring = runs.previous(stirring, self.states["stirring"][runs.rows])
@@ -92,10 +86,10 @@ class Troubles:
             trouble, pace, tally = self._of(row), paces[row], tallies[row]
             for place in [*places[first:end].tolist(), stop]:
                 while (due := start + self._reaches(batch.replies[start:stop], trouble.deadline)) < place:
-                    told += self._visit(trouble, batch, due, [], bool(stirring[due]), pace, tally, usual)
+                    told += self._visit(trouble, batch, due, [], bool(stirring[due]), pace, tally)
                 if place < stop:
                     own = turns_at.get(place, [])
-                    told += self._visit(trouble, batch, place, own, bool(stirring[place]), pace, tally, usual)
+                    told += self._visit(trouble, batch, place, own, bool(stirring[place]), pace, tally)
             self._note(row, trouble)
         return told
 
@@ -105,14 +99,7 @@ class Troubles:
 
     @staticmethod
     def _visit(
-        trouble: Trouble,
-        batch: Batch,
-        place: int,
-        turns: list[Turn],
-        stirring: bool,
-        pace: Pace,
-        tally: Tally,
-        usual: Floats,
+        trouble: Trouble, batch: Batch, place: int, turns: list[Turn], stirring: bool, pace: Pace, tally: Tally
     ) -> list[Episode]:
         now, run = Mark(*batch.after[place].tolist()), int(batch.run[place])
         hold, down, flap, slow_flap = pace.item()[:4]
@@ -131,7 +118,7 @@ class Troubles:
             (trouble.begin if turn.on else trouble.end)(turn.name, turn.onset)
         if trouble.open:
             if not trouble.figures or (trouble.has_been(_SLOWNESS) and not was_slow):
-                trouble.figures |= dict(zip(("usual", "usual_jitter"), usual[place].tolist(), strict=True))
+                trouble.figures |= dict(zip(("usual", "usual_jitter"), batch.usual[place].tolist(), strict=True))
             trouble.figures |= {"outcome": int(batch.outcomes[place]), "threshold": float(tally["threshold"])}
         return [episode] if (episode := trouble.tell(now)) else []
 
@@ -161,6 +148,9 @@ class Troubles:
         found = zip(rows[open_].tolist(), marks[open_].tolist(), strict=True)
         return [self._troubles[row].episode(Mark(*mark)) for row, mark in found]
 
+    def finish(self, row: int, now: Mark) -> list[Episode]:
+        return [self._troubles[row].finish(now)] if self.states["open"][row] else []
+
     def resume(self, episode: Episode, now: Mark, pace: Pace, tally: Tally, usual: Floats) -> list[str]:
         """Returns the conditions that now hold, which are none if the row has meanwhile an episode of its own."""
         trouble = self._of(episode.series)
@@ -171,8 +161,8 @@ class Troubles:
         if episode.kind == "slow" and (episode.jittery or np.isnan(usual[1])):
             names = ["jittery" if episode.jittery else "slow"]
         now = now._replace(time=max(now.time, episode.start))
-        trouble.resume(names, episode, now, int(pace["flap"]))
+        trouble.resume(names, episode, now, int(pace["flap"]), float(tally["interval"]))
         trouble.figures = dict(zip(("usual", "usual_jitter"), usual.tolist(), strict=True))
-        trouble.figures |= {"outcome": episode.outcome or int(tally["outcome"]), "threshold": float(tally["threshold"])}
+        trouble.figures |= {"outcome": int(tally["outcome"]), "threshold": float(tally["threshold"])}
         self._note(episode.series, trouble)
         return names

@@ -5,7 +5,7 @@ import numpy as np
 from delaycast.incidents.batch import Batch
 from delaycast.records import HOUR, Floats, Ints, grown
 
-_RECENT, _LEVELS, _HOURS = 16, 32, 32
+_RECENT, _LEVELS, _HOURS = 16, 11, 32
 _JITTER_OF_SPREAD = 0.5
 """Roughly the jitter of replies whose 95th percentile is one unit above their median."""
 
@@ -24,6 +24,8 @@ class Usual:
         self._levels = np.zeros((0, 2, _LEVELS), np.float32)
         self._noted = np.zeros(0, np.int64)
         self._baseline = np.zeros((0, 2), np.float32)
+        self.wander = np.zeros(0, np.float32)
+        """How far its delay ordinarily strays: from one reply to the next, or from one noted level to another."""
         self.established = np.zeros(0, bool)
         """Whether the baseline rests on enough to count beside a forecast."""
         self._hours = np.zeros((0, _HOURS), np.int32)
@@ -75,12 +77,14 @@ class Usual:
         return np.stack([_medians(rings[:, 0]), jitter], axis=1)
 
     def note(self, rows: Ints, levels: Floats) -> None:
-        """The baseline is the median of the last levels noted, which come to span about a day."""
+        """The baseline is the median of the last levels noted, which come to span more than a day."""
         self._levels[rows, :, self._noted[rows] % _LEVELS] = levels
         self._noted[rows] += 1
-        self._baseline[rows] = _medians(self._levels[rows])
-        self.established[rows] |= self._noted[rows] >= _LEVELS
+        self._baseline[rows] = baseline = _medians(self._levels[rows])
+        deviation = _medians(np.abs(self._levels[rows, 0] - baseline[:, :1]))
+        self.wander[rows] = np.fmax(baseline[:, 1], 2 * deviation)
 
     def accept(self, rows: Ints, levels: Floats) -> None:
         """These are the new levels, in place of all that was noted."""
         self._levels[rows], self._baseline[rows], self.established[rows] = levels[..., None], levels, True
+        self.wander[rows] = levels[:, 1]

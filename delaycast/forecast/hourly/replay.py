@@ -28,8 +28,8 @@ class Replayed(NamedTuple):
     network_shares: Floats
 
 
-def hourly_values(metric: Metric, times: Ints, values: Floats) -> tuple[Ints, Floats]:
-    """The hours that have samples, and each one's median delay or mean rate."""
+def hourly_values(metric: Metric, times: Ints, values: Floats, level: float = 0.5) -> tuple[Ints, Floats]:
+    """The hours that have samples, and each one's mean rate, or its delay's median or other quantile."""
     values = np.asarray(values, float)
     hours, hour_of = np.unique(np.asarray(times, np.int64) // HOUR * HOUR, return_inverse=True)
     known = is_value(values)
@@ -40,7 +40,8 @@ def hourly_values(metric: Metric, times: Ints, values: Floats) -> tuple[Ints, Fl
         found[some] = np.bincount(hour_of, values, len(hours))[some] / counts[some]
     else:
         ordered, ends, sizes = values[np.lexsort((values, hour_of))], counts.cumsum()[some], counts[some]
-        found[some] = (ordered[ends - 1 - sizes // 2] + ordered[ends - (sizes + 1) // 2]) / 2
+        places = ends - sizes + level * (sizes - 1)
+        found[some] = (ordered[np.floor(places).astype(int)] + ordered[np.ceil(places).astype(int)]) / 2
     return hours, found
 
 

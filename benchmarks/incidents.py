@@ -1,0 +1,78 @@
+"""Incidents per host and week in real delay series, by kind, with default settings.
+
+python -m benchmarks.incidents FOLDER... [--plots FOLDER]
+
+Each folder is searched for *.csv and *.csv.gz, whose first two columns are Unix seconds and ms. A row of the table is
+a folder that holds such files.
+"""
+
+import argparse
+import time
+from collections import Counter, defaultdict
+from datetime import UTC
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.tables import print_table
+from delaycast.engine.past_incidents import Judging, episodes_in
+from delaycast.incidents.detector import DEFAULT_HOLD
+from delaycast.readers import Recording
+from delaycast.records import DAY, SECOND
+
+COLOURS = {"down": "#d55e00", "flapping": "#cc79a7", "lossy": "#e69f00", "slow": "#56b4e9"}
+WEEK_SECONDS = 7 * 86_400
+PANELS = 8
+
+
+def load(path):
+    seconds, values = np.genfromtxt(path, delimiter=",", skip_header=1, usecols=(0, 1), unpack=True)
+    times, interval = np.rint(seconds * SECOND).astype(np.int64), float(np.median(np.diff(seconds)))
+    return Recording(times, values, "delay", interval, True, True, None, "CSV", f"{path.parent.name}/{path.name}")
+
+
+def draw(found, path):
+    from matplotlib.figure import Figure
+
+    figure = Figure((18, 1.9 * len(found)), layout="constrained")
+    for axes, (read, episodes) in zip(figure.subplots(len(found), squeeze=False)[:, 0], found, strict=True):
+        days, edge = (read.times - read.times[0]) / DAY, axes.get_xaxis_transform()
+        axes.plot(days, read.values, ".", color="#333333", markersize=1)
+        axes.vlines(days[np.isnan(read.values)], 0, 0.06, "red", linewidth=0.4, transform=edge)
+        for one in episodes:
+            span = (np.array([one.start, one.end]) - read.times[0]) / DAY
+            axes.axvspan(*span, color=COLOURS[one.kind], alpha=0.4, hatch="//" * one.jittery)
+        axes.set(ylim=(0, 1.3 * np.nanpercentile(read.values, 99.7)), xmargin=0.005)
+        axes.set_title(f"{read.name}: {dict(Counter(one.kind for one in episodes))}", loc="left", size=9)
+    figure.savefig(path)
+
+
+def row(title, found):
+    weeks = [len(read.times) * read.interval / WEEK_SECONDS for read, _ in found]
+    kinds = Counter(one.kind for _, episodes in found for one in episodes)
+    median = np.median([len(episodes) / own for (_, episodes), own in zip(found, weeks, strict=True)])
+    rates = (f"{count / sum(weeks):.2f}" for count in (*(kinds[kind] for kind in COLOURS), kinds.total()))
+    return [title, str(len(found)), f"{sum(weeks):.3g}", str(kinds.total()), *rates, f"{median:.2f}"]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folders", nargs="+", type=Path)
+    parser.add_argument("--plots", type=Path, metavar="FOLDER", help="draw each series with its incidents")
+    arguments = parser.parse_args()
+    reads = [load(path) for folder in arguments.folders for path in sorted(folder.rglob("*.csv*"))]
+    began = time.process_time()
+    found = [(read, episodes_in(read, Judging(DEFAULT_HOLD, UTC, "auto"))) for read in reads]
+    print(f"{sum(len(read.times) for read in reads):,} samples in {time.process_time() - began:.1f} s of CPU\n")
+    sources = defaultdict(list)
+    for read, episodes in found:
+        sources[read.name.split("/")[0]].append((read, episodes))
+    header = ["source", "hosts", "weeks", "incidents", *COLOURS, "all", "median host"]
+    print_table(header, [*(row(*source) for source in sources.items()), row("all", found)])
+    for at in range(0, len(found) if arguments.plots else 0, PANELS):
+        arguments.plots.mkdir(parents=True, exist_ok=True)
+        draw(found[at : at + PANELS], arguments.plots / f"{at // PANELS + 1}.png")
+
+
+if __name__ == "__main__":
+    main()
