@@ -10,7 +10,7 @@ from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-from benchmarks import api, capacity, commands, daemon, history, hours, probing, reading, report, weeks
+from benchmarks import api, capacity, commands, daemon, history, hours, outage, probing, reading, report, weeks
 from benchmarks.measure import hardware
 from tests.rig.netns import Namespace
 from tests.rig.tools import REPOSITORY, Unavailable
@@ -28,6 +28,8 @@ BENCHMARKS = {
     "mixed": daemon.mixed,
     "large": daemon.large,
     "largest": daemon.largest,
+    "incidents": outage.cpu,
+    "outage": outage.everything_fails,
     "api": api.run,
     "disk": history.disk,
     "history": history.reading,

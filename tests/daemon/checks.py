@@ -9,8 +9,10 @@ from datetime import datetime
 
 import pytest
 
+from delaycast.records import EVENTS
 from tests.rig.tools import tool
 from tests.rig.waiting import wait_for
+from tests.store.damage import connect
 
 HOST = "127.0.0.1"
 LISTEN = "127.0.0.1:9437"
@@ -28,6 +30,13 @@ def gather(daemon, name, more=10):
     """Wait until the series has had this many more samples."""
     goal = count(daemon, name) + more
     wait_for(lambda: count(daemon, name) >= goal, 120, every=0.5)
+
+
+def events(daemon, target, *names):
+    """Those of the target's stored events that have these names, oldest first."""
+    query = "SELECT event FROM events JOIN series ON id = series WHERE target = ? ORDER BY events.rowid"
+    with connect(daemon.state) as db:
+        return [EVENTS[event] for (event,) in db.execute(query, (target,)) if EVENTS[event] in names]
 
 
 def briefly(daemon, *arguments):

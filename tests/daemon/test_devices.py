@@ -7,7 +7,7 @@ import pytest
 from delaycast.series import TRAFFIC, Series
 from delaycast.store import catalog
 from delaycast.store.opening import open_store
-from tests.daemon.checks import LISTEN, gather, metric
+from tests.daemon.checks import LISTEN, events, gather, metric
 from tests.rig.daemon import influx_table
 from tests.rig.switch import Port, Switch
 
@@ -69,7 +69,7 @@ def test_a_reloaded_speed_reaches_every_output(daemon, veth, influxd, wait_for):
     gather(daemon, f"{veth.name} in", 1)
     daemon.configure(traffic=traffic | {"speed": {veth.name: {"in": "4Mbit/s"}}, "threshold": "1Mbit/s"}, **tables)
     daemon.reload()
-    wait_for(lambda: "over its threshold of 1.00 Mbit/s" in daemon.log, 60)
+    wait_for(lambda: events(daemon, veth.name, "threshold"), 60)
     wait_for(lambda: [way["speed"] for way in daemon.json("traffic", veth.name)["directions"].values()] == [4e6, 1e10])
     assert metric("delaycast_traffic_speed_bytes_per_second") == (4e6 + 1e10) / 8
     assert "of 4.00 Mbit/s" in " ".join(daemon.output("traffic", veth.name).split())

@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pytest
 
-from tests.daemon.checks import assert_as_answered, becomes, delivered, gather, seconds, stored
+from tests.daemon.checks import assert_as_answered, becomes, delivered, events, gather, seconds, stored
 from tests.rig.daemon import Daemon, influx_table
 from tests.rig.installed import from_wheel
 
@@ -193,9 +193,9 @@ def test_a_threshold_event_follows_the_forecast(daemon, responder, wait_for):
     daemon.configure(ping={"interval": "200ms", "threshold": "100ms"})
     daemon.start(host)
     gather(daemon, host, 20)
-    assert "its threshold" not in daemon.log
+    assert not events(daemon, host, "threshold")
     responder.set(host, [150])
-    wait_for(lambda: "over its threshold of 100 ms" in daemon.log, 60)
+    wait_for(lambda: events(daemon, host, "threshold"), 60)
     responder.set(host, [10])
-    wait_for(lambda: "no longer forecast to cross" in daemon.log, 120)
+    wait_for(lambda: events(daemon, host, "clear"), 120)
     becomes(daemon, host, "ok", "warming")

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import delaycast
-from tests.daemon.checks import LISTEN, assert_as_answered, becomes, faults, gather, metric, seconds
+from tests.daemon.checks import LISTEN, assert_as_answered, becomes, events, faults, gather, metric, seconds
 from tests.rig.daemon import Daemon, influx_table
 from tests.rig.processes import end, spawn
 from tests.rig.snmpd import COUNTERS_64
@@ -94,12 +94,12 @@ def test_dead_hosts_and_icmp_errors_are_losses_and_touch_no_other_host(daemon, r
         assert {row["lost"] for row in daemon.export(host)} == {"1"}
     assert list(daemon.status())[-1] == alive, "the worst come first"
     responder.set(dead, [1])
-    wait_for(lambda: f"{dead} is up again" in daemon.log, 60)
+    wait_for(lambda: events(daemon, dead, "up"), 60)
     gather(daemon, dead, 20)
     daemon.stop()
     assert_as_answered(daemon.export(alive), responder.requests(alive), 1000)
     assert all(row["forecast"] for row in daemon.export(alive)[10:])
-    assert daemon.log.count(f"{dead} is down") == 1
+    assert events(daemon, dead, "down") == ["down"]
 
 
 def test_replies_that_our_own_buffer_dropped_are_unknown_and_not_lost(daemon, responder, wait_for):
@@ -207,7 +207,7 @@ def test_a_recreated_interface_and_a_restarted_agent_give_gaps_and_never_spikes(
         rates = [float(row["actual"]) for row in daemon.export(target) if row["direction"] == "in"]
         assert 0 <= min(rates) <= max(rates) < 3 * 2e6
         assert np.median(rates) == pytest.approx(2e6, rel=0.3)
-    assert daemon.log.count("SNMP device dead") == 1
+    assert daemon.log.count("error: SNMP device dead") == 1
     assert "secret-word" not in daemon.log
     assert not any(b"secret-word" in file.read_bytes() for file in daemon.state.iterdir())
 
@@ -228,7 +228,7 @@ def test_a_32_bit_counter_that_wraps_gives_the_right_rate(daemon, netns, veth, s
     assert int(re.search(rf" {veth.name}: *(\d+)", Path("/proc/thread-self/net/dev").read_text())[1]) > 2**32
     assert [float(row["actual"]) for row in rows] == pytest.approx([5e6] * len(rows), rel=0.3)
     assert np.diff([seconds(row) for row in rows]).max() < 10, "the wrap left no gap"
-    assert f"old/{veth.name} in is forecast to reach" in daemon.log
+    assert events(daemon, f"old/{veth.name}", "threshold")
 
 
 def test_flat_zero_and_lost_series_have_sane_forecasts_and_no_standing_anomaly(daemon, responder, veth):
@@ -243,7 +243,7 @@ def test_flat_zero_and_lost_series_have_sane_forecasts_and_no_standing_anomaly(d
     assert idle["state"] == "ok"
     assert 0 <= idle["lower"] <= idle["forecast"] <= idle["upper"] < 1
     assert (status[dead]["state"], status[dead]["forecast"]) == ("down", None)
-    assert veth.name not in "".join(line for line in daemon.log.splitlines() if "warning" in line)
+    assert not events(daemon, veth.name, "departure", "shift", "threshold")
     assert "error" not in daemon.log
 
 
@@ -252,19 +252,15 @@ def test_a_short_outage_gives_the_events_of_the_python_api_and_is_counted(daemon
     responder.set(host := responder.address(1), [10] * 20 + [None] * losses + [10] * 5000)
     daemon.configure(ping={"interval": "100ms", "timeout": timeout, "hosts": [host]}, http={"listen": LISTEN})
     daemon.start()
-    wait_for(lambda: "is up again" in daemon.log, 60)
+    wait_for(lambda: events(daemon, host, "up"), 60)
     gather(daemon, host)
     assert metric("delaycast_delay_lost_total") == losses
     replies = metric("delaycast_delay_sent_total") - losses
     assert 0.009 < metric("delaycast_delay_reply_seconds_total") / replies < 0.1
     daemon.stop()
     forecaster = delaycast.Forecaster("delay")
-    events = [event.name for row in daemon.export() for event in forecaster.update(float(row["actual"] or "nan"))]
-    assert (
-        re.findall(r" is (down|up)", daemon.log)
-        == [name for name in events if name in ("down", "up")]
-        == ["down", "up"]
-    )
+    raised = [event.name for row in daemon.export() for event in forecaster.update(float(row["actual"] or "nan"))]
+    assert events(daemon, host, "down", "up") == [name for name in raised if name in ("down", "up")] == ["down", "up"]
     assert sum(int(row["outages"]) for row in daemon.export("--rollups", "hourly")) == 1
 
 
@@ -285,7 +281,7 @@ def test_an_uplink_that_is_deleted_is_an_outage_and_no_fault(daemon, netns, wait
     assert (metric("delaycast_delay_up"), faults(daemon)) == (0, "")
     assert daemon.status()["198.19.0.1"]["problem"].startswith(f"source {'address' if bound == 'source' else bound}")
     connect()
-    wait_for(lambda: "is up again" in daemon.log, 60)
+    wait_for(lambda: events(daemon, "198.19.0.1", "up"), 60)
     assert re.fullmatch("0+1{30,}0*", "".join(row["lost"] for row in daemon.export()))
 
 
@@ -300,7 +296,7 @@ def test_a_host_whose_icmp_id_a_firewall_drops_gets_a_new_one_and_sockets_level_
     gather(daemon, hosts[0])
     for host in hosts:
         responder.forget_ids(host)
-        wait_for(lambda host=host: f"{host} is up again" in daemon.log, 60)
+        wait_for(lambda host=host: events(daemon, host, "up"), 60)
     wait_for(
         lambda: len(Path("/proc/thread-self/net", "icmp" if datagram else "raw").read_text().splitlines()[1:]) <= 5
     )

@@ -124,7 +124,7 @@ def test_a_full_disk_is_named_once_and_costs_nothing_when_it_clears(daemon, moun
     assert time.time() - metric("delaycast_delay_sample_timestamp_seconds") < 8, "measuring goes on"
     filler.unlink()
     gather(daemon, HOST)
-    assert daemon.log.count("storing: cannot use the store") == 1
+    assert daemon.log.count("error: storing: cannot use the store") == 1
     assert "the disk is full" in daemon.log
     assert np.diff([seconds(row) for row in daemon.export()]).max() < 2
 

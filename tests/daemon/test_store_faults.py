@@ -15,6 +15,7 @@ from tests.daemon.checks import (
     clock_off_by,
     count,
     delivered,
+    events,
     faults,
     gather,
     healthz,
@@ -69,8 +70,7 @@ def test_what_was_stored_under_a_wrong_clock_expires_in_its_turn_with_its_events
     wait_for(lambda: daemon.status()[dead]["state"] == "down")
     assert seconds(daemon.export()[-1]) > time.time() + YEAR
     wait_for(lambda: seconds(daemon.export()[-1]) < time.time(), 150, 2)
-    assert table_rows(daemon, "events") == 0
-    assert "is down" not in daemon.log, "it was down already"
+    assert table_rows(daemon, "events") == 0, "it was down already"
 
 
 def test_an_import_from_the_future_is_refused(daemon):
@@ -247,6 +247,6 @@ def test_a_model_that_is_unfit_or_unsaved_is_rebuilt_and_an_open_down_still_ends
     daemon.start()
     answer = daemon.json("predict", steady)
     assert (answer["source"], answer["warming_up"], answer["samples"] >= before) == ("daemon", False, True)
-    wait_for(lambda: f"{dead} is up again" in daemon.log)
+    wait_for(lambda: events(daemon, dead, "up"))
     gather(daemon, steady)
     assert 19 < float(daemon.export(steady)[before]["forecast"]) < 30
