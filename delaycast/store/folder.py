@@ -1,5 +1,6 @@
 """The state folder: making it, locking it, and keeping room in it for deleting."""
 
+import errno
 import fcntl
 import os
 import struct
@@ -46,17 +47,25 @@ def open_file(path: Path, mode: int = 0o644) -> int:
 
 def replace_file(path: Path, json_text: str, mode: int = 0o644) -> None:
     """All or nothing, even on a full disk: the text is padded, and the old file's space is kept for the next time."""
-    spare, old = path.with_suffix(".spare"), path.with_suffix(".old")
-    with os.fdopen(open_file(spare, mode), "r+b") as file:
-        file.write(json_text.encode().ljust(_JSON_ROOM))
-        file.truncate()
-        os.fsync(file.fileno())
+    spare, old, text = path.with_suffix(".spare"), path.with_suffix(".old"), json_text.encode()
+
+    def fill_spare() -> None:
+        with os.fdopen(open_file(spare, mode), "r+b", buffering=0) as file:
+            if (written := file.write(text.ljust(len(text) + _JSON_ROOM))) < len(text):
+                raise OSError(errno.ENOSPC, f"the disk is too full for {path}")
+            file.truncate(written)
+            os.fsync(file.fileno())
+
+    fill_spare()
     with suppress(OSError):
         old.unlink(missing_ok=True)
         old.hardlink_to(path)
     spare.replace(path)
     with suppress(OSError):
-        old.replace(spare)
+        if old.exists():
+            old.replace(spare)
+        else:
+            fill_spare()
 
 
 def inode(path: Path) -> int | None:
