@@ -1,6 +1,7 @@
 """`delaycast silence`: hold back notifications during maintenance."""
 
 import glob
+from contextlib import suppress
 from datetime import tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -113,16 +114,14 @@ def _known(stores: Stores, folder: Path) -> tuple[list[Series], tzinfo]:
     from delaycast.store.database import Database, StoreError
 
     known, zone = [], None
-    try:
-        with Database(folder) as db:
-            current = status.current(db)
-            known, zone = [*catalog.everything(db), *current.unstored], current.notes.timezone
-    except StoreError:
-        pass  # a silence needs no store
-    if stores.config:
-        config = load(stores.config)
-        known += [Series(DELAY, host.target, "", 0, host.labels, {"address": host.address}) for host in config.hosts]
-        zone = config.timezone
+    # A silence needs neither, so a damaged store or a half-edited config does not stand in its way.
+    with suppress(StoreError), Database(folder) as db:
+        current = status.current(db)
+        known, zone = [*catalog.everything(db), *current.unstored], current.notes.timezone
+    with suppress(UsageError):
+        if config := stores.config and load(stores.config):
+            known += [Series(DELAY, one.target, "", 0, one.labels, {"address": one.address}) for one in config.hosts]
+            zone = config.timezone
     return known, zone_named(zone)
 
 

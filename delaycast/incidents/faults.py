@@ -12,7 +12,7 @@ from delaycast.units import format_age
 
 K = TypeVar("K", bound=Hashable)
 
-_STORING = ("storing", "the writer", "the backlog", "the status file", "saving the models", "upkeep")
+_STORING = ("storing", "the writer", "the backlog", "the status file", "saving the models", "upkeep", "the outbox")
 """The parts that one full or locked store makes fail, the most telling first."""
 _INFLUXDB, _DEVICE = "InfluxDB", "SNMP device "
 _ALSO = " The same goes for "

@@ -123,7 +123,12 @@ def test_reloads_add_change_and_remove_destinations(rig, hooks):
     wait_for(lambda: not rig.faults.current())
 
 
-def test_silences(rig):
+def test_a_url_that_apprise_cannot_use_is_a_fault_before_any_incident(rig):
+    rig.start({"url": "slak://s3cret"})
+    assert wait_for(rig.faults.current)[0].startswith("notifications to slak #1: Apprise cannot use this URL")
+
+
+def test_a_silence_holds_back_openings_but_no_close_and_no_wider_group(rig):
     rig.start("/hook")
     rig.open(told := incident("told", "down", "a"))
     rig.heard("/hook")

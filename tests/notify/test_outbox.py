@@ -10,7 +10,7 @@ STEPS = ["open", "close", "silence", "take", "deliver", "fail", "restart"]
 
 
 def notice(number, end=None):
-    return Notice(0, end, "", {"id": str(number)})
+    return Notice(0, end, "", "info", {"id": str(number)})
 
 
 @given(st.lists(st.tuples(st.sampled_from(STEPS), st.integers(0, 4)), min_size=20, max_size=120), st.booleans())

@@ -22,8 +22,8 @@ NAME = "é <!channel> @everyone *b* [x](http://e.test) <b>&"
 START = 1_799_028_725 * SECOND
 
 
-def message(*names, end=None):
-    members = tuple(Member(Series(DELAY, name, "", 1, {}, {}), "down", START, end) for name in names)
+def message(*names, end=None, closing=None):
+    members = tuple(Member(Series(DELAY, name, "", 1, {}, {}), "down", START, end, closing) for name in names)
     notice = Notice.of(Incident("a", "down", START, end, f"{names[0]} does not answer.", members))
     return compose([notice], "office", ZoneInfo("Europe/Berlin"), START + 45 * SECOND)
 
@@ -39,6 +39,8 @@ def test_a_person_reads_what_since_when_how_long_and_from_where():
     assert closed.title == "Ended: 2 targets were down for 4 min 12 s"
     assert "Began 03:12:05 CET, Mon 4 Jan 2027\nEnded 03:16:17 CET" in closed.body
     assert (opened.severity, closed.severity) == ("failure", "success")
+    removed = message("web", end=START + SECOND, closing="removed")
+    assert (removed.title, removed.severity) == ("Closed: web was down for 1 s", "info")
 
 
 def test_a_webhook_gets_the_incident_with_the_login_and_query_of_its_url(hooks):

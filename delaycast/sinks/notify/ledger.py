@@ -47,7 +47,7 @@ class Ledger:
     def __init__(self, folder: Path, faults: Faults) -> None:
         self._path = folder / FILE_NAME
         self._wanted = self._written = ""
-        self.writer = Worker("saving the outbox of notifications", self._write, faults)
+        self.writer = Worker("the outbox", self._write, faults)
 
     def read(self) -> dict[Owner, Outbox]:
         try:

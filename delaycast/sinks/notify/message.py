@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import tzinfo
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 from delaycast.incidents.incident import Incident
 from delaycast.local_time import format_day, format_length, format_moment, local
@@ -10,6 +10,11 @@ from delaycast.records import SECOND
 from delaycast.text import counted, printable
 from delaycast.units import format_time
 
+Severity: TypeAlias = Literal["success", "info", "warning", "failure"]
+"""Apprise's names, the mildest first."""
+
+_URGENT = {"down", "flapping", "fault"}
+_RECOVERIES = {None, "recovered", "while stopped", "withdrawn"}
 _DIGEST_LINES = 15
 _TITLE_NAME_LENGTH = 60
 
@@ -19,12 +24,21 @@ class Notice(NamedTuple):
 
     start: int
     end: int | None
-    cause: str
+    title: str
+    severity: Severity
     document: dict[str, Any]
 
     @classmethod
     def of(cls, incident: Incident) -> "Notice":
-        return cls(incident.start, incident.end, incident.cause, incident.document())
+        title = _headline(incident)
+        severity: Severity = "failure" if incident.kind in _URGENT else "warning"
+        if incident.end is not None:
+            # A close that is no recovery must not read as one.
+            others = {member.closing for member in incident.members} - _RECOVERIES
+            outcome = "New level" if "new level" in others else "Closed" if others else "Ended"
+            length = f" for {format_length((incident.end - incident.start) / SECOND)}" * (incident.cause != "forecast")
+            title, severity = f"{outcome}: {title}{length}", "info" if others else "success"
+        return cls(incident.start, incident.end, title, severity, incident.document())
 
     @property
     def id(self) -> str:
@@ -37,14 +51,15 @@ class Notice(NamedTuple):
     def abandoned(self, now: int) -> "Notice":
         """Closed, although nobody knows how it ended."""
         summary = f"{self.document['summary']} delaycast lost track of it in a restart; if it goes on, it opens anew."
-        return self._replace(end=now, document=self.document | {"end": format_time(now), "summary": summary})
+        document = self.document | {"end": format_time(now), "summary": summary}
+        return Notice(self.start, now, f"Lost track: {self.title}", "info", document)
 
 
 class Message(NamedTuple):
     document: dict[str, Any]
     title: str
     body: str
-    severity: Literal["info", "success", "warning", "failure"]
+    severity: Severity
 
 
 def compose(notices: Sequence[Notice], probe: str, zone: tzinfo, now: int) -> Message:
@@ -52,15 +67,14 @@ def compose(notices: Sequence[Notice], probe: str, zone: tzinfo, now: int) -> Me
     documents = [notice.document | {"state": notice.state, "probe": probe} for notice in notices]
     if len(notices) == 1:
         (notice,), (document,) = notices, documents
-        title, lines = _headline(notice), [document["summary"], *_times(notice, zone, now)]
+        title, lines = notice.title, [document["summary"], *_times(notice, zone, now)]
     else:
         still_open = sum(notice.end is None for notice in notices)
         title = f"{counted(len(notices), 'incident')}, " + (f"{still_open:,} still open" if still_open else "all over")
         document, lines = _digest(notices, title) | {"probe": probe, "incidents": documents}, _list(notices, zone, now)
     body = "\n".join(map(printable, [*lines, f"Seen from {probe}"]))
-    kinds = {notice.document["kind"] for notice in notices if notice.end is None}
-    urgent = kinds & {"down", "flapping", "fault"}
-    return Message(document, printable(title), body, "failure" if urgent else "warning" if kinds else "success")
+    severity = max((notice.severity for notice in notices), key=get_args(Severity).index)
+    return Message(document, printable(title), body, severity)
 
 
 def trial(probe: str, zone: tzinfo, now: int) -> Message:
@@ -71,19 +85,18 @@ def trial(probe: str, zone: tzinfo, now: int) -> Message:
     return Message(document | {"state": "test", "probe": probe}, "Test from delaycast", body, "info")
 
 
-def _headline(notice: Notice) -> str:
-    kind, targets = notice.document["kind"], notice.document["targets"]
+def _headline(incident: Incident) -> str:
+    """It counts only the members that are of the incident's kind. The summary names the others."""
+    kind, is_open = incident.kind, incident.end is None
+    if kind == "fault":
+        return f"delaycast {'has' if is_open else 'had'} a fault"
+    targets = list({one.series.target for one in incident.members if one.kind == kind}) or incident.targets
     name = targets[0] if len(targets) == 1 else counted(len(targets), "target")
     name = name if len(name) <= _TITLE_NAME_LENGTH else f"{name[:_TITLE_NAME_LENGTH]}..."
-    one, is_open = len(targets) == 1, notice.end is None
-    verb = ("is" if one else "are") if is_open else ("was" if one else "were")
-    if kind == "fault":
-        what = f"delaycast {'has' if is_open else 'had'} a fault"
-    elif kind == "threshold":
-        what = f"{name} {verb} {'forecast to go ' * (notice.cause == 'forecast')}over the threshold"
-    else:
-        what = f"{name} {verb} {'losing packets' if kind == 'lossy' else kind}"
-    return what if notice.end is None else f"Ended: {what} for {format_length((notice.end - notice.start) / SECOND)}"
+    present, past = ("is", "was") if len(targets) == 1 else ("are", "were")
+    threshold = "forecast to pass the threshold" if incident.cause == "forecast" else "over the threshold"
+    state = {"lossy": "losing packets", "threshold": threshold}.get(kind, kind)
+    return f"{name} {present if is_open else past} {state}"
 
 
 def _times(notice: Notice, zone: tzinfo, now: int) -> list[str]:
@@ -100,7 +113,7 @@ def _clock(time: int, zone: tzinfo) -> str:
 def _list(notices: Sequence[Notice], zone: tzinfo, now: int) -> list[str]:
     """What is still open comes first, and then the latest."""
     ranked = sorted(notices, key=lambda notice: (notice.end is not None, -notice.start))
-    lines = [f"{_headline(one)}, from {format_moment(one.start, now, zone)}" for one in ranked[:_DIGEST_LINES]]
+    lines = [f"{one.title}, from {format_moment(one.start, now, zone)}" for one in ranked[:_DIGEST_LINES]]
     if len(ranked) > len(lines):
         lines.append(f"And {len(ranked) - len(lines):,} more, which 'delaycast incidents' lists")
     return [*lines, f"Times are {local(now, zone):%Z}"]
