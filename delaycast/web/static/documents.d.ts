@@ -125,6 +125,7 @@ interface Health extends Record<"version" | "store" | "probe" | "model" | "timez
   max_size: Maybe;
   store_bytes: Maybe;
   last_sample: Time | null;
+  history_end?: Time | null;
   states: Record<string, number>;
   faults: string[];
   problems: { text: string; blocking: boolean; targets: string[] }[];

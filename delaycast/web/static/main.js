@@ -28,15 +28,17 @@ const [main, notices, pulse] = ["main", "#notices", "#pulse"].map(find);
 
 /** @type {View} */
 let view;
-let shown = "";
+let [shown, page] = ["", ""];
 let round = new AbortController();
 let timer = 0;
 let updated = 0;
+let failed = false;
 
 /** @param {unknown} error */
 function tellOf(error) {
   if (error instanceof Refusal) {
     patch(notices, notice("bad", sentence(error.message)));
+    patch(pulse, "");
   } else if (error instanceof Silence) {
     const age = updated ? `What you see is from ${formatMoment(updated, true)}. ` : "";
     patch(notices, notice("bad", "The server does not answer.", `${age}The page goes on trying.`));
@@ -45,6 +47,7 @@ function tellOf(error) {
   } else {
     throw error;
   }
+  failed = true;
 }
 
 /** One round of questions, which ends any that is under way and plans the next. */
@@ -57,10 +60,11 @@ async function refresh() {
   try {
     const health = await ask("health", {}, SECOND);
     document.body.dataset.daemon = health.daemon;
+    if (!failed) patch(notices, ...daemonNotices(health));
     // A busy server is asked less often.
     pause = Math.max(await view.refresh(ask, health), 2 * (performance.now() - began));
     if (signal.aborted) return;
-    updated = serverNow();
+    [updated, failed] = [serverNow(), false];
     patch(notices, ...daemonNotices(health));
     patch(pulse, health.daemon === "running" ? `Live, ${formatClock(updated, true)}` : "Not measuring");
   } catch (error) {
@@ -85,9 +89,9 @@ function navigate() {
       link.ariaCurrent = link.getAttribute("href") === `#/${name}` ? "page" : null;
     }
     if (shown) main.focus({ preventScroll: true });
-    scrollTo(0, 0);
-    shown = wanted;
   }
+  if (wanted !== shown || page !== query.getAll("page").join()) scrollTo(0, 0);
+  [shown, page] = [wanted, query.getAll("page").join()];
   main.ariaBusy = "true";
   refresh();
 }

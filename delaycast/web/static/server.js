@@ -20,6 +20,9 @@ export const serverNow = () => Date.now() + clockOffset;
 /** @param {string} path @param {import("./route.js").Values} values */
 export const apiLink = (path, values) => `api/${path}${queryOf(values)}`;
 
+/** The parameters that name a series. @param {Described} series */
+export const named = ({ target, direction }) => ({ target, direction });
+
 /** @param {string} link @param {AbortSignal} signal @returns {Promise<unknown>} */
 async function fetchAnswer(link, signal) {
   // The page's own address may hold a password, which fetch refuses.
@@ -35,7 +38,7 @@ async function fetchAnswer(link, signal) {
     await new Promise((resolve) => setTimeout(resolve, (Number(response.headers.get("Retry-After")) || 1) * SECOND));
     return fetchAnswer(link, signal);
   }
-  if (!response.ok) throw new Refusal(answer.error);
+  if (!response.ok) throw answer.error ? new Refusal(answer.error) : new Silence();
   if (answer.now) clockOffset = Date.parse(answer.now) - Date.now();
   return answer;
 }
@@ -57,6 +60,17 @@ export const asking = (signal) =>
     signal.throwIfAborted();
     return /** @type {Answers[typeof path]} */ (kept.answer);
   };
+
+/** For `catch`, where a refusal has an answer of its own. @template T @param {(reason: string) => T} answer */
+export const ifRefused = (answer) => (/** @type {unknown} */ error) => {
+  if (error instanceof Refusal) return answer(error.message);
+  throw error;
+};
+
+/** For `catch`, in work on the side: the next round tells of a server that fails. @param {unknown} error */
+export function leaveToNextRound(error) {
+  if (!(error instanceof Refusal || error instanceof Silence || error instanceof DOMException)) throw error;
+}
 
 /** @type {Promise<unknown> | undefined} */
 let plotly;

@@ -24,6 +24,9 @@ export function colour(name, opacity = 1) {
   return `rgba(${[1, 3, 5].map((place) => parseInt(hex.slice(place, place + 2), 16)).join()},${opacity})`;
 }
 
+/** The colour that a series has in a chart of its own target. @param {Direction} direction */
+export const inkOf = (direction) => (direction === "out" ? "series-1" : "series-0");
+
 /** @param {Element} element */
 export const isNarrow = (element) => element.clientWidth < 600;
 
@@ -50,7 +53,7 @@ const keyElement = (key) =>
 /** Draw in an empty element, or bring its earlier drawing up to date. @param {HTMLElement} element @param {Figure} figure */
 export async function drawFigure(element, figure) {
   // Plotly covers the page during a drag, which a new drawing would break off.
-  if (document.querySelector(".dragcover")) return;
+  if (document.querySelector(".dragcover") || !element.isConnected) return;
   if (!element.querySelector(".plot")) {
     element.classList.add("figure");
     const parts = [el("div", { class: "plot", role: "img" }), el("div", { class: "legend" })];

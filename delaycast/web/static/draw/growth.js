@@ -1,7 +1,7 @@
 // A link's busiest hour of each week, and its way to the day on which it is full.
 
 import { formatDay, timeTicks } from "./clock.js";
-import { axis, colour, drawFigure, plotWidth } from "./figure.js";
+import { axis, colour, drawFigure, inkOf, plotWidth } from "./figure.js";
 import { DAY, formatValue } from "./format.js";
 import { label, level, line, trace } from "./marks.js";
 import { rowsOf } from "./points.js";
@@ -13,8 +13,9 @@ const WEEK = 7 * DAY;
 const growing = ([start, low], [end, high]) =>
   Array.from({ length: 21 }, (_, step) => [start + ((end - start) * step) / 20, low * (high / low) ** (step / 20)]);
 
-/** @param {HTMLElement} element @param {Growth} link @param {number} now @param {string} ink */
-export function drawGrowth(element, { weeks, threshold, busiest_hour, full, state }, now, ink) {
+/** @param {HTMLElement} element @param {Growth} link @param {number} now  */
+export function drawGrowth(element, { weeks, threshold, busiest_hour, full, state, direction }, now) {
+  const ink = inkOf(direction);
   const past = rowsOf(weeks).map(({ time, busiest_hour }) => ({
     start: Date.parse(time),
     end: Date.parse(time) + WEEK,

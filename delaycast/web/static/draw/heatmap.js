@@ -1,7 +1,7 @@
 // Each local hour of each day as a cell, which shows what happens at the same time every day.
 
 import { formatDay, formatRange, fromWallClock } from "./clock.js";
-import { axis, colour, drawFigure, isNarrow, plotWidth } from "./figure.js";
+import { axis, colour, drawFigure, inkOf, isNarrow, plotWidth } from "./figure.js";
 import { clamp, formatShare, formatValue, HOUR } from "./format.js";
 import { ascending, quantile } from "./scale.js";
 
@@ -34,8 +34,7 @@ export function drawHeatmap(element, { days, hours, unit, direction, p50, mean, 
   const place = { x: cells.map((cell) => cell.x), y: cells.map((cell) => cell.y) };
   /** @type {Trace} */
   const grid = { type: "heatmap", ...place, showscale: false, xgap: cellWidth > 8 ? 1 : 0, ygap: 1 };
-  const shade = (/** @type {number} */ share) =>
-    colour(direction === "out" ? "series-1" : "series-0", 0.1 + 0.9 * share);
+  const shade = (/** @type {number} */ share) => colour(inkOf(direction), 0.16 + 0.84 * share);
   const lossy = cells.filter((cell) => cell.loss >= SOME_LOSS && cell.loss < MOSTLY_LOST);
   const lost = cells.map((cell) => (cell.loss >= MOSTLY_LOST ? 1 : null));
   const dot = { color: colour("loss"), size: clamp(cellWidth, 3, 6), line: { color: colour("card"), width: 0.75 } };

@@ -1,9 +1,9 @@
 // The API's documents, turned into the stretches of time that a chart draws, and into words for its readout.
 
-import { formatAge, formatBetween, formatCount, formatShare, formatValue, HOUR, SECOND } from "./format.js";
+import { formatAge, formatBetween, formatCount, formatShare, formatValue, SECOND } from "./format.js";
 
 /** @typedef {Omit<ChartPoint, "time"> & { start: number, end: number, value: Maybe }} Point */
-/** @typedef {Band & { start: number, end: number }} Expected */
+/** @typedef {Band & { start: number, end: number, length: number }} Expected */
 
 /** Such as "web" or "eth0 in". @param {{ target: string, direction?: Direction }} series */
 export const titleText = ({ target, direction }) => (direction ? `${target} ${direction}` : target);
@@ -28,6 +28,9 @@ export function pointsOf(columns, unit) {
   });
 }
 
+/** @param {Forecast} forecast */
+export const isHourly = (forecast) => "history_hours" in forecast;
+
 /**
  * The samples' forecasts as far as they go, and then the hours'. They stay apart, since an hour's band is that of its
  * median or mean, and so is not as wide as a single sample's.
@@ -37,11 +40,11 @@ export function expectedOf(forecasts, now) {
   let reached = now;
   return forecasts.map((one) => {
     const length = one.interval_seconds * SECOND;
-    const hourly = length === HOUR && "history_hours" in one;
+
     const from = reached;
     const stretches = one.forecasts.map((entry) => {
-      const start = Date.parse(entry.time) - (hourly ? 0 : length);
-      return { ...entry, start: Math.max(start, from), end: start + length };
+      const start = Date.parse(entry.time) - (isHourly(one) ? 0 : length);
+      return { ...entry, start: Math.max(start, from), end: start + length, length };
     });
     const coming = stretches.filter((stretch) => stretch.end > from && stretch.forecast != null);
     reached = coming.at(-1)?.end ?? reached;

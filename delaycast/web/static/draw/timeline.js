@@ -147,6 +147,12 @@ export function drawTimeline(element, timeline) {
     ),
   ];
 
+  if (!series.some((one) => one.points.some((point) => point.value != null || point.loss))) {
+    const middle = (since + Math.max(Math.min(now ?? until, until), since)) / 2;
+    if (middle > since)
+      annotations.push(label("Nothing was measured here", { x: middle, y: 0.6, yref: "paper", xanchor: "center" }));
+  }
+
   const clipped = contents.some((made) => made.clipped);
   return drawFigure(element, {
     label: `${series.map((one) => one.name).join(", ")}: ${formatRange(since, until)}`,

@@ -5,8 +5,22 @@ import { el } from "../draw/dom.js";
 import { counted, formatShare, formatValue, MINUTE, SECOND } from "../draw/format.js";
 import { drawGrowth } from "../draw/growth.js";
 import { patch } from "../patch.js";
-import { serverNow } from "../server.js";
-import { badge, heading, note, paged, reportLink, searchBox, sentence, stacked, table, targetLink } from "./parts.js";
+import { named, serverNow } from "../server.js";
+import {
+  badge,
+  card,
+  figureCard,
+  heading,
+  lastDays,
+  note,
+  paged,
+  reportLink,
+  searchBox,
+  sentence,
+  stacked,
+  table,
+  targetLink,
+} from "./parts.js";
 
 const rate = (/** @type {Maybe} */ value) => formatValue(value, "bit/s");
 const day = (/** @type {Time} */ time) => formatDay(Date.parse(time), true);
@@ -34,26 +48,14 @@ function useOf({ busiest_hour: busiest, speed, threshold }) {
   return stacked(el("span", {}, meter, rate(busiest)), `${formatShare(busiest / speed)} of ${rate(speed)}`);
 }
 
-/** The cards of an interface's view. A host has none. */
-export function growthCard() {
-  const element = el("div", { class: "columns" });
-
-  /** @param {Ask} ask @param {Described[]} own */
-  async function refresh(ask, own) {
-    const asked = own.filter((one) => one.direction);
-    const links = await Promise.all(
-      asked.map(({ target, direction }) => ask("growth", { target, direction }, 5 * MINUTE)),
-    );
-    while (element.children.length < links.length)
-      element.append(el("section", { class: "card" }, el("div"), el("div")));
-    for (const [place, link] of links.entries()) {
-      const [head, figure] = /** @type {HTMLElement[]} */ ([...element.children[place].children]);
-      patch(head, heading(`Growth ${link.direction}`, growthOf(link)), outlookOf(link));
-      figure.hidden = link.weeks.time.length < 2;
-      if (!figure.hidden) drawGrowth(figure, link, serverNow(), `series-${place}`);
-    }
+/** The cards of an interface's view. A host has none. @param {Element} parent @param {Ask} ask @param {Described[]} own */
+export async function drawGrowthCards(parent, ask, own) {
+  const asked = own.filter((one) => one.direction).map((one) => ask("growth", named(one), 5 * MINUTE));
+  for (const [place, link] of (await Promise.all(asked)).entries()) {
+    const head = [heading(`Growth ${link.direction}`, growthOf(link)), outlookOf(link)];
+    const figure = figureCard(parent, place, head, link.weeks.time.length > 1);
+    if (figure) drawGrowth(figure, link, serverNow());
   }
-  return { element, refresh };
 }
 
 /** @returns {View} */
@@ -61,13 +63,13 @@ export function capacityView() {
   const search = searchBox();
   const [top, list] = [el("div", { class: "bar top" }), el("div", { class: "capacity" })];
 
-  /** @param {Ask} ask */
-  async function refresh(ask) {
+  /** @param {Ask} ask @param {Health} health */
+  async function refresh(ask, health) {
     const pattern = search.follow();
     const { targets } = await ask("capacity", { pattern }, MINUTE);
     const told = `${counted(new Set(targets.map((link) => link.target)).size, "interface")}, soonest full first`;
     const title = el("div", {}, el("h1", {}, "Capacity"), el("span", { class: "muted" }, told));
-    patch(top, title, targets.length > 0 && reportLink({ pattern, since: "30d" }));
+    patch(top, title, targets.length > 0 && reportLink({ pattern, ...lastDays(30, health) }));
     const { items, pager } = paged(targets);
     const rows = items.map((link) => [
       targetLink(link),
@@ -92,5 +94,5 @@ export function capacityView() {
     return 10 * SECOND;
   }
   const tools = el("div", { class: "bar tools" }, search.input);
-  return { title: "Capacity", parts: [top, el("section", { class: "card" }, tools, list)], refresh };
+  return { title: "Capacity", parts: [top, card(tools, list)], refresh };
 }

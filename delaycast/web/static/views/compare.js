@@ -3,7 +3,7 @@
 import { el } from "../draw/dom.js";
 import { patch } from "../patch.js";
 import { go, linkWith, route } from "../route.js";
-import { asking } from "../server.js";
+import { asking, leaveToNextRound } from "../server.js";
 
 const MOST_OTHERS = 7;
 const MOST_OFFERED = 20;
@@ -39,16 +39,14 @@ export function compareControls() {
     go({ with: [...chosenTargets().slice(1), name] });
   }
 
-  // The view's own rounds tell of a server that fails.
-  const quietly = (/** @type {Promise<unknown>} */ work) => work.catch(() => {});
-  input.onfocus = () => quietly(offer());
+  input.onfocus = () => offer().catch(leaveToNextRound);
   input.oninput = (event) => {
     input.setCustomValidity("");
     const picked = !(event instanceof InputEvent) || event.inputType === "insertReplacementText";
-    quietly(picked && input.value ? add() : offer());
+    (picked && input.value ? add() : offer()).catch(leaveToNextRound);
   };
   input.onkeydown = (event) => {
-    if (event.key === "Enter" && input.value.trim()) quietly(add());
+    if (event.key === "Enter" && input.value.trim()) add().catch(leaveToNextRound);
   };
 
   function follow() {

@@ -1,21 +1,8 @@
-// The tables under a target's chart: the range's figures, the forecast, and how good forecasts have been.
+// The figures of the range on screen.
 
-import { formatMoment } from "../draw/clock.js";
-import {
-  DAY,
-  formatAge,
-  formatBetween,
-  formatCount,
-  formatShare,
-  formatSize,
-  formatValue,
-  HOUR,
-  MINUTE,
-  SECOND,
-} from "../draw/format.js";
-import { expectedOf } from "../draw/points.js";
-import { serverNow } from "../server.js";
-import { note, sentence, stacked, table } from "./parts.js";
+import { formatAge, formatCount, formatShare, formatSize, formatValue, SECOND } from "../draw/format.js";
+import { titleText } from "../draw/points.js";
+import { card, heading, table } from "./parts.js";
 
 /** @typedef {[string, (figures: Figures) => string]} Line */
 
@@ -50,102 +37,25 @@ const OF_LINKS = [
   ["Not measured", (one) => formatShare(one.unmeasured)],
 ];
 
-/** @param {Figures[]} all */
-export function figuresTables(all) {
+/**
+ * In the order of the series.
+ * @param {Ask} ask @param {Described[]} series @param {import("../route.js").Values} asked @param {number} maxAge
+ */
+export async function figuresOf(ask, series, asked, maxAge) {
+  const { targets, interfaces } = await ask("figures", asked, maxAge);
+  return series.flatMap((one) => [...targets, ...interfaces].filter((other) => titleText(other) === titleText(one)));
+}
+
+/** One for the hosts and one for the interfaces. @param {Figures[]} all @param {string} range */
+export function figuresCards(all, range) {
   const several = new Set(all.map((one) => one.target)).size > 1;
-  const tables = [OF_HOSTS, OF_LINKS].flatMap((lines) => {
+  return [OF_HOSTS, OF_LINKS].map((lines) => {
     const some = all.filter((one) => Boolean(one.direction) === (lines === OF_LINKS));
-    const headings = some.map((one) => [several && one.target, one.direction].filter(Boolean).join(" "));
-    return some.length
-      ? [
-          table(
-            ["", ...headings],
-            lines.map(([name, cell]) => [name, ...some.map(cell)]),
-          ),
-        ]
-      : [];
+    if (!some.length) return null;
+    const headings = some.map((one) => (several ? titleText(one) : (one.direction ?? "")));
+    const rows = lines.map(([name, cell]) => [name, ...some.map(cell)]);
+    const made = card(heading("In this range", range), table(["", ...headings], rows));
+    made.classList.toggle("whole-row", some.length > 2);
+    return made;
   });
-  return tables.length ? tables : [note("Nothing was measured.")];
-}
-
-/** The forecasts of hours, and of more than a day of them. @param {Forecast[]} made */
-function byReach(made) {
-  const [day, week] = made.filter((one) => one.interval_seconds === 3600 && "history_hours" in one);
-  return { day: /** @type {Forecast | undefined} */ (day), week: /** @type {Forecast | undefined} */ (week) };
-}
-
-/** @param {Described[]} own @param {Forecast[][]} made For each series. */
-export function forecastTable(own, made) {
-  const [{ unit }, now] = [own[0], serverNow()];
-  const cell = (/** @type {Band | undefined} */ band) =>
-    band && stacked(formatValue(band.forecast, unit), formatBetween(band.lower, band.upper, unit));
-  const expected = own.map((_, place) => expectedOf(made[place], now).flat());
-  const leads = Object.entries({
-    "In 10 seconds": 10 * SECOND,
-    "In a minute": MINUTE,
-    "In an hour": HOUR,
-    "In 6 hours": 6 * HOUR,
-    "In a day": DAY - HOUR,
-  });
-  const rows = leads
-    .filter(([, lead]) =>
-      lead >= HOUR ? unit === "ms" || lead !== 6 * HOUR : made[0].some((one) => one.interval_seconds * SECOND <= lead),
-    )
-    .map(([name, lead]) => [
-      name,
-      ...expected.map((all) => cell(all.find((one) => one.end > now + lead && one.start <= now + lead))),
-    ]);
-  for (const [name, reach] of /** @type {const} */ ([
-    ["Day's peak", "day"],
-    ["Week's peak", "week"],
-  ])) {
-    const peaks = own.map((_, place) => byReach(made[place])[reach]?.peak);
-    const when = peaks.map((peak) => peak && formatMoment(Date.parse(peak.time)));
-    rows.push([name, ...peaks.map((peak, place) => peak && stacked(cell(peak), when[place]))]);
-  }
-  const known = rows.filter((row) => row.slice(1).some(Boolean));
-  const { day } = byReach(made[0]);
-  const reason = made[0].find((one) => one.reason)?.reason;
-  const rough =
-    day?.warming_up && `The hourly forecast rests on only ${day.history_hours} h of history, so it is rough.`;
-  const told = [
-    known.length && `Below each is its 90% interval${day?.peak ? ", and below a peak its likeliest hour" : ""}.`,
-    reason ? sentence(reason) : rough,
-  ];
-  return [
-    known.length > 0 && table(["", ...own.map((one) => one.direction ?? "")], known),
-    note(told.filter(Boolean).join(" ") || "There is no forecast for now."),
-  ];
-}
-
-/** @param {Described[]} own @param {Forecast[][]} made @param {Chart[]} charts */
-export function qualityTable(own, made, charts) {
-  const rows = own.flatMap(({ direction, unit }, place) => {
-    const { day, week } = byReach(made[place]);
-    const scores = Object.entries({
-      "Next sample": charts[place].error,
-      "Day ahead": day?.error,
-      "Week ahead": week?.error,
-    });
-    return scores.flatMap(([name, score]) => {
-      if (!score?.scored || score.mae == null) return [];
-      const ratio = score.naive_mae ? score.mae / score.naive_mae : 1;
-      const change = Math.round(100 * Math.abs(ratio - 1));
-      const verdict = change ? `${change}% ${ratio < 1 ? "better" : "worse"}` : "level";
-      const title = stacked(direction ? `${name}, ${direction}` : name, `${formatCount(score.scored)} scored`);
-      return [
-        [
-          title,
-          stacked(formatValue(score.mae, unit), verdict),
-          formatValue(score.naive_mae, unit),
-          formatShare(score.coverage),
-        ],
-      ];
-    });
-  });
-  if (!rows.length) return [note("No forecast has been scored in this range.")];
-  return [
-    table(["", "Mean error", "Naive", "In band"], rows),
-    note("Naive repeats the last sample, or the same hour of an earlier day. The band should hold 90%."),
-  ];
 }

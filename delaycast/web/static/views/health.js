@@ -5,7 +5,7 @@ import { el } from "../draw/dom.js";
 import { formatAge, formatCount, formatShare, formatSize, SECOND } from "../draw/format.js";
 import { patch } from "../patch.js";
 import { linkTo } from "../route.js";
-import { badge, heading, note, notice, sentence, stacked, table, targetLink, tile } from "./parts.js";
+import { badge, card, heading, note, notice, sentence, stacked, table, targetLink, tile } from "./parts.js";
 
 const MOST_TARGETS = 20;
 /** The name and meaning of each count in the daemon's health record. */
@@ -115,7 +115,7 @@ export function healthView() {
       ["Time zone of forecasts", health.timezone],
       ["Samples are kept for", health.retention_seconds ? formatAge(health.retention_seconds * SECOND) : null],
     ].filter(([, value]) => value);
-    const card = (/** @type {Node[]} */ ...parts) => el("section", { class: "card" }, ...parts);
+
     const uncounted = note(running ? "The first counts come within 10 seconds." : "Only a running daemon counts.");
     patch(
       whole,

@@ -2,14 +2,14 @@
 
 import { formatMoment, formatRange } from "../draw/clock.js";
 import { el } from "../draw/dom.js";
-import { counted, formatAge, formatCount, MINUTE, SECOND } from "../draw/format.js";
+import { counted, DAY, formatAge, formatCount, MINUTE, SECOND } from "../draw/format.js";
 import { patch } from "../patch.js";
 import { linkWith, route } from "../route.js";
 import { serverNow } from "../server.js";
-import { badge, choice, note, paged, reportLink, searchBox, targetLink } from "./parts.js";
+import { badge, card, choice, lastDays, note, paged, reportLink, searchBox, targetLink } from "./parts.js";
 import { fixedRange, LONGEST, spanText } from "./range.js";
 
-const RANGES = ["24h", "7d", "30d", "400d"];
+const DAYS = [1, 7, 30, 400];
 const MOST_TARGETS = 8;
 
 /** Open ones first, and then the newest. @param {Incident[]} incidents */
@@ -50,17 +50,18 @@ export function incidentsView() {
     el("div"),
   ];
 
-  /** @param {Ask} ask */
-  async function refresh(ask) {
+  /** @param {Ask} ask @param {Health} health */
+  async function refresh(ask, health) {
     const { query } = route();
-    const [range, kind] = [query.get("range") ?? "7d", query.get("kind")];
-    const asked = { pattern: search.follow(), since: range };
-    patch(ranges, ...RANGES.map((one) => choice(one, linkWith({ range: one, page: null }), one === range)));
+    const [days, kind] = [DAYS.find((one) => String(one) === query.get("days")) ?? 7, query.get("kind")];
+    const asked = { pattern: search.follow(), ...lastDays(days, health) };
+    const range = `in the last ${days > 1 ? `${days} days` : "24 hours"}${asked.until ? " of the history" : ""}`;
+    patch(ranges, ...DAYS.map((one) => choice(spanText(one * DAY), linkWith({ days: one, page: null }), one === days)));
     const { incidents, total } = await ask("incidents", asked, 2 * SECOND);
 
     const open = incidents.filter((one) => !one.end).length;
     const cut = total > incidents.length ? ` · the newest ${formatCount(incidents.length)} are listed` : "";
-    const told = `${counted(total, "incident")} in the last ${range} · ${formatCount(open)} open${cut}`;
+    const told = `${counted(total, "incident")} ${range} · ${formatCount(open)} open${cut}`;
     patch(top, el("div", {}, el("h1", {}, "Incidents"), el("span", { class: "muted" }, told)), reportLink(asked));
     const ofKind = (/** @type {string} */ wanted) => incidents.filter((one) => one.kind === wanted);
     const chips = [...new Set(incidents.map((one) => one.kind))]
@@ -77,11 +78,11 @@ export function incidentsView() {
     const others = (kind || asked.pattern) && el("a", { href: linkWith({ kind: null, q: null }) }, "Show all");
     patch(
       list,
-      items.length ? incidentList(items) : note(`No incidents in the last ${range}${others ? " match" : ""}. `, others),
+      items.length ? incidentList(items) : note(`No incidents ${range}${others ? " match" : ""}. `, others),
       pager,
     );
     return 5 * SECOND;
   }
   const tools = el("div", { class: "bar tools" }, search.input, ranges, kinds);
-  return { title: "Incidents", parts: [top, el("section", { class: "card" }, tools, list)], refresh };
+  return { title: "Incidents", parts: [top, card(tools, list)], refresh };
 }

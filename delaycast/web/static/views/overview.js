@@ -1,23 +1,33 @@
 // Open incidents, and then every series, worst first.
 
 import { el } from "../draw/dom.js";
-import { counted, formatAge, formatBetween, formatCount, formatShare, formatValue, SECOND } from "../draw/format.js";
+import { counted, formatAge, formatCount, formatShare, formatValue, SECOND } from "../draw/format.js";
 import { pointsOf, rowsOf } from "../draw/points.js";
 import { patch } from "../patch.js";
 import { go, linkTo, linkWith, route } from "../route.js";
-import { serverNow } from "../server.js";
+import { leaveToNextRound, serverNow } from "../server.js";
 import { incidentList } from "./incidents.js";
-import { badge, choice, heading, note, paged, reportLink, searchBox, stacked, targetLink, toneOf } from "./parts.js";
+import {
+  badge,
+  card,
+  choice,
+  heading,
+  lastDays,
+  note,
+  paged,
+  reportLink,
+  searchBox,
+  stacked,
+  targetLink,
+} from "./parts.js";
 import { fetchSparklines, sparkline } from "./sparkline.js";
+import { isMeasured, labelTexts, presentOf } from "./standing.js";
 
 /** @typedef {Omit<Standing, "labels"> & { labels: Labels }} Row */
 
 const MOST_INCIDENTS = 5;
 const MOST_OF_A_GROUP = 10;
 const MOST_LABELS = 500;
-
-/** @param {Labels} labels */
-export const labelTexts = (labels) => Object.entries(labels).map(([name, value]) => `${name}=${value}`);
 
 /** In the order in which each key first comes, which here is worst first. @param {Row[]} rows @param {(row: Row) => string} keyOf */
 function grouped(rows, keyOf) {
@@ -34,16 +44,11 @@ const stateCounts = (rows) =>
 /** @param {Row} row @param {Sparkline | undefined} small */
 function seriesRow(row, small) {
   const unit = row.direction ? "bit/s" : "ms";
-  const show = (/** @type {Maybe} */ value) => formatValue(value, unit);
-  const measured = toneOf(row.state) !== "idle" || row.state === "warming";
-  const stored = small && pointsOf(small.points, unit).findLast((point) => point.value != null)?.value;
-  const value = row.state === "down" ? null : (row.recent ?? row.actual);
-  const use = row.speed && value != null ? `${formatShare(value / row.speed)} of its speed` : null;
+  const { latest, against, forecast, band } = presentOf(row);
+  const stored =
+    small && !isMeasured(row) ? pointsOf(small.points, unit).findLast((point) => point.value != null) : null;
   const since = row.since && row.state !== "ok" && `for ${formatAge(serverNow() - Date.parse(row.since))}`;
-  const latest = measured
-    ? stacked(show(value), use ?? (row.usual != null && `usually ${show(row.usual)}`))
-    : stacked(show(stored), stored != null && "last stored");
-  const band = row.forecast != null && formatBetween(row.lower, row.upper, unit);
+  const [loss, jitter] = isMeasured(row) && !row.direction ? [row.loss, row.jitter] : [];
   return el(
     "tr",
     { "data-id": row.id },
@@ -54,10 +59,14 @@ function seriesRow(row, small) {
       stacked(badge(row.state), [since, row.silenced_until && "silenced"].filter(Boolean).join(", ")),
     ),
     el("td", { class: "small-chart" }, small && sparkline(small, unit)),
-    el("td", { class: "number" }, latest),
-    el("td", { class: `number wide ${row.loss ? "" : "muted"}` }, formatShare(row.loss)),
-    el("td", { class: "number wide wider" }, show(row.direction ? null : row.jitter)),
-    el("td", { class: "number forecast" }, stacked(show(row.forecast), band)),
+    el(
+      "td",
+      { class: "number" },
+      stored ? stacked(formatValue(stored.value, unit), "last stored") : stacked(latest, against),
+    ),
+    el("td", { class: `number wide ${loss ? "" : "muted"}` }, formatShare(loss)),
+    el("td", { class: "number wide wider" }, formatValue(jitter, unit)),
+    el("td", { class: "number forecast" }, stacked(forecast, band)),
   );
 }
 
@@ -120,11 +129,7 @@ export function overviewView() {
     menu("label", "Filter by label", "Any label"),
     menu("group", "Group by label", "No groups"),
   ];
-  const [top, open, states] = [
-    el("div", { class: "bar top" }),
-    el("section", { class: "card" }),
-    el("div", { class: "chips" }),
-  ];
+  const [top, open, states] = [el("div", { class: "bar top" }), card(), el("div", { class: "chips" })];
   const list = el("div");
   const tools = el("div", { class: "bar tools" }, search.input, labelMenu.select, groupMenu.select, states);
   const [labels, labelNames] = [new Set(), new Set()];
@@ -154,7 +159,7 @@ export function overviewView() {
     const calm = rows.length && !incidents.length && health.daemon === "running" && "no open incidents";
     const told = [hosts && counted(hosts, "host"), links && counted(links, "interface"), calm].filter(Boolean);
     const title = el("div", {}, el("h1", {}, "Overview"), el("span", { class: "muted" }, told.join(" · ")));
-    patch(top, title, rows.length > 0 && reportLink({ ...asked, since: "7d" }));
+    patch(top, title, rows.length > 0 && reportLink({ ...asked, ...lastDays(7, health) }));
     const more = incidents.length > MOST_INCIDENTS && el("a", { href: linkTo("incidents") }, "Show all");
     patch(open, heading(counted(incidents.length, "open incident")), incidentList(incidents, MOST_INCIDENTS), more);
     open.hidden = !incidents.length;
@@ -179,12 +184,12 @@ export function overviewView() {
     const drawSmalls = async () => (await fetchSparklines(ask, list, smalls, pause)) && draw();
     window.onscroll = () => {
       clearTimeout(scrolling);
-      // The next round tells of any failure.
-      scrolling = setTimeout(() => list.isConnected && drawSmalls().catch(() => {}), 80);
+
+      scrolling = setTimeout(() => list.isConnected && drawSmalls().catch(leaveToNextRound), 80);
     };
     draw();
     await drawSmalls();
     return pause;
   }
-  return { title: "Overview", parts: [top, open, el("section", { class: "card" }, tools, list)], refresh };
+  return { title: "Overview", parts: [top, open, card(tools, list)], refresh };
 }

@@ -2,7 +2,8 @@
 
 import { zoneName } from "../draw/clock.js";
 import { el } from "../draw/dom.js";
-import { formatCount } from "../draw/format.js";
+import { DAY, formatCount, SECOND } from "../draw/format.js";
+import { patch } from "../patch.js";
 import { go, linkTo, linkWith, route } from "../route.js";
 import { apiLink } from "../server.js";
 
@@ -46,6 +47,21 @@ export const notice = (tone, headline, ...more) =>
 /** @param {Child[]} children */
 export const note = (...children) => el("p", { class: "muted" }, ...children);
 
+/** @param {Child[]} children */
+export const card = (...children) => el("section", { class: "card" }, ...children);
+
+/**
+ * Fill the card at `place`, adding it if need be, and give the element for its chart if it is to have one.
+ * @param {Element} parent @param {number} place @param {Child[]} head @param {boolean} charted
+ */
+export function figureCard(parent, place, head, charted) {
+  if (!parent.children[place]) parent.append(card(el("div"), el("div")));
+  const [above, figure] = /** @type {HTMLElement[]} */ ([...parent.children[place].children]);
+  patch(above, ...head);
+  figure.hidden = !charted;
+  return charted && figure;
+}
+
 /** @param {string} text @param {string} [aside] */
 export const heading = (text, aside) => el("h2", {}, text, aside && el("small", {}, aside));
 
@@ -65,6 +81,16 @@ export const reportLink = (values) =>
     { class: "button", href: apiLink("report", { ...values, timezone: zoneName() }), download: true },
     "Download report",
   );
+
+/**
+ * The parameters for so many days up to now or, where nothing has been stored for half as long, up to the last of it.
+ * @param {number} days @param {Health} health
+ */
+export function lastDays(days, { now, history_end, last_sample, daemon }) {
+  const end = Date.parse(history_end ?? last_sample ?? now);
+  if (daemon === "running" || Date.parse(now) - end < (days * DAY) / 2) return { since: `${days}d` };
+  return { since: new Date(end - days * DAY).toISOString(), until: new Date(end + SECOND).toISOString() };
+}
 
 /** A link that is one of a set, such as a range. @param {Child} text @param {string} href @param {boolean} chosen */
 export const choice = (text, href, chosen) => el("a", { href, "aria-current": chosen && "true" }, text);

@@ -25,7 +25,8 @@ const RANGES = ["1m", "10m", "1h", "6h", "24h", "3d", "7d", "30d", "400d"];
  * @property {number} since
  * @property {number} until The chart's right edge, which may lie in the future.
  * @property {number} end Where the history that is shown ends.
- * @property {number} [span] How much history is shown, if the range moves with the clock or with the history's end.
+ * @property {number} [span] How much history is shown, if the range is counted back from the latest.
+ * @property {boolean} [moving] Whether it moves with the clock.
  */
 
 /** @param {string | null} text */
@@ -56,12 +57,12 @@ export function rangeOf({ now, first, last, live, usual, reach }) {
   const { query } = route();
   const [since, until] = ["since", "until"].map((name) => Date.parse(query.get(name) ?? ""));
   if (since < until) return { since: Math.max(since, until - LONGEST), until, end: Math.min(until, now) };
-  const covering = RANGES.map(parseSpan).find((span) => span >= last - first) ?? usual;
+  const covering = MINUTE * 2 ** Math.ceil(Math.log2((last - first + SECOND) / MINUTE));
   const span = clamp(parseSpan(query.get("range")) || Math.min(covering, usual), MINUTE, LONGEST);
   // History that ended long ago is shown up to its end, and not as an empty chart.
   const end = live || now - last < span / 2 ? now : last + SECOND;
   const ahead = end < now ? 0 : Math.min(span < DAY ? span / 3 : span < 7 * DAY ? DAY : span, reach);
-  return { since: end - span, until: end + ahead, end, span };
+  return { since: end - span, until: end + ahead, end, span, moving: end === now };
 }
 
 /** The buttons that change the range. `follow` tells them what there is to show. */

@@ -5,11 +5,33 @@ import { el } from "../draw/dom.js";
 import { counted, DAY, formatAge, formatBetween, formatShare, formatValue, SECOND } from "../draw/format.js";
 import { linkTo } from "../route.js";
 import { serverNow } from "../server.js";
-import { labelTexts } from "./overview.js";
+
 import { badge, meaningOf, notice, sentence, tile, toneOf } from "./parts.js";
 
 /** Whether a daemon is meant to be measuring it. @param {Described} series */
 export const isLive = (series) => series.state !== "imported" && series.state !== "unwatched";
+
+/** Whether its latest figures are about now. @param {{ state: string }} series */
+export const isMeasured = ({ state }) => state === "warming" || (toneOf(state) !== "idle" && state !== "problem");
+
+/** @param {Labels} labels */
+export const labelTexts = (labels) => Object.entries(labels).map(([name, value]) => `${name}=${value}`);
+
+/** Its latest value and its next, in words. @param {Omit<Standing, "labels">} series */
+export function presentOf(series) {
+  const unit = series.direction ? "bit/s" : "ms";
+  const value = series.recent ?? series.actual;
+  const usual = series.usual != null && `usually ${formatValue(series.usual, unit)}`;
+  const none = formatValue(null, unit);
+  if (series.state === "down") return { latest: "no reply", against: series.loss_reason ?? usual, forecast: none };
+  if (!isMeasured(series)) return { latest: none, forecast: none };
+  return {
+    latest: formatValue(value, unit),
+    against: series.speed && value != null ? `${formatShare(value / series.speed)} of its speed` : usual,
+    forecast: formatValue(series.forecast, unit),
+    band: series.forecast != null && formatBetween(series.lower, series.upper, unit),
+  };
+}
 
 /** One for each state, where the two directions of an interface may differ. @param {Described[]} own */
 const byState = (own) => own.filter((one, place) => !place || one.state !== own[0].state);
@@ -52,24 +74,20 @@ export function explanations(own, running) {
 
 /** @param {Described[]} own */
 export function standingTiles(own) {
-  const measured = own.filter((one) => toneOf(one.state) !== "idle" || one.state === "warming");
-  return measured.flatMap((one) => {
-    const show = (/** @type {Maybe} */ value) => formatValue(value, one.unit);
-    const value = one.state === "down" ? null : (one.recent ?? one.actual);
-    const band = one.forecast != null && `90% within ${formatBetween(one.lower, one.upper, one.unit)}`;
-    if (one.direction) {
-      const use = one.speed && value != null ? `${formatShare(value / one.speed)} of its speed` : null;
-      return [tile(`Now ${one.direction}`, show(value), use), tile(`Next ${one.direction}`, show(one.forecast), band)];
-    }
+  return own.filter(isMeasured).flatMap((one) => {
+    const { latest, against, forecast, band } = presentOf(one);
+    const within = band && `90%: ${band}`;
+    if (one.direction)
+      return [tile(`Now ${one.direction}`, latest, against), tile(`Next ${one.direction}`, forecast, within)];
     return [
-      tile("Delay now", show(value), one.usual != null && `usually ${show(one.usual)}`),
+      tile("Delay now", latest, against),
       tile(
         "Loss",
         formatShare(one.loss),
         one.window_seconds ? `in the last ${formatAge(one.window_seconds * SECOND)}` : null,
       ),
-      tile("Jitter", show(one.jitter), "between successive replies"),
-      tile("Next reply", show(one.forecast), band),
+      tile("Jitter", formatValue(one.jitter, "ms"), "from reply to reply"),
+      tile("Next reply", forecast, within),
     ];
   });
 }

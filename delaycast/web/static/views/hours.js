@@ -1,0 +1,27 @@
+// A target's heat maps.
+
+import { zoneName } from "../draw/clock.js";
+import { DAY, HOUR, MINUTE } from "../draw/format.js";
+import { drawHeatmap } from "../draw/heatmap.js";
+import { named } from "../server.js";
+import { figureCard, heading, note } from "./parts.js";
+import { stamp } from "./range.js";
+
+const SHORTEST = 14 * DAY;
+
+/**
+ * They cover the chart's range, and at least the two weeks up to its end.
+ * @param {Element} parent @param {Ask} ask @param {Described[]} own @param {number} since @param {number} end
+ * @param {(since: number, until: number) => void} onChoose
+ */
+export async function drawHeatmapCards(parent, ask, own, since, end, onChoose) {
+  const [from, to] = [Math.min(since, end - SHORTEST), end].map((time) => stamp(Math.ceil(time / HOUR) * HOUR));
+  const asked = { since: from, until: to, timezone: zoneName() };
+  const maps = await Promise.all(own.map((one) => ask("heatmap", { ...named(one), ...asked }, MINUTE)));
+  for (const [place, map] of maps.entries()) {
+    const what = map.direction ? `mean traffic ${map.direction}` : "median delay";
+    const head = [heading("Hour by day", `${what}; click an hour to see it`), !map.days.length && note("Nothing yet.")];
+    const figure = figureCard(parent, place, head, map.days.length > 0);
+    if (figure) drawHeatmap(figure, map, onChoose);
+  }
+}
