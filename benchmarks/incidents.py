@@ -13,14 +13,14 @@ from datetime import UTC
 from pathlib import Path
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from benchmarks.tables import print_table
+from delaycast.cli.plot import INCIDENT_COLOURS as COLOURS
 from delaycast.engine.past_incidents import Judging, episodes_in
-from delaycast.incidents.detector import DEFAULT_HOLD
 from delaycast.readers import Recording
 from delaycast.records import DAY, SECOND
 
-COLOURS = {"down": "#d55e00", "flapping": "#cc79a7", "lossy": "#e69f00", "slow": "#56b4e9"}
 WEEK_SECONDS = 7 * 86_400
 PANELS = 8
 
@@ -32,8 +32,6 @@ def load(path):
 
 
 def draw(found, path):
-    from matplotlib.figure import Figure
-
     figure = Figure((18, 1.9 * len(found)), layout="constrained")
     for axes, (read, episodes) in zip(figure.subplots(len(found), squeeze=False)[:, 0], found, strict=True):
         days, edge = (read.times - read.times[0]) / DAY, axes.get_xaxis_transform()
@@ -62,7 +60,7 @@ def main():
     arguments = parser.parse_args()
     reads = [load(path) for folder in arguments.folders for path in sorted(folder.rglob("*.csv*"))]
     began = time.process_time()
-    found = [(read, episodes_in(read, Judging(DEFAULT_HOLD, UTC, "auto"))) for read in reads]
+    found = [(read, episodes_in(read, Judging(UTC, "auto"))) for read in reads]
     print(f"{sum(len(read.times) for read in reads):,} samples in {time.process_time() - began:.1f} s of CPU\n")
     sources = defaultdict(list)
     for read, episodes in found:

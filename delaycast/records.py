@@ -46,6 +46,9 @@ OUTAGE = 5
 IncidentKind: TypeAlias = Literal["down", "flapping", "lossy", "slow", "threshold", "fault"]
 INCIDENT_KINDS: tuple[IncidentKind, ...] = get_args(IncidentKind)
 
+DEFAULT_HOLD = 30.0
+"""The seconds that a condition lasts before it is an incident."""
+
 LOSS_WINDOW = 300.0
 """The seconds over which a series' recent loss is counted."""
 

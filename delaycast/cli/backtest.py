@@ -3,7 +3,7 @@
 import os
 import sys
 from contextlib import suppress
-from datetime import UTC
+from datetime import UTC, tzinfo
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TextIO
@@ -14,11 +14,13 @@ from delaycast.cli import inputs, terminal
 from delaycast.cli import quantile as bounds
 from delaycast.cli.stores import JsonOption
 from delaycast.errors import DelaycastError, UsageError
-from delaycast.series import LONGEST_DAYS, Model
+from delaycast.series import LONGEST_DAYS, Model, Series
+from delaycast.text import counted
 from delaycast.units import fill_rows, format_times
 
 if TYPE_CHECKING:
     from delaycast.cli.comparison import Replay
+    from delaycast.incidents.incident import Incident
 
 EXAMPLES = [
     "delaycast backtest ping.log",
@@ -31,6 +33,7 @@ _FORECASTS = ("forecast", "lower", "upper", "network", "naive")
 _PEAKS = {"peak": "forecast", "peak_lower": "lower", "peak_upper": "upper"}
 _PICTURES = ("", ".png", ".svg", ".pdf", ".jpg", ".jpeg")
 _SLICE = 20_000
+_LISTED = 10
 
 
 @inputs.with_flags
@@ -55,7 +58,7 @@ def backtest(
     *,
     flags: inputs.Flags,
 ) -> None:
-    """Score the forecasters on a ping log or a CSV file.
+    """Score the forecasters on a ping log or a CSV file, and find its incidents.
 
     Each sample is forecast from the ones before it, as the daemon would have done. Nothing is stored or pinged.
     """
@@ -73,12 +76,19 @@ def backtest(
             (terminal.note if piped else terminal.say)(line)
 
     from delaycast.cli.comparison import Periods, Replay, compare, print_scores
+    from delaycast.engine.past_incidents import Judging, incidents_in
 
     zone = inputs.parse_zone(flags.timezone) or UTC
     if days:
         replay = Replay.run_hourly(model, series.metric, Periods(days, zone), *series.with_archives())
     else:
         replay = Replay.run(model, series.metric, series.times, series.values, level)
+    source, incidents = Path(inputs.source_name(file)).name, []
+    if plot or not piped:
+        judged = Series(
+            series.metric, flags.host or flags.column or source, series.direction or "", series.interval, {}, {}
+        )
+        incidents = incidents_in(series, judged, Judging(zone, model))
     if piped:
         _write_rows(replay, sys.stdout)
     elif out:
@@ -87,18 +97,35 @@ def backtest(
     if plot:
         from delaycast.cli.plot import draw
 
-        draw(series, replay, Path(inputs.source_name(file)).name, zone, plot)
+        draw(series, replay, incidents, source, zone, plot)
     if as_json:
         facts: dict[str, object] = {"input": inputs.summarise(series), "model": model}
         facts |= {"quantile": bounds.score(replay, level)} if level else {}
         hourly = {"days": days, "peak": replay.score_peaks(), "network_share": replay.network_share()} if days else {}
-        terminal.print_json(facts | {"scores": compare(replay), "overall": replay.score()} | hourly)
+        facts |= {"scores": compare(replay), "overall": replay.score()} | hourly
+        terminal.print_json(facts | {"incidents": [one.document() for one in incidents]})
     elif not piped:
         print_scores(series, replay, compare(replay))
         if level:
             bounds.print_score(replay, level)
+        if series.metric.counts_losses and not series.coarse:
+            _print_incidents(incidents, zone)
         if out or plot:
             terminal.say(f"Wrote {' and '.join(str(path) for path in (out, plot) if path)}")
+
+
+def _print_incidents(incidents: "list[Incident]", zone: tzinfo) -> None:
+    from delaycast.cli.incident_log import Log, by_kind
+
+    print()
+    if not incidents:
+        terminal.say("A daemon would have raised no incident.")
+        return
+    Log(zone, [], None, None).entries(incidents[-_LISTED:])
+    more = f" The last {_LISTED} are shown, and --json has all." * (len(incidents) > _LISTED)
+    clock = "UTC" if zone is UTC else "local"
+    raised = f"{counted(len(incidents), 'incident')}: {by_kind(incidents)}"
+    terminal.say(f"A daemon would have raised {raised}. Times are {clock}.{more}")
 
 
 def _check_outputs(file: str, out: Path | None, plot: Path | None) -> None:

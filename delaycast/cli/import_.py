@@ -13,8 +13,9 @@ from delaycast import paths
 from delaycast.cli import inputs, terminal
 from delaycast.cli.stores import ConfigOption, StateDirOption, config_path, own_folder
 from delaycast.errors import DelaycastError, UsageError
+from delaycast.records import DAY
 from delaycast.text import counted
-from delaycast.units import format_duration, format_value, parse_rate
+from delaycast.units import format_duration, format_time, format_value, parse_rate
 
 if TYPE_CHECKING:
     from delaycast.daemon.seeding import Plan
@@ -44,7 +45,8 @@ def import_(
 ) -> None:
     """Seed a target's history and models from a file.
 
-    It is all or nothing, safe to repeat, and safe while the daemon runs. Nothing imported goes to InfluxDB.
+    It is all or nothing, safe to repeat, and safe while the daemon runs. Nothing imported goes to InfluxDB, and
+    nobody is notified of its incidents.
     """
     from delaycast.config import load
     from delaycast.config.values import check_name
@@ -115,6 +117,12 @@ def _report(plan: "Plan", folder: Path, replace: bool, dry_run: bool) -> None:
     elif replace:
         terminal.say(f"There is no earlier import of {title} to replace.")
     say("Imported", "Would import", f"{_amount(len(added.samples), len(added.means))} as {title} into {folder}", True)
+    if found := added.incidents:
+        from delaycast.cli.incident_log import by_kind
+
+        day = format_time(found[0].start - DAY)[:10]
+        where = f" To list them: delaycast incidents {shlex.quote(plan.series.target)} --since {day}" * (not dry_run)
+        say("Recorded", "Would record", f"{counted(len(found), 'incident')}: {by_kind(found)}.{where}")
     if plan.skipped:
         hint = "" if replace else " --replace gives up earlier imports for this one."
         say("Skipped", "Would skip", f"{plan.skipped:,} that fall where the store already has history.{hint}")

@@ -29,17 +29,21 @@ class Log:
         self._of = f" for {pattern}" if pattern else ""
 
     def show(self, found: list[Incident], within: tuple[int, int] | None, *, everything: bool) -> None:
-        """Each under the day on which it began, and then their sum. With no range, they are the open ones."""
+        """With their sum. With no range, they are the open ones."""
         shown = found if everything or not sys.stdout.isatty() else found[-_ON_A_TERMINAL:]
+        self.entries(shown)
+        terminal.say(self._sum(found, within), bold=bool(found))
+        if len(shown) < len(found):
+            terminal.say(f"Only the newest {len(shown)} are shown. Add --all, or give a pattern or a shorter range.")
+
+    def entries(self, shown: Sequence[Incident]) -> None:
+        """Each under the day on which it began."""
         kind_width = max((len(one.kind) for one in shown), default=0)
         for day, own in groupby(shown, lambda one: format_day(local(one.start, self._zone))):
             terminal.say(day, bold=True)
             for incident in own:
                 self._entry(incident, kind_width)
             print()
-        terminal.say(self._sum(found, within), bold=bool(found))
-        if len(shown) < len(found):
-            terminal.say(f"Only the newest {len(shown)} are shown. Add --all, or give a pattern or a shorter range.")
 
     def _entry(self, incident: Incident, kind_width: int) -> None:
         first = f"  {self._times(incident):<{_TIMES_WIDTH}}  {incident.kind:<{kind_width}}  "
@@ -80,8 +84,7 @@ class Log:
         where = self._of + (f" {self._stretch(*within)} {local(within[1], self._zone):%Z}" if within else "")
         if not found:
             return f"No {noun}s{' are on record' * bool(within)}{where}."
-        counts, still = Counter(one.kind for one in found), sum(one.end is None for one in found)
-        kinds = ", ".join(f"{counts[kind]:,} {kind}" for kind in INCIDENT_KINDS if counts[kind])
+        kinds, still = by_kind(found), sum(one.end is None for one in found)
         return f"{counted(len(found), noun)}{where}: {kinds}{f'; {still:,} still open' * bool(still and within)}."
 
     def _moment(self, time: int) -> str:
@@ -115,6 +118,11 @@ class Log:
         if earlier is not None:
             day = f"{local(earlier, self._zone):%Y-%m-%d}"
             terminal.say(f"The last one began on {self._moment(earlier)}; to see it, add --since {day}.")
+
+
+def by_kind(found: Sequence[Incident]) -> str:
+    counts = Counter(one.kind for one in found)
+    return ", ".join(f"{counts[kind]:,} {kind}" for kind in INCIDENT_KINDS if counts[kind])
 
 
 def _length(start: int, end: int) -> str:

@@ -1,6 +1,7 @@
-"""A backtest as a picture: values, forecasts, interval and errors."""
+"""A backtest as a picture: values, forecasts, interval, errors and incidents."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from pathlib import Path
@@ -8,16 +9,19 @@ from pathlib import Path
 import numpy as np
 from matplotlib import dates, rc_context
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from delaycast.cli import inputs
 from delaycast.cli.comparison import Replay
+from delaycast.incidents.incident import Incident
 from delaycast.readers import Recording
 from delaycast.records import DAY, SECOND, Floats, run_starts
 from delaycast.text import printable
 from delaycast.units import format_share
 
 _ACTUAL, _FORECAST, _BAND, _LOSS, _PEAK = "#333333", "#0072b2", "#b3d7ee", "#d55e00", "#009e73"
+INCIDENT_COLOURS = {"down": _LOSS, "flapping": "#cc79a7", "lossy": "#e6b800", "slow": _PEAK}
 _DRAWN, _BINS, _CLOSE_UP, _MOST_PEAKS = 800, 500, 168, 130
 _DATE_FORMATS = (
     ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"],
@@ -138,6 +142,16 @@ def _peaks(axes: Axes, x: Floats, replay: Replay, scale: float) -> None:
         axes.set_ylim(top=max(axes.get_ylim()[1], 1.05 * np.median(upper)))
 
 
+def _incidents(axes: Axes, x: Floats, replay: Replay, incidents: Sequence[Incident]) -> None:
+    """The edge keeps a short one in sight."""
+    for kind, colour in INCIDENT_COLOURS.items():
+        if spans := [(one.start, one.end) for one in incidents if one.kind == kind]:
+            starts, ends = np.interp(np.array(spans, float).T, replay.times, x)
+            boxes = [[(a, 0), (a, 1), (b, 1), (b, 0)] for a, b in zip(starts, ends, strict=True)]
+            shading = PolyCollection(boxes, color=colour, alpha=0.3, label=kind, transform=axes.get_xaxis_transform())
+            axes.add_collection(shading, autolim=False)
+
+
 def _scale(series: Recording, actual: Floats) -> tuple[float, str]:
     """What to divide by, and the unit that leaves."""
     known = actual[actual > 0]
@@ -168,7 +182,7 @@ def _subtitle(series: Recording, replay: Replay) -> str:
     return text
 
 
-def _compose(series: Recording, replay: Replay, source: str, zone: tzinfo) -> Figure:
+def _compose(series: Recording, replay: Replay, incidents: Sequence[Incident], source: str, zone: tzinfo) -> Figure:
     (x, x_label), (scale, unit) = _abscissa(series, replay), _scale(series, replay.actual)
     columns = np.array([replay.actual, *(replay.forecasts[name] for name in ("forecast", "lower", "upper"))]) / scale
     long = len(x) > _DRAWN
@@ -178,6 +192,7 @@ def _compose(series: Recording, replay: Replay, source: str, zone: tzinfo) -> Fi
     curves = _binned(x, columns) if long else _samples(x, columns)
     _values(panels[0], curves, missing)
     _peaks(panels[0], x, replay, scale)
+    _incidents(panels[0], x, replay, incidents)
     _errors(panels[1], curves)
     panels[1].sharex(panels[0])
     panels[0].set_title(_subtitle(series, replay), pad=8)
@@ -203,12 +218,16 @@ def _compose(series: Recording, replay: Replay, source: str, zone: tzinfo) -> Fi
         title += f" ({format_share(lost)} lost)"
     figure.suptitle(title, x=0.01, ha="left", size=12, weight="bold")
     keys = {label: handle for axes in panels for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
-    figure.legend(keys.values(), keys.keys(), loc="outside lower center", ncols=len(keys), frameon=False)
+    figure.legend(
+        keys.values(), keys.keys(), loc="outside lower center", ncols=len(keys), frameon=False, columnspacing=1
+    )
     return figure
 
 
-def draw(series: Recording, replay: Replay, source: str, zone: tzinfo, path: Path) -> None:
+def draw(
+    series: Recording, replay: Replay, incidents: Sequence[Incident], source: str, zone: tzinfo, path: Path
+) -> None:
     with rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         # A name in a script that the font lacks is drawn as boxes, which says so well enough.
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support|AutoDateLocator")
-        _compose(series, replay, source, zone).savefig(path, format=path.suffix[1:].lower() or "png")
+        _compose(series, replay, incidents, source, zone).savefig(path, format=path.suffix[1:].lower() or "png")

@@ -28,7 +28,7 @@ from delaycast.config.values import (
 )
 from delaycast.errors import UsageError
 from delaycast.files import key_name, read_utf8
-from delaycast.records import HORIZONS, INCIDENT_KINDS, IncidentKind
+from delaycast.records import DEFAULT_HOLD, HORIZONS, INCIDENT_KINDS, IncidentKind
 from delaycast.series import Model
 from delaycast.units import format_duration
 
@@ -311,7 +311,7 @@ class Forecasting(Section):
 
 
 class Incidents(Section):
-    hold: Annotated[Seconds, duration("100ms", "1h")] = 30.0
+    hold: Annotated[Seconds, duration("100ms", "1h")] = DEFAULT_HOLD
 
 
 class Notify(Section):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import math
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,15 +13,18 @@ from numpy.typing import NDArray
 
 from delaycast import periods
 from delaycast.config import Config
+from delaycast.engine.past_incidents import Judging, incidents_in
 from delaycast.engine.rebuilding import LEARNT_SAMPLES, model_of
 from delaycast.errors import DelaycastError, UsageError
 from delaycast.forecast.backtest import rebuild
 from delaycast.forecast.fleet import Fleet
+from delaycast.incidents.incident import Incident
+from delaycast.local_time import zone_named
 from delaycast.periods import Period
 from delaycast.readers import Recording
 from delaycast.records import CHECKPOINT, DAY, SECOND, Bools, Models, Sample, alike_intervals
 from delaycast.series import Model, Series
-from delaycast.store import catalog, imports, rollups, status
+from delaycast.store import catalog, imports, incidents, rollups, status
 from delaycast.store.database import Database
 from delaycast.store.folder import Lock, make_folder
 from delaycast.store.history import History, in_order
@@ -137,13 +141,13 @@ def seed(
                 f"these samples may take {format_size(size)}, and retention would soon drop them from a store "
                 f"limited to {format_size(notes.max_size)}; raise store.max_size, or import less"
             )
-        plans = [_plan(db, target, offer, notes.model, replace) for offer in offers]
+        plans = [_plan(db, target, offer, config, notes.model, replace) for offer in offers]
         if not dry_run:
             _carry_out(db, plans, speed, now, notes.retention)
     return plans, notes.retention
 
 
-def _plan(db: Database, target: str, offer: Offer, model: Model, replace: bool) -> Plan:
+def _plan(db: Database, target: str, offer: Offer, config: Config, model: Model, replace: bool) -> Plan:
     """It only reads the store. A series that is new has the id 0, under which nothing is stored."""
     read = offer.read
     series = Series(read.metric, target, (read.direction or "") * bool(read.metric.directions), read.interval, {}, {})
@@ -172,9 +176,43 @@ def _plan(db: Database, target: str, offer: Offer, model: Model, replace: bool) 
     )
     if replaced and not learnt:
         learnt = _model_of_stored(history, series, model)
-    addition = Addition(samples, offer.rolled_up(samples, chosen), means, learnt, offer.digest, replaced)
+    judging = Judging(zone_named(config.timezone), model, config.incidents.hold, _threshold(config, series))
+    found = _new_incidents(db, series, incidents_in(read, series, judging), samples, replace) if len(samples) else []
+    addition = Addition(samples, offer.rolled_up(samples, chosen), means, learnt, offer.digest, replaced, found)
     skipped = len(offer.samples) + len(offer.means) - len(samples) - len(means)
     return Plan(series, read.interval if unset else None, addition, skipped)
+
+
+def _threshold(config: Config, series: Series) -> float:
+    """A host's is in the config. An interface's may be a share of its speed, so it is the one that a daemon stored."""
+    if series.metric.directions:
+        return float(series.details.get("threshold_bps", math.nan))
+    return next((host.threshold for host in config.hosts if host.target == series.target), None) or math.nan
+
+
+def _new_incidents(
+    db: Database, series: Series, found: list[Incident], samples: NDArray[Point], replace: bool
+) -> list[Incident]:
+    """Those that the new samples are part of, and that are not on record as another.
+
+    The whole recording is judged, so when a log has grown, its last incident is carried on under the same id.
+    """
+    gone, times = incidents.imported_ids(db, series.id) if replace else set(), samples["time"].copy()
+    stored = (one for one in incidents.read(db, of=[series.id]) if one.id not in gone)
+    taken = [
+        (one.id, member.start, member.end or math.inf)
+        for one in stored
+        for member in one.members
+        if member.series.id == series.id and member.origin == "measured"
+    ]
+    ids, starts, ends = (np.array([own[place] for own in taken]) for place in range(3))
+
+    def is_new(one: Incident) -> bool:
+        end = one.end or one.start
+        last = times[: times.searchsorted(end, "right")][-1:]
+        return bool((last >= one.start).any()) and set(ids[(starts < end) & (ends > one.start)]) <= {one.id}
+
+    return list(filter(is_new, found))
 
 
 def _carry_out(db: Database, plans: Sequence[Plan], speed: float | None, now: int, retention: float) -> None:

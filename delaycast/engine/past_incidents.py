@@ -16,7 +16,7 @@ from delaycast.incidents.grouping import group
 from delaycast.incidents.incident import Incident
 from delaycast.incidents.rules import NOTICED_JITTER_MS, noticeable
 from delaycast.readers import Recording
-from delaycast.records import DAY, HOUR, SECOND, Bools, Floats, Ints, run_starts
+from delaycast.records import DAY, DEFAULT_HOLD, HOUR, SECOND, Floats, Ints, run_starts
 from delaycast.series import DELAY, Model, Series
 
 _ROW = np.zeros(1, np.intp)
@@ -26,35 +26,32 @@ _AT_ONCE = 8192
 class Judging(NamedTuple):
     """The settings that a daemon would have had."""
 
-    hold: float
     zone: tzinfo
     model: Model
+    hold: float = DEFAULT_HOLD
     threshold: float = math.nan
 
 
-def incidents_in(read: Recording, series: Series, judging: Judging, chosen: Bools | None = None) -> list[Incident]:
-    return group([one._replace(series=series.id) for one in episodes_in(read, judging, chosen)], {series.id: series})
+def incidents_in(read: Recording, series: Series, judging: Judging) -> list[Incident]:
+    return group(episodes_in(read, judging), {0: series})
 
 
-def episodes_in(read: Recording, judging: Judging, chosen: Bools | None = None) -> list[Episode]:
-    """Those of the `chosen` samples, or of all. One that is open at their end is ended there."""
+def episodes_in(read: Recording, judging: Judging) -> list[Episode]:
+    """One that is open at the recording's end is ended there. Coarse means have none."""
     if read.coarse or not (read.metric.counts_losses or judging.threshold > 0):
         return []
     repeats = read.rounds.size if read.rounds else 1
     detector, interval = Detector(read.metric, judging.hold, repeats), read.interval / repeats
     detector.reset(_ROW)
     detector.configure(_ROW, np.array([interval]), np.array([judging.threshold]))
-    kept = np.arange(len(read.times)) if chosen is None else np.flatnonzero(chosen)
-    if not len(kept):
-        return []
-    starts = run_starts(days := read.times[kept] // DAY)
+    starts = run_starts(days := read.times // DAY)
     usual, told = _usual_hours(read, days[starts], judging) if read.metric.counts_losses else {}, []
-    for day, own in zip(days[starts].tolist(), np.split(kept, starts[1:]), strict=True):
+    for day, own in zip(days[starts].tolist(), np.split(np.arange(len(days)), starts[1:]), strict=True):
         if day in usual:
             detector.usual.expect(_ROW.repeat(24), day * DAY + HOUR * np.arange(24), *usual[day])
         for at in range(0, len(own), _AT_ONCE):
             told += detector.take(_observations(read, own[at : at + _AT_ONCE]))
-    last = int(read.times[kept[-1]]) + round(interval * (repeats - 1) * SECOND)
+    last = int(read.times[-1]) + round(interval * (repeats - 1) * SECOND)
     return [one for one in told if one.end is not None] + detector.finish(0, last)
 
 

@@ -12,10 +12,21 @@ from delaycast.incidents.pace import PACE, paces
 from delaycast.incidents.troubles import Troubles
 from delaycast.incidents.usual import Usual
 from delaycast.incidents.window import Window
-from delaycast.records import CONDITION, HOUR, OUTAGE, SECOND, Condition, Floats, Ints, blank, grown, long_gaps
+from delaycast.records import (
+    CONDITION,
+    DEFAULT_HOLD,
+    HOUR,
+    OUTAGE,
+    SECOND,
+    Condition,
+    Floats,
+    Ints,
+    blank,
+    grown,
+    long_gaps,
+)
 from delaycast.series import Metric
 
-DEFAULT_HOLD = 30.0
 NEW_LEVEL_AFTER = 6 * HOUR
 _FORGETS_AFTER = 3600.0
 """After a long gap of this many seconds, what had not yet become an episode is dropped."""

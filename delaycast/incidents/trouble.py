@@ -124,7 +124,7 @@ class Trouble:
         self.outages.since = None
         if self.open:
             self.open.count(outage)
-        quiet = {"down": hold, "flapping": min(max(_LULLS * self._lull, _FEWEST_HOLDS * hold), 2 * slow_flap)}
+        quiet = {"down": hold + 1, "flapping": min(max(_LULLS * self._lull, _FEWEST_HOLDS * hold), 2 * slow_flap)}
         self._deadlines = {name: (end.replies + quiet[name], end) for name in quiet if name in self.active}
 
     def resume(self, names: list[str], episode: Episode, now: Mark, flap: int, interval: float) -> None:

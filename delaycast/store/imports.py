@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delaycast import periods
+from delaycast.incidents.incident import Incident
 from delaycast.periods import Period
 from delaycast.records import DAY, HOUR, SAMPLE, SECOND, Bools, Ints, Models, Sample, blank, layout, locate
 from delaycast.series import Metric
-from delaycast.store import age, chunks, coarse, models, rollup_tables, rollups
+from delaycast.store import age, chunks, coarse, incidents, models, rollup_tables, rollups
 from delaycast.store.database import VERSION, Database, StoreError
 from delaycast.store.format1_imports import OldImports
 from delaycast.store.history import History
@@ -78,6 +79,7 @@ class Earlier:
     def remove(self) -> list[int]:
         """Call it in a transaction. Returns the batches, which are only hidden."""
         self._old.remove()
+        incidents.drop_imported(self._db, self._series)
         for table in ("rollups WHERE imported AND", "coarse WHERE", "imports WHERE", "day_ahead WHERE"):
             self._db.rows(f"DELETE FROM {table} series = ?", self._series)
         batches = self._db.column("SELECT id FROM batches WHERE imported = ? AND ready", self._series)
@@ -160,6 +162,7 @@ class Addition(NamedTuple):
     model: Models | None
     digest: str
     replaced: Earlier | None = None
+    incidents: Sequence[Incident] = ()
 
 
 def stage(db: Database, series: int, points: NDArray[Point], now: int) -> list[int]:
@@ -186,6 +189,8 @@ def publish(
     lives = np.maximum((hours.totals["time"] - now + rollup_tables.HOURLY_DAYS * DAY) // SECOND, round(retention))
     rollup_tables.add(db, hours, round(age.saved(db)) + lives, imported=True)
     coarse.add(db, series, addition.means)
+    found = (one.with_ids({one.members[0].series.identity: series}) for one in addition.incidents)
+    incidents.save(db, found, age.saved(db), imported=True)
     if len(addition.samples) or len(addition.means):
         db.rows("INSERT INTO imports VALUES (?, ?, ?, ?)", series, unix_microseconds(), addition.digest, VERSION)
         # The forecast in hand was made without this history.

@@ -84,13 +84,26 @@ def following(db: Database, series: Sequence[int]) -> Iterator[None]:
             save(db, [incident], stored, imported=imported)
 
 
+def drop_imported(db: Database, series: int) -> None:
+    """Call it in a transaction."""
+    _delete(db, imported_ids(db, series))
+
+
+def imported_ids(db: Database, series: int) -> set[str]:
+    return set(db.column(f"SELECT id FROM incidents WHERE imported AND {_OF_SERIES}", json.dumps([series])))
+
+
+def _delete(db: Database, ids: Collection[str]) -> None:
+    db.rows(f"DELETE FROM incident_members WHERE incident {IN_LIST}", json.dumps(list(ids)))
+    db.rows(f"DELETE FROM incidents WHERE id {IN_LIST}", json.dumps(list(ids)))
+
+
 def expire(db: Database, before: float) -> bool:
     """Delete some of those that closed before this, by the store's own clock. Returns whether there were any."""
     query = "SELECT id FROM incidents WHERE stored < ? AND end IS NOT NULL LIMIT ?"
     if ids := db.column(query, before, _EXPIRED_AT_ONCE):
         with db.transaction(write=True):
-            db.rows(f"DELETE FROM incident_members WHERE incident {IN_LIST}", json.dumps(ids))
-            db.rows(f"DELETE FROM incidents WHERE id {IN_LIST}", json.dumps(ids))
+            _delete(db, ids)
     return bool(ids)
 
 

@@ -24,7 +24,7 @@ def test_an_outage_is_down_from_its_first_loss_to_the_first_reply(interval, hold
 
 def test_down_opens_after_hold_and_closes_once_the_host_has_answered_for_hold():
     told = detector().take(observations(np.concatenate([calm(100), dead(60), calm(20), dead(6), calm(100)])))
-    assert [(one.at - START) // SECOND for one in told] == [129, 215]
+    assert [(one.at - START) // SECOND for one in told] == [129, 216]
     assert outcomes(told) == [("down", 100, 186)]
     assert (told[-1].outages, told[-1].longest, told[-1].ending) == (2, 60, "recovered")
 
