@@ -25,6 +25,9 @@ TOOLS = {
     "ip": Tool("iproute2", "bin/ip", ("test", "bench")),
     "influxd": Tool("influxdb", "bin/influxd", ("test", "bench")),
     "snmpd": Tool("snmpd", "sbin/snmpd"),
+    "nginx": Tool("nginx", "sbin/nginx", ("test", "bench")),
+    "dnsmasq": Tool("dnsmasq-base", "sbin/dnsmasq", ("test", "bench")),
+    "openssl": Tool("openssl", "bin/openssl", ("test", "bench")),
     "promtool": Tool("prometheus", "bin/promtool"),
     "prometheus": Tool("prometheus", "bin/prometheus"),
     "rrdtool": Tool("rrdtool", "bin/rrdtool"),
@@ -37,6 +40,7 @@ TOOLS = {
         "chromium-headless-shell", "lib/chromium/chromium-headless-shell", ("test", "bench")
     ),
     "font": Tool("fonts-inter", "share/fonts/*/inter/Inter-Regular.otf", ("test", "bench")),
+    "blackbox_exporter": Tool("prometheus-blackbox-exporter", "bin/prometheus-blackbox-exporter", ("bench",)),
     "fping": Tool("fping", "bin/fping", ("bench",)),
     "smokeping_prober": Tool("prometheus-smokeping-prober", "bin/*smokeping?prober", ("bench",)),
 }
