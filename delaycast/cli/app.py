@@ -14,6 +14,7 @@ COMMANDS = (
     "status",
     "incidents",
     "web",
+    "report",
     "export",
     "backtest",
     "import",

@@ -55,6 +55,8 @@ class History:
             self._batches = chunks.batches(self._db, "AND (? OR imported IS NULL) ORDER BY first", self._imports)
             self._tail, self._exact = tail.read(self._db, self._metric, self._only)
         self.__dict__.pop("_index", None)
+        self.end = max([int(self._tail["time"].max(initial=EARLIEST)), *(batch.last for batch in self._batches)])
+        """The time of the newest sample, or later."""
 
     @cached_property
     def _index(self) -> tuple[Ints, Ints]:

@@ -43,7 +43,8 @@ def cut(db: Database, history: History, series: Series, since: int, until: int, 
         hour = hours.totals[place]
         start, end = int(hour["time"]), min(int(hour["time"]) + HOUR, now)
         # An edge on the hour matters too, if a run of losses may cross it.
-        if start < since or until < end or (hour["lost"] and (start == since or until == end < now)):
+        crossed = bool(hour["lost"])
+        if start - crossed < since or (until < end + crossed and not start <= history.end < until):
             if (exact := _from_samples(history, series, hour, since, until)) is not None:
                 ends[place] = exact
             else:

@@ -1,0 +1,172 @@
+"""What a report found, and what it cannot say, in sentences."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from datetime import tzinfo
+from typing import Any
+
+import numpy as np
+
+from delaycast.local_time import format_length
+from delaycast.query.report import cells
+from delaycast.query.report.cells import percent, span
+from delaycast.query.report.figures import NOTABLE_LOSS, Figures
+from delaycast.query.report.report import Report
+from delaycast.query.worst_hours import runs
+from delaycast.records import SECOND
+from delaycast.series import DELAY, TRAFFIC
+from delaycast.text import counted, first_few
+from delaycast.units import format_size, format_value
+
+_NOTABLE_GAP = 0.01
+_PATTERN_DAYS = 4
+_NAMES = 3
+
+
+def finding(made: Report, zone: tzinfo) -> list[str]:
+    """The first sentence is the headline."""
+    hosts, links = ([one for one in own if one.measured_seconds] for own in (made.hosts, made.interfaces))
+    if not hosts and not links:
+        return ["Nothing was measured in this period."]
+    sentences = list(of_host(hosts[0]) if len(hosts) == 1 else _of_hosts(hosts) if hosts else ())
+    if len(links) > 2:
+        sentences.append(f"Of {len(links):,} directions of interfaces, {links[0].series.title} was the busiest.")
+    sentences += map(of_interface, links[: 1 if len(links) > 2 else 2])
+    sentences += _of_incidents(made, zone)
+    if len(both := hosts + links) and (least := min(map(cells.unmeasured, both))) >= _NOTABLE_GAP:
+        alike = max(map(cells.unmeasured, both)) - least < 0.001
+        sentences.append(f"{'' if alike else 'At least '}{percent(least)} of the period was not measured.")
+    return sentences
+
+
+def _of_incidents(made: Report, zone: tzinfo) -> Iterator[str]:
+    if not made.incidents:
+        return
+    longest = max(made.incidents, key=lambda one: min(one.end or made.until, made.until) - max(one.start, made.since))
+    began = f"began on {cells.moment(longest.start, zone)} and "
+    began += f"lasted {format_length((longest.end - longest.start) / SECOND)}" if longest.end else "has not ended"
+    if len(made.incidents) == 1:
+        yield f"There was one incident ({longest.kind}), which {began}."
+    else:
+        kinds = Counter(incident.kind for incident in made.incidents).most_common()
+        yield f"There were {len(made.incidents):,} incidents: {', '.join(f'{n:,} {kind}' for kind, n in kinds)}."
+        yield f"The longest ({longest.kind}) {began}."
+
+
+def _outages(host: Figures) -> str:
+    length = format_length(host.down_seconds)
+    return (
+        f"{counted(host.outages, 'outage')}, lasting {length} in all" if host.outages > 1 else f"one outage of {length}"
+    )
+
+
+def of_host(host: Figures) -> Iterator[str]:
+    name = host.series.target
+    if not host.sent:
+        yield f"{name} has only imported averages for this period."
+        return
+    if host.lost == host.sent:
+        yield f"{name} answered none of {counted(host.sent, 'probe')}, over {format_length(host.measured_seconds)}."
+        return
+    lost = f"lost {host.lost:,} of {counted(host.sent, 'probe')} ({percent(host.loss)})"
+    if host.outages > 0:
+        yield f"{name} had {_outages(host)}."
+        yield f"It was available for {cells.availability(host.availability)} of the measured time, and {lost}."
+    elif not host.lost:
+        yield f"{name} answered {'its one probe' if host.sent == 1 else f'all {host.sent:,} probes'}."
+    else:
+        yield f"{name} {lost}{'' if host.unknown_seconds else ', but had no outage'}."
+    p50, p95, mean, most = (format_value(DELAY, value) for value in (host.p50, host.p95, host.mean, host.max))
+    if math.isnan(host.p50):
+        yield f"Replies took {mean} on average, and the slowest {most}."
+    else:
+        yield f"Half of the replies came within {p50} and 95% within {p95}; the slowest took {most}."
+
+
+def _of_hosts(hosts: list[Figures]) -> Iterator[str]:
+    everyone = counted(len(hosts), "host")
+    if failed := sorted((one for one in hosts if one.outages > 0), key=lambda one: one.availability):
+        worst = failed[0]
+        yield f"{len(failed):,} of {everyone} had {'outages' if len(failed) + worst.outages > 2 else 'an outage'}."
+        yield (
+            f"{worst.series.target}{', the least available,' * (len(failed) > 1)} had {_outages(worst)}, "
+            f"was available for {cells.availability(worst.availability)} of the measured time, "
+            f"and lost {percent(worst.loss)} of its probes."
+        )
+    elif all(one.sent and not one.unknown_seconds for one in hosts):
+        yield f"None of {everyone} had an outage."
+    else:
+        yield f"No outage is on record for {everyone}, but some of their history does not show outages."
+    if lossy := [one for one in hosts if one.loss >= NOTABLE_LOSS and not one.outages > 0]:
+        names = first_few([f"{one.series.target} ({percent(one.loss)})" for one in lossy], _NAMES)
+        yield f"{counted(len(lossy), 'other host' if failed else 'host')} lost {NOTABLE_LOSS:.0%} or more: {names}."
+    if timed := [one for one in hosts if not math.isnan(one.p95)]:
+        uneven = max(timed, key=lambda one: one.p95 - one.p50)
+        p50, p95 = (format_value(DELAY, value) for value in (uneven.p50, uneven.p95))
+        yield f"Delay varied most for {uneven.series.target}: half of its replies came within {p50}, 95% within {p95}."
+
+
+def of_interface(link: Figures) -> str:
+    text = f"{link.series.title} carried {format_size(link.volume_bytes)}"
+    if not math.isnan(link.p95):
+        text += f", with a 95th percentile of {format_value(TRAFFIC, link.p95)}"
+        text += f" ({percent(link.p95 / link.series.speed)} of its speed)" if link.series.speed > 0 else ""
+    return text + ("." if math.isnan(link.peak) else f", and peaked at {format_value(TRAFFIC, link.peak)}.")
+
+
+def daily_pattern(heat_map: dict[str, Any]) -> str | None:
+    """Of a host: the hours whose median was a quarter, and 5 ms, above that of the day on most days."""
+    medians = np.array(heat_map["p50"], float)
+    medians = medians[:, (~np.isnan(medians)).sum(axis=0) >= 12]
+    if medians.shape[1] < _PATTERN_DAYS:
+        return None
+    usual, days = np.nanmedian(medians, axis=0), (~np.isnan(medians)).sum(axis=1)
+    slow = ((medians > np.maximum(1.25 * usual, usual + 5)).sum(axis=1) > days / 2) & (days >= _PATTERN_DAYS)
+    if not slow.any():
+        return None
+    first, clock = int(slow.argmin()), heat_map["hours"]
+    stretches = [f"{clock[(first + a) % 24]} to {clock[(first + b) % 24]}" for a, b in runs(np.roll(slow, -first))]
+    then, otherwise = (format_value(DELAY, float(np.nanmedian(medians[rows]))) for rows in (slow, ~slow))
+    return (
+        f"On most days it was slower from {' and '.join(stretches)}: "
+        f"a typical hour's median was {then} then, against {otherwise} at other times."
+    )
+
+
+def _names(found: list[Figures]) -> str:
+    return first_few(list(dict.fromkeys(one.series.target for one in found)), _NAMES)
+
+
+def caveats(made: Report, zone: tzinfo) -> Iterator[str]:
+    """Where the figures are not simply those of the range."""
+    everything = made.hosts + made.interfaces
+    measured, widened = [one for one in everything if one.measured_seconds], defaultdict(list)
+    for one in measured:
+        if (one.since, one.until) != (made.since, made.until):
+            widened[span(one.since, one.until, zone)].append(one)
+    for period, own in list(widened.items())[:_NAMES]:
+        whose = "" if len(own) == len(measured) else f" of {_names(own)}"
+        yield f"The figures{whose} cover {period}, since only whole hours or days are kept at an end of the period."
+    if len(widened) > _NAMES:
+        yield "Some others' figures cover whole hours or days too; --json gives each one's range."
+    if old := [one for one in measured if one.unknown_seconds]:
+        longest = format_length(max(one.unknown_seconds for one in old))
+        yield (
+            f"For {'up to ' * (len(old) > 1)}{longest} of {_names(old)}, only counts, means and extremes were kept. "
+            "Availability, outages and percentiles leave that time out."
+        )
+    averaged = [(one, one.coarse) for one in measured if one.coarse]
+    for one, means in averaged[:_NAMES]:
+        text = f"For {format_length(means.seconds)}, {one.series.title} has only imported averages"
+        if one.series.metric.counts_losses:
+            loss = "" if math.isnan(means.loss) else f", {percent(means.loss)} lost"
+            yield f"{text} ({format_value(DELAY, means.mean)}{loss}), which its other figures leave out."
+        else:
+            yield f"{text}. They count towards its volume, but show no percentile and may hide a peak."
+    if len(averaged) > _NAMES:
+        yield f"Imported averages also stand in for part of {_names([one for one, _ in averaged[_NAMES:]])}."
+    if measured and (absent := [one for one in everything if not one.measured_seconds]):
+        yield f"Not measured in this period: {_names(absent)}."
+    if made.damaged:
+        yield "Some samples could not be read, since the store is damaged; their hours' totals were used."
