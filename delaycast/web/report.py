@@ -22,11 +22,11 @@ from delaycast.series import Series
 from delaycast.store.database import Database
 from delaycast.text import printable
 from delaycast.units import format_duration, unix_microseconds
-from delaycast.web.assets import plotly_path
+from delaycast.web.assets import STATIC, plotly_path
 
 CHARTED_HOSTS, CHARTED_INTERFACES, LISTED_INCIDENTS = 6, 4, 200
 _POINTS = 500
-_STATIC, _TEMPLATES = Path(__file__).with_name("static"), Path(__file__).with_name("templates")
+_TEMPLATES = Path(__file__).with_name("templates")
 _IMPORT = re.compile(r'^import [^;]* from "([^"]+)";$', re.MULTILINE)
 
 
@@ -77,7 +77,7 @@ def render(db: Database, made: Report, zone: tzinfo) -> str:
         now=unix_microseconds(),
         version=version("delaycast"),
         drawings={"zone": _zone_name(zone, made.until), "sections": [one.drawing for one in sections]},
-        style=(_STATIC / "base.css").read_text("utf-8"),
+        style=(STATIC / "base.css").read_text("utf-8"),
         scripts=_scripts() if sections else (),
     )
 
@@ -122,7 +122,7 @@ def _zone_name(zone: tzinfo, time: int) -> str:
 def _scripts() -> list[str]:
     """Plotly, and the report's module with all that it imports. A file cannot import, so those become one script."""
     sources: dict[Path, str] = {}
-    order, waiting = TopologicalSorter[Path](), [_STATIC / "report.js"]
+    order, waiting = TopologicalSorter[Path](), [STATIC / "report.js"]
     for path in waiting:
         if path not in sources:
             sources[path] = path.read_text("utf-8")
