@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from delaycast.cli import terminal
-from delaycast.cli.moments import parse_range
 from delaycast.cli.stores import ConfigOption, JsonOption, StateDirOption, Stores, complete_target
 from delaycast.errors import DelaycastError
+from delaycast.moments import parse_range
 from delaycast.text import printable
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import jinja2
 
 from delaycast.incidents.incident import Incident
-from delaycast.local_time import format_length, local
+from delaycast.local_time import local
 from delaycast.query.chart import chart
 from delaycast.query.documents import number
 from delaycast.query.report import cells, findings
@@ -21,7 +21,7 @@ from delaycast.query.report.report import Report, report
 from delaycast.series import Series
 from delaycast.store.database import Database
 from delaycast.text import printable
-from delaycast.units import format_duration, unix_microseconds
+from delaycast.units import unix_microseconds
 from delaycast.web.assets import STATIC, plotly_path
 
 CHARTED_HOSTS, CHARTED_INTERFACES, LISTED_INCIDENTS = 6, 4, 200
@@ -61,7 +61,7 @@ def render(db: Database, made: Report, zone: tzinfo) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"lasting": format_length, "duration": format_duration}
+    environment.filters["lasting"] = cells.length
     return environment.get_template("report.html").render(
         report=made,
         names=list(dict.fromkeys(one.series.target for one in made.hosts + made.interfaces)),

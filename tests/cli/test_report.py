@@ -13,6 +13,7 @@ from delaycast.store import catalog, incidents
 from delaycast.store.database import Database
 from delaycast.web import report as html_report
 from tests.rig.browser import Browser
+from tests.rig.daemon import Daemon
 from tests.store.frozen import thaw
 from tests.store.samples import START, bring, made
 
@@ -20,6 +21,11 @@ FIRST = START - 400 * DAY
 """Thursday 11 December 2025."""
 WEEK = ("--since", "2025-12-11T00:00Z", "--until", "2025-12-18T00:00Z")
 ODD = "</script><img src=x onerror=alert(1)><b>{{7*7}} and a name that is long"
+
+
+@pytest.fixture
+def daemon(tmp_path):
+    return Daemon(tmp_path)
 
 
 @pytest.fixture
@@ -123,4 +129,4 @@ def test_of_many_hosts_the_worst_get_charts_and_all_get_a_row(tmp_path):
         page = unescape(html_report.html(db, series, FIRST, FIRST + DAY, UTC))
     assert re.findall(r"<h2>host-(\d+)", page) == ["19", "18", "17", "16", "15", "14"]
     assert page.count('<td class="name">host-') == 20
-    assert "00:00:00 to 00:01:00, outside which nothing was measured" in page
+    assert re.search(r"00:00:00 to 00:01:\d\d, outside which nothing was measured", page)

@@ -42,6 +42,14 @@ def unmeasured(found: Figures) -> float:
     return 0 if found.unmeasured_seconds < _NEGLIGIBLE_GAP and found.measured_seconds else found.unmeasured
 
 
+def length(seconds: float) -> str:
+    """
+    >>> length(0.25), length(2.5), length(240)
+    ('0.25 s', '2.5 s', '4 min')
+    """
+    return f"{seconds:.2g} s" if seconds < 9.5 else format_length(seconds)
+
+
 def moment(time: int, zone: tzinfo, clock: str = "%H:%M") -> str:
     return f"{format_day(local(time, zone))} {local(time, zone):{clock}}"
 
@@ -107,7 +115,7 @@ def hour(found: Figures, one: Hour) -> str:
     metric = found.series.metric
     if not metric.counts_losses:
         return f"mean {format_value(metric, one.mean)}, peak {format_value(metric, one.max)}"
-    parts = [f"down {format_length(one.down_seconds)}"] if one.down_seconds > 0 else []
+    parts = [f"down {length(one.down_seconds)}"] if one.down_seconds > 0 else []
     parts += [f"{percent(one.loss)} lost"] if one.loss else []
     name, delay = ("mean", one.mean) if math.isnan(one.p95) else ("p95", one.p95)
     return ", ".join(parts + [f"{name} {format_value(metric, delay)}"] * (one.loss < 1))

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from delaycast.local_time import format_length
 from delaycast.query.report import cells
-from delaycast.query.report.cells import percent, span
+from delaycast.query.report.cells import length, percent, span
 from delaycast.query.report.figures import NOTABLE_LOSS, Figures
 from delaycast.query.report.report import Report
 from delaycast.query.worst_hours import runs
@@ -36,7 +35,8 @@ def finding(made: Report, zone: tzinfo) -> list[str]:
     sentences += _of_incidents(made, zone)
     if len(both := hosts + links) and (least := min(map(cells.unmeasured, both))) >= _NOTABLE_GAP:
         alike = max(map(cells.unmeasured, both)) - least < 0.001
-        sentences.append(f"{'' if alike else 'At least '}{percent(least)} of the period was not measured.")
+        opening = "There are no measurements for" if alike else "Each lacks measurements for at least"
+        sentences.append(f"{opening} {percent(least)} of the period.")
     return sentences
 
 
@@ -45,7 +45,7 @@ def _of_incidents(made: Report, zone: tzinfo) -> Iterator[str]:
         return
     longest = max(made.incidents, key=lambda one: min(one.end or made.until, made.until) - max(one.start, made.since))
     began = f"began on {cells.moment(longest.start, zone)} and "
-    began += f"lasted {format_length((longest.end - longest.start) / SECOND)}" if longest.end else "has not ended"
+    began += f"lasted {length((longest.end - longest.start) / SECOND)}" if longest.end else "has not ended"
     if len(made.incidents) == 1:
         yield f"There was one incident ({longest.kind}), which {began}."
     else:
@@ -55,9 +55,11 @@ def _of_incidents(made: Report, zone: tzinfo) -> Iterator[str]:
 
 
 def _outages(host: Figures) -> str:
-    length = format_length(host.down_seconds)
+    lasting = length(host.down_seconds)
     return (
-        f"{counted(host.outages, 'outage')}, lasting {length} in all" if host.outages > 1 else f"one outage of {length}"
+        f"{counted(host.outages, 'outage')}, lasting {lasting} in all"
+        if host.outages > 1
+        else f"one outage of {lasting}"
     )
 
 
@@ -67,10 +69,13 @@ def of_host(host: Figures) -> Iterator[str]:
         yield f"{name} has only imported averages for this period."
         return
     if host.lost == host.sent:
-        yield f"{name} answered none of {counted(host.sent, 'probe')}, over {format_length(host.measured_seconds)}."
+        yield f"{name} answered none of {counted(host.sent, 'probe')}, over {length(host.measured_seconds)}."
         return
     lost = f"lost {host.lost:,} of {counted(host.sent, 'probe')} ({percent(host.loss)})"
-    if host.outages > 0:
+    if host.outages > 0 and host.loss >= max(NOTABLE_LOSS, 2 * (1 - host.availability)):
+        yield f"{name} {lost}, and had {_outages(host)}."
+        yield f"It was available for {cells.availability(host.availability)} of the measured time."
+    elif host.outages > 0:
         yield f"{name} had {_outages(host)}."
         yield f"It was available for {cells.availability(host.availability)} of the measured time, and {lost}."
     elif not host.lost:
@@ -151,14 +156,14 @@ def caveats(made: Report, zone: tzinfo) -> Iterator[str]:
     if len(widened) > _NAMES:
         yield "Some others' figures cover whole hours or days too; --json gives each one's range."
     if old := [one for one in measured if one.unknown_seconds]:
-        longest = format_length(max(one.unknown_seconds for one in old))
+        longest = length(max(one.unknown_seconds for one in old))
         yield (
             f"For {'up to ' * (len(old) > 1)}{longest} of {_names(old)}, only counts, means and extremes were kept. "
             "Availability, outages and percentiles leave that time out."
         )
     averaged = [(one, one.coarse) for one in measured if one.coarse]
     for one, means in averaged[:_NAMES]:
-        text = f"For {format_length(means.seconds)}, {one.series.title} has only imported averages"
+        text = f"For {length(means.seconds)}, {one.series.title} has only imported averages"
         if one.series.metric.counts_losses:
             loss = "" if math.isnan(means.loss) else f", {percent(means.loss)} lost"
             yield f"{text} ({format_value(DELAY, means.mean)}{loss}), which its other figures leave out."
