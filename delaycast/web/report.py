@@ -96,7 +96,7 @@ def _section(db: Database, made: Report, own: list[Figures], zone: tzinfo) -> Se
     maps = [heat_map(db, one.series, one.since, one.until, zone) for one in own]
     drawing = {
         "series": [{"chart": drawn.document(), **_levels(one)} for one, drawn in zip(own, charts, strict=True)],
-        "incidents": list(_parts(made.incidents, {one.series.id for one in own})),
+        "incidents": list(_parts(made.troubles, {one.series.id for one in own})),
         "heatmaps": maps,
     }
     pattern = findings.daily_pattern(maps[0]) if own[0].series.metric.counts_losses else None

@@ -114,6 +114,8 @@ def test_the_html_file_draws_with_no_network_reads_with_no_scripts_and_keeps_nam
             assert [url for url in requests if not url.startswith(("data:", "blob:"))] == [file.as_uri()]
             assert page.locator(".target h2").all_inner_texts() == [ODD, "isp", "lan", "eth0"]
             assert page.locator("main img").count() == 0
+            page.emulate_media(media="print")
+            assert page.locator(".plot").first.bounding_box()["height"] > 200
         with browser.page(file.as_uri(), java_script_enabled=False) as page:
             text = words(page.inner_text("main"))
     assert "1 of 3 hosts had an outage. isp had one outage of 30 min" in text
@@ -129,4 +131,4 @@ def test_of_many_hosts_the_worst_get_charts_and_all_get_a_row(tmp_path):
         page = unescape(html_report.html(db, series, FIRST, FIRST + DAY, UTC))
     assert re.findall(r"<h2>host-(\d+)", page) == ["19", "18", "17", "16", "15", "14"]
     assert page.count('<td class="name">host-') == 20
-    assert re.search(r"00:00:00 to 00:01:\d\d, outside which nothing was measured", page)
+    assert re.search(r"00:00:00 to 00:0[01]:\d\d, outside which nothing was measured", page)

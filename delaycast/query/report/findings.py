@@ -41,16 +41,16 @@ def finding(made: Report, zone: tzinfo) -> list[str]:
 
 
 def _of_incidents(made: Report, zone: tzinfo) -> Iterator[str]:
-    if not made.incidents:
+    if not (found := made.troubles):
         return
-    longest = max(made.incidents, key=lambda one: min(one.end or made.until, made.until) - max(one.start, made.since))
+    longest = max(found, key=lambda one: min(one.end or made.until, made.until) - max(one.start, made.since))
     began = f"began on {cells.moment(longest.start, zone)} and "
     began += f"lasted {length((longest.end - longest.start) / SECOND)}" if longest.end else "has not ended"
-    if len(made.incidents) == 1:
-        yield f"There was one incident ({longest.kind}), which {began}."
+    if len(found) == 1:
+        yield f"The network had one incident ({longest.kind}), which {began}."
     else:
-        kinds = Counter(incident.kind for incident in made.incidents).most_common()
-        yield f"There were {len(made.incidents):,} incidents: {', '.join(f'{n:,} {kind}' for kind, n in kinds)}."
+        kinds = Counter(incident.kind for incident in found).most_common()
+        yield f"The network had {len(found):,} incidents: {', '.join(f'{n:,} {kind}' for kind, n in kinds)}."
         yield f"The longest ({longest.kind}) {began}."
 
 

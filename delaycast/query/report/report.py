@@ -19,9 +19,14 @@ class Report(NamedTuple):
     hosts: list[Figures]
     interfaces: list[Figures]
     incidents: list[Incident]
-    """Oldest first."""
+    """Oldest first. That of a group has the times of these series' part in it."""
     damaged: bool
     """Whether some samples could not be read."""
+
+    @property
+    def troubles(self) -> list[Incident]:
+        """The incidents that the network had, without those only forecast and the faults of delaycast itself."""
+        return [one for one in self.incidents if one.kind != "fault" and one.cause != "forecast"]
 
     def document(self) -> dict[str, Any]:
         """What `report --json` prints."""
@@ -48,7 +53,20 @@ def report(db: Database, series: Sequence[Series], since: int, until: int) -> Re
             damaged |= bool(history.unreadable)
     hosts.sort(key=_host_rank)
     interfaces.sort(key=_interface_rank)
-    return Report(since, until, hosts, interfaces, incidents.of_series(db, series, since, until), damaged)
+    ids = {one.id for one in series}
+    found = (_narrowed(incident, ids) for incident in incidents.of_series(db, series, since, until))
+    overlapping = [one for one in found if one.start < until and (one.end is None or one.end > since)]
+    return Report(since, until, hosts, interfaces, sorted(overlapping, key=lambda one: one.start), damaged)
+
+
+def _narrowed(incident: Incident, ids: set[int]) -> Incident:
+    own = [member for member in incident.members if member.series.id in ids]
+    if len(own) == len(incident.members):
+        return incident
+    ends = [member.end for member in own if member.end is not None]
+    return incident._replace(
+        start=min(member.start for member in own), end=max(ends) if len(ends) == len(own) else None
+    )
 
 
 def _known(*values: float) -> float:
