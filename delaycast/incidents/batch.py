@@ -32,13 +32,15 @@ class Mark(NamedTuple):
     total: float
     """The sum of the values, and below it that of the differences between successive ones."""
     swing: float
+    bursts: float
+    """The runs of losses."""
 
     @property
     def replies(self) -> float:
         return self.sent - self.lost
 
 
-TIME, UNTIL, SENT, LOST, ABOVE, TOTAL, SWING = range(len(Mark._fields))
+TIME, UNTIL, SENT, LOST, ABOVE, TOTAL, SWING, BURSTS = range(len(Mark._fields))
 
 
 class Tally(np.void):
@@ -121,7 +123,7 @@ class Batch:
 
     def _marks(self, carried: Floats, intervals: Floats) -> Floats:
         marks = np.zeros((len(self.rows), len(Mark._fields)))
-        marks[:, SENT], marks[:, LOST], marks[:, ABOVE] = 1, self.lost, self.above
+        marks[:, SENT], marks[:, LOST], marks[:, ABOVE], marks[:, BURSTS] = 1, self.lost, self.above, self.run == 1
         marks[:, TOTAL], marks[:, SWING] = np.fmax(self.values, 0), np.fmax(self.swings, 0)
         marks[self.runs.starts, SENT:] += carried[:, SENT:]
         marks = self.runs.sums(marks)

@@ -32,11 +32,6 @@ _FORGETS_AFTER = 3600.0
 """After a long gap of this many seconds, what had not yet become an episode is dropped."""
 
 
-def _spacing(share: float) -> float:
-    """The samples to each bad one, which are taken to be many if their share is unknown."""
-    return 1 / share if share > 0 else 15
-
-
 class Detector:
     """Series are rows, which the caller gives out. The episodes depend on the samples, and not on their batching."""
 
@@ -140,7 +135,7 @@ class Detector:
         samples_left = np.maximum(np.ceil(left / self._tallies["interval"][rows]), pace["first_level"])
         self._due[rows] = np.minimum(self._due[rows], replies + samples_left)
         lasting &= left <= 0
-        lasting |= self._slowness[0].on[rows] & np.isnan(self._slowness[0].kept[rows])
+        lasting |= self._slowness[0].on[rows] & np.isnan(self._slowness[0].was_usual[rows])
         self.usual.accept(rows := rows[lasting], levels[lasting])
         for latch in self._slowness:
             latch.reset(rows, len(self._due))
@@ -170,7 +165,7 @@ class Detector:
         made["recent"], made["jitter"] = self.usual.recent(rows).T
         made["usual"], made["usual_jitter"] = self.usual.at(rows, marks[:, TIME].astype(np.int64)).T
         for name, latch in zip(("usual", "usual_jitter"), self._slowness * self._has_path, strict=False):
-            made[name] = np.where(latch.on[rows], latch.kept[rows], made[name])
+            made[name] = np.where(latch.on[rows], latch.was_usual[rows], made[name])
         sent, lost, above = self._window.counts(rows, marks, sizes)
         with np.errstate(invalid="ignore"):
             made["loss"] = lost / sent if self._has_path else np.nan
@@ -197,16 +192,9 @@ class Detector:
             usual = self.usual.at(np.array([row]), np.array([int(mark.time)]))[0]
             stored = np.array([episode.usual, episode.usual_jitter])
             usual = np.where(np.isnan(stored), usual, stored)
-            kept = {
-                "slow": usual[0],
-                "jittery": usual[1],
-                "lossy": _spacing(episode.loss),
-                "above": _spacing(episode.above),
-            }
             self._tallies["outcome"][row] = self._tallies["outcome"][row] or episode.outcome
-            names = self._troubles.resume(episode, mark, self._paces[row], self._tallies[row], usual)
-            for name in self._latches.keys() & names:
-                latch = self._latches[name]
-                latch.on[row], latch.sums[row], latch.kept[row] = True, 0, kept[name]
-            if episode.kind in ("down", "flapping") and names:
+            resumed = self._troubles.resume(episode, mark, self._paces[row], self._tallies[row], usual)
+            for name in self._latches.keys() & resumed:
+                self._latches[name].resume(row, resumed[name], usual)
+            if episode.kind in ("down", "flapping") and resumed:
                 self._tallies["run"][row] = max(self._tallies["run"][row], OUTAGE)

@@ -16,14 +16,6 @@ RESET = -(1 << 24)
 _APART = 1 << 44
 
 
-class Evidence(NamedTuple):
-    """For each sample: its whole-numbered weight, and the sum at which the latch turns."""
-
-    weights: Ints
-    limits: Ints
-    may_turn: Bools | bool = True
-
-
 class Turn(NamedTuple):
     """A latch has turned at a batch's sample `place`, on evidence that began at `onset`."""
 
@@ -46,12 +38,12 @@ class Latch(ABC):
     def __init__(self) -> None:
         self.on, self.sums = np.zeros(0, bool), np.zeros(0, np.int64)
         self.onsets = np.zeros((0, len(Mark._fields)))
-        self.kept = np.zeros(0)
-        """What `keep` gave when it turned on."""
+        """The mark at which each sum last left zero, and below it the one from which the latch is on."""
+        self.starts = np.zeros((0, len(Mark._fields)))
 
     def reset(self, rows: Ints, size: int) -> None:
         self.on, self.sums = grown(self.on, size), grown(self.sums, size)
-        self.onsets, self.kept = grown(self.onsets, size), grown(self.kept, size)
+        self.onsets, self.starts = grown(self.onsets, size), grown(self.starts, size)
         self.on[rows] = self.sums[rows] = 0
 
     @abstractmethod
@@ -59,16 +51,25 @@ class Latch(ABC):
         """The samples that can speak for it."""
 
     @abstractmethod
-    def rising(self, batch: Batch, at: Ints, pace: NDArray[Pace], bad: Bools) -> Evidence:
-        """What the samples at these places say for it. `pace` and `bad` are theirs."""
+    def rising(self, batch: Batch, at: Ints, bad: Bools) -> Ints:
+        """How much the samples at these places say for it. `bad` is theirs."""
 
     @abstractmethod
-    def falling(self, batch: Batch, at: Ints, pace: NDArray[Pace], bad: Bools) -> Evidence:
-        """What they say for its being over."""
+    def falling(self, batch: Batch, at: Ints, bad: Bools) -> Ints:
+        """How much they say for its being over."""
 
-    def keep(self, batch: Batch, at: Ints, onsets: Floats) -> Floats:
-        """A number that `falling` will need, from the places at which it turned on."""
-        return np.zeros(len(at))
+    @abstractmethod
+    def limits(self, pace: NDArray[Pace], course: Floats) -> tuple[Ints, Ints | Floats]:
+        """The sums at which it turns on, and off. `course` has the counts from its start to its seeming end."""
+
+    def may_begin(self, batch: Batch, at: Ints, bad: Bools) -> Bools:
+        return bad
+
+    def begun(self, batch: Batch, at: Ints) -> None:  # noqa: B027
+        """It has turned on at these places."""
+
+    def resume(self, row: int, start: Mark, usual: Floats) -> None:
+        self.on[row], self.sums[row], self.starts[row] = True, 0, start
 
     def stirring(self, rows: Ints) -> Bools:
         return ~self.on[rows] & (self.sums[rows] >= self.stirs_at)
@@ -88,32 +89,30 @@ class Latch(ABC):
         """Take each row as far as its first turn. Returns the places that are left."""
         rows = batch.rows[at]
         runs, on, places = Runs(rows), self.on[rows], np.arange(len(at))
-        weights, limits, may_turn = self.rising(batch, at, pace, bad)
+        weights = self.rising(batch, at, bad)
         if on.any():
-            both = zip(self.falling(batch, at, pace, bad), (weights, limits, may_turn), strict=True)
-            weights, limits, may_turn = (np.where(on, falling, rising) for falling, rising in both)
-
+            weights = np.where(on, self.falling(batch, at, bad), weights)
         carried = self.sums[runs.rows]
         totals = runs.sums(weights) + carried.repeat(runs.sizes)
         # Each row lies far below the one before, so one running minimum serves them all.
         apart = (np.arange(len(carried)) * _APART).repeat(runs.sizes)
         sums = totals - np.minimum(np.minimum.accumulate(totals - apart) + apart, 0)
         began, here = runs.last_where(runs.previous(sums, carried) == 0)
-        began = at[began]
-        lasted = batch.after[at, SENT] - np.where(here, batch.before[began, SENT], self.onsets[rows, SENT])
-        turning = (sums >= limits) & may_turn & (lasted >= pace["hold"])
+        onsets = np.where(here[:, None], batch.before.take(at[began], axis=0), self.onsets.take(rows, axis=0))
+        to_begin, to_end = self.limits(pace, onsets - self.starts.take(rows, axis=0))
+        turning = np.where(on, sums >= to_end, (sums >= to_begin) & self.may_begin(batch, at, bad))
+        turning &= batch.after[at, SENT] - onsets[:, SENT] >= pace["hold"]
 
         stops = np.minimum(np.minimum.reduceat(np.where(turning, places, len(at)), runs.starts), runs.stops - 1)
         done, turned = places <= stops.repeat(runs.sizes), turning[stops]
         stirring[at[done & ~on & ~turning & (sums >= self.stirs_at)]] = True
-        self.sums[runs.rows] = sums[stops] * ~turned
-        moved = stops[here[stops]]
-        self.onsets[rows[moved]] = batch.before[began[moved]]
+        self.sums[runs.rows], self.onsets[runs.rows] = sums[stops] * ~turned, onsets[stops]
         return at[~done], self._turn(batch, at[stops[turned]]) if turned.any() else []
 
     def _turn(self, batch: Batch, at: Ints) -> list[Turn]:
         rows = batch.rows[at]
         self.on[rows] = on = ~self.on[rows]
-        self.kept[rows[on]] = self.keep(batch, at[on], self.onsets[rows[on]])
+        self.starts[rows] = self.onsets[rows]
+        self.begun(batch, at[on])
         found = zip(at.tolist(), on.tolist(), self.onsets[rows].tolist(), strict=True)
         return [Turn(place, self.name, now, Mark(*onset)) for place, now, onset in found]

@@ -52,7 +52,7 @@ def _start_of(episode: Episode, now: Mark, interval: float) -> Mark:
     sent = (now.time - episode.start) / SECOND // interval * (not math.isnan(episode.loss))
     figures = (episode.loss, episode.above, episode.value, episode.jitter)
     loss, *means = (0 if math.isnan(figure) else figure for figure in figures)
-    counts = sent, sent * loss, *(sent * (1 - loss) * mean for mean in means)
+    counts = sent, sent * loss, *(sent * (1 - loss) * mean for mean in means), sent * loss
     return Mark(episode.start, episode.start, *(own - count for own, count in zip(now[SENT:], counts, strict=True)))
 
 

@@ -8,7 +8,7 @@ from collections import defaultdict
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.incidents.batch import Batch, Mark, Tally
+from delaycast.incidents.batch import ABOVE, Batch, Mark, Tally
 from delaycast.incidents.episode import Episode
 from delaycast.incidents.latch import Turn
 from delaycast.incidents.pace import Pace
@@ -106,7 +106,7 @@ class Troubles:
         trouble.stirring, trouble.long_outage = stirring, (flap - 2) * float(tally["interval"])
         if run >= OUTAGE and not trouble.outages.since:
             began = float(batch.run_starts[place])
-            start = Mark(began, began, now.sent - run, now.lost - run, *now[4:])
+            start = Mark(began, began, now.sent - run, now.lost - run, *now[ABOVE:])
             trouble.outage_begins(start, hold, flap, slow_flap)
         if run >= down and trouble.outages.since:
             trouble.begin("down", trouble.outages.since)
@@ -151,12 +151,12 @@ class Troubles:
     def finish(self, row: int, now: Mark) -> list[Episode]:
         return [self._troubles[row].finish(now)] if self.states["open"][row] else []
 
-    def resume(self, episode: Episode, now: Mark, pace: Pace, tally: Tally, usual: Floats) -> list[str]:
-        """Returns the conditions that now hold, which are none if the row has meanwhile an episode of its own."""
+    def resume(self, episode: Episode, now: Mark, pace: Pace, tally: Tally, usual: Floats) -> dict[str, Mark]:
+        """Returns the conditions taken up, with their starts. None are if the row already has an episode of its own."""
         trouble = self._of(episode.series)
         if trouble.open:
             trouble.open.start = min(trouble.open.start, trouble.open.start._replace(time=episode.start))
-            return []
+            return {}
         names = [name for name, kind in KINDS.items() if kind == episode.kind and name != "foreseen"]
         if episode.kind == "slow" and (episode.jittery or np.isnan(usual[1])):
             names = ["jittery" if episode.jittery else "slow"]
@@ -165,4 +165,4 @@ class Troubles:
         trouble.figures = dict(zip(("usual", "usual_jitter"), usual.tolist(), strict=True))
         trouble.figures |= {"outcome": int(tally["outcome"]), "threshold": float(tally["threshold"])}
         self._note(episode.series, trouble)
-        return names
+        return trouble.active

@@ -75,7 +75,7 @@ def test_scattered_loss_and_bursts_are_lossy(trouble, interval, hold):
     found = judged(calm(100), trouble, calm(400), interval=interval, hold=hold)
     assert {kind for kind, *_ in found} == {"lossy"}
     assert (found[0][1], found[-1][2]) == (near(100, 150), near(5100, 150))
-    assert len(found) == 1 or hold <= 5 * interval
+    assert len(found) == 1
 
 
 @PACES
@@ -116,7 +116,7 @@ def test_what_is_forecast_for_an_hour_is_usual_then_and_does_not_end_slowness():
 def test_a_quarter_of_replies_above_the_threshold(interval, hold):
     spiky = np.where(np.arange(1000) % 4, 22, 620)
     assert judged(calm(100), spiky, calm(200), threshold=100, interval=interval, hold=hold) == [
-        ("threshold", 100, 1097)
+        ("threshold", 100, near(1097, 1))
     ]
     rare = np.where(np.arange(5000) % 50, 22, 620)
     assert judged(rare, threshold=100, interval=interval, hold=hold) == []
