@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
@@ -13,7 +14,7 @@ from delaycast.series import Series
 from delaycast.store import catalog, journal, silences
 from delaycast.store.database import Database, StoreError
 from delaycast.store.folder import daemon_running, has_store
-from delaycast.store.history import History
+from delaycast.store.history import History, imports_end
 from delaycast.units import format_time
 
 _COLUMNS = (
@@ -94,17 +95,16 @@ def health(folder: Path, now: int) -> dict[str, Any]:
         "max_size": notes.max_size or None,
         "states": Counter(watched.states(now)),
         "problems": problems,
-        **_stored_health(folder),
+        **_stored_health(folder, int(watched.latest["time"].max(initial=0)), now),
     }
 
 
-def _stored_health(folder: Path) -> dict[str, Any]:
-    try:
-        with Database(folder, patience=1) as db:
-            size, records = db.file_bytes, journal.newest(db, "health")
-    except StoreError:
-        return {"store_bytes": None if has_store(folder) else 0, "figures": None}
-    if not len(records):
-        return {"store_bytes": size, "figures": None}
-    figures = {name: documents.number(records[name][-1]) for name in (HEALTH.names or ())[2:]}
-    return {"store_bytes": size, "figures": {"time": format_time(int(records["time"][-1]))} | figures}
+def _stored_health(folder: Path, last_sample: int, now: int) -> dict[str, Any]:
+    size, imported, figures = None if has_store(folder) else 0, 0, None
+    with suppress(StoreError), Database(folder, patience=1) as db:
+        size, imported = db.file_bytes, imports_end(db)
+        for record in journal.newest(db, "health")[-1:]:
+            own = {name: documents.number(record[name]) for name in (HEALTH.names or ())[2:]}
+            figures = {"time": format_time(int(record["time"])), **own}
+    end = documents.time_or_none(min(max(last_sample, imported), now))
+    return {"store_bytes": size, "history_end": end, "figures": figures}

@@ -177,6 +177,16 @@ class History:
         return overview.shaped(found.compress(shown)) if shown.sum() >= _WEEK_HOURS else found
 
 
+def imports_end(db: Database) -> int:
+    """About when the newest imported history ends, or 0 if there is none."""
+    ends = (
+        f"SELECT time + {seconds} * {SECOND} FROM {rows} ORDER BY time DESC LIMIT 1"
+        for rows, seconds in _PERIODS.items()
+    )
+    newest = (db.value(f"SELECT max(({end.replace('?', 'imports.series')})) FROM imports") for end in ends)
+    return max(filter(None, newest), default=0)
+
+
 def last_measured(db: Database, series: Series, count: int) -> NDArray[Sample]:
     """The newest `count` samples that the daemon measured, reading no more of the journal than that takes."""
     parts, found = [], 0

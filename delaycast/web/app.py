@@ -70,6 +70,7 @@ class Site:
 
     def wake(self) -> None:
         self._quick.wake()
+        self._long.wake()
 
     def rest_if_idle(self) -> None:
         self._quick.rest_if_idle()

@@ -3,6 +3,7 @@
 In threads, long answers would keep the prober from the GIL, and could not be stopped when they took too long.
 """
 
+import gc
 import math
 import threading
 import time
@@ -70,4 +71,7 @@ if __name__ == "__main__":
     from delaycast.store import tail
 
     tail.keep_in_memory()
+    # An answer makes many objects and little garbage.
+    gc.freeze()
+    gc.set_threshold(100_000)
     serve(niceness=5)
