@@ -99,7 +99,7 @@ def after(db: Database, position: int, records: int) -> list[Entry]:
 def samples(
     db: Database, metrics: Iterable[str] = METRICS, stop: int = 1 << 62, *, start: int = 0, backwards: bool = False
 ) -> Iterator[Entry]:
-    """The entries of these metrics' samples, from after `start` to `stop`, that are not compacted yet. Call it in a transaction."""
+    """These metrics' uncompacted entries, from after `start` to `stop`. Call it in a transaction."""
     where = f"id > ? AND id <= ? AND topic {IN_LIST} ORDER BY id {'DESC' if backwards else ''}"
     for number in db.column(
         f"SELECT id FROM journal WHERE {where}", max(start, compacted(db)), stop, json.dumps(list(metrics))

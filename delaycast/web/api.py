@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from delaycast.errors import DelaycastError, UsageError
-from delaycast.local_time import zone_named
+from delaycast.local_time import local, zone_named
 from delaycast.query import capacity, chart, day_ahead, documents, hour_documents, incidents, overview, snapshot
 from delaycast.query.report.heat_map import heat_map
 from delaycast.query.report.report import report
@@ -118,6 +118,17 @@ def _heat_map(request: Request) -> dict[str, Any]:
     return heat_map(request.db, request.one(), *request.asked.range("30d"), request.zone())
 
 
+def _report(request: Request) -> Answer:
+    from delaycast.web.report import html
+
+    (since, until), zone = request.asked.range("7d"), request.zone()
+    if not (among := request.configured(request.some())):
+        raise NotFoundError("there is nothing to report on")
+    download = "Content-Disposition", f'attachment; filename="delaycast-{local(until, zone):%Y-%m-%d}.html"'
+    page = html(request.db, among, since, until, zone).encode()
+    return Answer(page, kind="text/html; charset=utf-8", headers=(download,))
+
+
 def _incidents(request: Request) -> dict[str, Any]:
     asked = request.asked
     since, until = (LATEST, LATEST) if asked.flag("open") else asked.range("24h")
@@ -155,6 +166,7 @@ PATHS: dict[str, tuple[Callable[[Request], dict[str, Any] | Answer], tuple[str, 
     "forecast": (_forecast, FORECAST),
     "figures": (_figures, (*_SOME, *_RANGE)),
     "heatmap": (_heat_map, (*_ONE, *_RANGE, "timezone")),
+    "report": (_report, (*_SOME, *_RANGE, "timezone")),
     "incidents": (_incidents, (*_SOME, *_RANGE, "open", "limit")),
     "capacity": (_capacity, _SOME),
     "growth": (_growth, _ONE),

@@ -7,10 +7,13 @@ import gc
 import math
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from werkzeug.exceptions import TooManyRequests
 
+from delaycast.errors import DelaycastError
 from delaycast.runtime.child import Child, serve
 from delaycast.web.answer import Answer
 
@@ -33,34 +36,35 @@ class Reader:
         self._child, self._patience = Child(__name__, "the reader", patience), patience
         self._admitted, self._turn, self._used_at = threading.Semaphore(WAITING), threading.Lock(), -math.inf
 
-    def answer(self, folder: Path, config: bytes, path: str, query: str, compress: bool) -> Answer:
-        if self._admitted.acquire(blocking=False):
+    @contextmanager
+    def _taking_turn(self, seconds: float) -> Iterator[bool]:
+        """Yields whether the turn came within that time."""
+        with ExitStack() as held:
+            admitted = self._admitted.acquire(blocking=False) and held.callback(self._admitted.release)
             try:
-                if self._turn.acquire(timeout=self._patience):
-                    try:
-                        return self._child.call(_answer, folder, config, path, query, compress)[0]
-                    finally:
-                        self._used_at = time.monotonic()
-                        self._turn.release()
-            finally:
-                self._admitted.release()
-        raise TooManyRequests("too many requests are waiting; ask again")
+                yield bool(admitted and self._turn.acquire(timeout=seconds) and held.callback(self._turn.release))
+            except SystemExit:
+                raise DelaycastError("the server is stopping") from None
+
+    def answer(self, folder: Path, config: bytes, path: str, query: str, compress: bool) -> Answer:
+        with self._taking_turn(self._patience) as taken:
+            if not taken:
+                raise TooManyRequests("too many requests are waiting; ask again")
+            self._used_at = time.monotonic()
+            return self._child.call(_answer, folder, config, path, query, compress)[0]
 
     def wake(self) -> None:
         """Have it ready for requests that are about to come."""
-        if self._turn.acquire(blocking=False):
-            try:
+        with self._taking_turn(0) as taken:
+            if taken:
                 self._used_at = time.monotonic()
                 self._child.start()
-            finally:
-                self._turn.release()
 
     def rest_if_idle(self) -> None:
-        if self._child.pid and time.monotonic() - self._used_at > _IDLE_SECONDS and self._turn.acquire(blocking=False):
-            try:
-                self._child.rest()
-            finally:
-                self._turn.release()
+        if self._child.pid and time.monotonic() - self._used_at > _IDLE_SECONDS:
+            with self._taking_turn(0) as taken:
+                if taken:
+                    self._child.rest()
 
     def close(self) -> None:
         self._child.close()
