@@ -5,6 +5,7 @@ import signal
 import time
 from datetime import datetime
 
+import numpy as np
 import pytest
 
 from tests.daemon.checks import HOST
@@ -126,3 +127,29 @@ def test_hosts_that_cannot_be_measured_are_one_fault_until_they_can(daemon, resp
     daemon.reload()
     (incident,) = stored(daemon, lambda found: found and found[0]["end"])
     assert (incident["kind"], incident["summary"].endswith("All are being measured again.")) == ("fault", True)
+
+
+def test_tonights_threshold_and_a_near_capacity_date_are_told_once_and_the_passing_joins_in(daemon, responder):
+    def bring(target, column, ago, values, *options):
+        rows = "".join(f"{stamp},{value}\n" for stamp, value in zip(now - ago, values, strict=True))
+        (file := daemon.folder / "history.csv").write_text(f"time,{column}\n{rows}")
+        daemon.output("import", file, "--target", target, *options)
+
+    now, host, ago = int(time.time()), responder.address(1), 300 * np.arange(14 * 288, 0, -1)
+    # Each day it is slow from six to nine hours after the present time of day.
+    bring(host, "rtt_ms", ago, np.where(-ago % 86_400 // 10_800 == 2, 150, 20) + ago % 7 / 10)
+    ago = 3600 * np.arange(200 * 24, 0, -1)
+    bring("lo", "in_bps", ago, 75e6 * np.exp(-ago / 86_400 / 200))
+    responder.set(host, [20])
+    traffic = {"interfaces": ["lo"], "interval": "1s", "speed": "100Mbit/s"}
+    configure(daemon, [{"address": host, "threshold": "100ms"}], traffic=traffic)
+    daemon.start()
+    tonight, full = sorted(logged(daemon, "opened", 2).values())
+    assert re.match(rf"{host} is expected to pass the threshold: 1\d\d ms is forecast in about [5-7] h", tonight)
+    assert re.match(r"lo in is expected to be full: .* will reach 80.0 Mbit/s in about \d+ days", full)
+    daemon.stop()
+
+    responder.set(host, [150])
+    daemon.start()
+    stored(daemon, lambda found: any("as was forecast" in one["summary"] for one in found))
+    assert (logged(daemon, "opened"), logged(daemon, "closed")) == ({}, {})
