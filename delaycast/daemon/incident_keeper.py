@@ -20,7 +20,9 @@ from delaycast.engine.engine import Engine
 from delaycast.incidents.board import Board, Change
 from delaycast.incidents.episode import Episode
 from delaycast.incidents.faults import FaultIncidents, Moment
+from delaycast.incidents.grouping import Group
 from delaycast.incidents.incident import Identity, Incident
+from delaycast.records import Ints
 from delaycast.runtime.clock import Clock
 from delaycast.runtime.faults import Faults
 from delaycast.runtime.log import log
@@ -51,7 +53,8 @@ class IncidentKeeper:
         self._inbox: deque[Callable[[], None]] = deque()
         self._members, self._gathering = Members(engine, roster), Gathering(engine, roster, self._inbox)
         self._fault_incidents = FaultIncidents()
-        self._lock, self._hold = Lock(), 0.0
+        self._roster_in_flux, self._hold = Lock(), 0.0
+        self._renames: list[Mapping[Identity, str]] = []
         self._troubles: tuple[Mapping[str, str], tuple[Problem, ...]] = {}, ()
         self._last_run: LastRun | None = None
         self._generation, self._began, self._refreshed = 0, time.monotonic(), time.monotonic()
@@ -67,17 +70,21 @@ class IncidentKeeper:
     @contextmanager
     def reconfiguring(self, hold: float, renamed: Mapping[Identity, str]) -> Iterator[None]:
         """A series that is let go and taken on again meanwhile, under its new name, keeps its incident."""
-        with self._lock:
-            self._hold = hold
-            for tracker in self._engine.trackers.values():
-                self._engine.call(tracker.set_hold, hold)
-            self._members.rename(renamed)
+        self._hold = hold
+        for tracker in self._engine.trackers.values():
+            self._engine.call(tracker.set_hold, hold)
+        with self._roster_in_flux:
+            self._renames.append(renamed)
             yield
         self._worker.poke()
 
     def _take_episodes(self, episodes: list[Episode]) -> None:
         self._inbox.append(partial(self._members.take_episodes, episodes))
         self._worker.poke()
+
+    def _refresh(self, keys: Ints) -> None:
+        """Call on the engine's thread."""
+        self._take_episodes([one for tracker in self._engine.trackers.values() for one in tracker.episodes(keys)])
 
     def take_forecasts(self, topic: str, records: NDArray[Any]) -> None:
         forecasts = list(expecting.expected(topic, records, self._roster.watches, self._clock.now()))
@@ -88,30 +95,41 @@ class IncidentKeeper:
         self._troubles = faults, problems
         self._worker.poke()
 
-    def _turn(self, *, last: bool = False) -> None:
-        with self._lock:
-            now = Moment(self._clock.now(), time.monotonic())
-            if not self._board.restored and not self._restore(now) and now.steady - self._began < _RESTORE_PATIENCE:
-                return
-            self._members.follow_roster(now)
-            while self._inbox:
-                self._inbox.popleft()()
-            faults, problems = self._troubles
-            self._members.take_problems(problems, now, self._hold)
-            waits = (lambda _: False) if last else self._gathering.waits_now(self._hold)
-            changes = self._members.grouper.changes(waits, self._gathering.all_silent)
-            if changes := changes + self._fault_incidents.update(faults, now, self._hold):
-                self._post(changes)
-            if self._generation != self._connection.generation:
-                # The store has been replaced or salvaged.
-                self._generation = self._connection.generation
-                self._store(self._board.open)
-            if now.steady - self._refreshed > _REFRESH_EVERY:
-                self._refreshed = now.steady
-                self._members.ask_for_figures(self._take_episodes)
-        if self._gathering.under_way and not last:
+    def _turn(self) -> None:
+        self._update(self._gathering.waits_now(self._hold))
+        if time.monotonic() - self._refreshed > _REFRESH_EVERY:
+            self._refreshed = time.monotonic()
+            self._engine.call(self._refresh, self._members.with_moving_figures())
+        if self._gathering.under_way:
             time.sleep(_GATHERING_STEP)
             self._worker.poke()
+
+    def _update(self, waits: Callable[[Group], bool]) -> None:
+        now = Moment(self._clock.now(), time.monotonic())
+        if not self._board.restored and not self._restore(now) and now.steady - self._began < _RESTORE_PATIENCE:
+            return
+        self._follow_roster(now)
+        while self._inbox:
+            self._inbox.popleft()()
+        faults, problems = self._troubles
+        self._members.take_problems(problems, now, self._hold)
+        changes = self._members.grouper.changes(waits, self._gathering.all_silent)
+        if changes := changes + self._fault_incidents.update(faults, now, self._hold):
+            self._post(changes)
+        if self._generation != self._connection.generation:
+            # The store has been replaced or salvaged.
+            self._generation = self._connection.generation
+            self._store(self._board.open)
+
+    def _follow_roster(self, now: Moment) -> None:
+        """A reload is not waited for, since it reads the store, which may hang."""
+        if self._roster_in_flux.acquire(blocking=False):
+            try:
+                while self._renames:
+                    self._members.rename(self._renames.pop(0))
+                self._members.follow_roster(now)
+            finally:
+                self._roster_in_flux.release()
 
     def _restore(self, now: Moment) -> bool:
         if not (earlier := self._last_run or last_run(self._connection, now.stamp)):
@@ -136,9 +154,11 @@ class IncidentKeeper:
             self._board.post(changes)
         self._store([change.incident for change in changes])
 
-    def stop(self, deadline: float) -> None:
-        """Call once the engine has stopped. What is still being gathered is posted as it stands."""
+    def stop(self, deadline: float, *, engine_idle: bool) -> None:
+        """Call once the engine has stopped. What is still being gathered is posted, with the last figures."""
         self._worker.stop()
         if self._worker.join(deadline):
             with self._faults.guard("incidents"):
-                self._turn(last=True)
+                if engine_idle:
+                    self._refresh(self._members.with_moving_figures())
+                self._update(lambda _: False)

@@ -1,7 +1,7 @@
 """Keeping the members of open incidents in step with detection, forecasts, the sources' problems and the roster."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from delaycast.incidents.expectations import Expectations
 from delaycast.incidents.faults import Held, Moment
 from delaycast.incidents.grouping import Grouper
 from delaycast.incidents.incident import Expected, Identity, Incident, Member
-from delaycast.records import SECOND
+from delaycast.records import SECOND, Ints
 from delaycast.series import Problem, Series
 
 _POLLS_AWAITED, _SECONDS_AWAITED = 3, 5.0
@@ -110,12 +110,10 @@ class Members:
             return member and member.ended(self._stopped, "while stopped")
         return None
 
-    def ask_for_figures(self, reply: Callable[[list[Episode]], None]) -> None:
-        """An outage has none that change."""
+    def with_moving_figures(self) -> Ints:
+        """The keys of the open episodes, but for outages, whose summaries do not change."""
         moving = (one for one in self.grouper.lasting() if one.origin == "measured" and one.kind != "down")
-        if len(keys := np.array([self._keys.get(one.series.identity, 0) for one in moving], np.int64)):
-            trackers = self._engine.trackers.values()
-            self._engine.call(lambda: reply([episode for tracker in trackers for episode in tracker.episodes(keys)]))
+        return np.array([self._keys.get(one.series.identity, 0) for one in moving], np.int64)
 
     def take_forecasts(self, forecasts: Sequence[tuple[Series, Expected]]) -> None:
         news = []

@@ -274,7 +274,7 @@ class Daemon:
         self._trainer.close()
         idle = self._engine.stop(_HUNG_AT_STOP_SECONDS)
         if self._measuring:
-            self._keeper.stop(time.monotonic() + _HUNG_AT_STOP_SECONDS)
+            self._keeper.stop(time.monotonic() + _HUNG_AT_STOP_SECONDS, engine_idle=idle)
         if self._notifier:
             self._notifier.stop()
         if self._writer:

@@ -14,7 +14,7 @@ from delaycast.series import METRICS, Series
 LATE = 300 * SECOND
 """How long after an incident began others can join it, and how soon after recovering a member can come back."""
 LOSING = ("down", "flapping", "lossy")
-_SLACK = SECOND
+_SLACK, _MOST_VAGUE = SECOND, 30 * SECOND
 _VAGUE_SAMPLES = {"lossy": 30, "slow": 10, "threshold": 10}
 """About how many samples apart the starts of two series may be placed, when one cause began both."""
 
@@ -56,9 +56,9 @@ class Group:
         self._grown = grown
 
     def _alike(self, member: Member) -> bool:
-        first = self.first
+        first, place = self.first, self.places.get(member.series.identity)
         same = (member.origin, member.problem) == (first.origin, first.problem)
-        return same and member.series.metric is first.series.metric
+        return same and member.series.metric is first.series.metric and (place is None or bool(self.members[place].end))
 
     def began_with(self, member: Member) -> bool:
         """Whether it began when the others did, as nearly as their probes can tell."""
@@ -68,7 +68,8 @@ class Group:
             return True
         for other in (self.first, self.newest):
             samples = _VAGUE_SAMPLES.get(member.kind, 1) if member.kind == other.kind else 1
-            reach = samples * max(member.series.interval, other.series.interval) * SECOND + _SLACK
+            interval = max(member.series.interval, other.series.interval) * SECOND
+            reach = max(interval, min(samples * interval, _MOST_VAGUE)) + _SLACK
             if abs(member.start - other.start) <= reach:
                 return True
         return False
@@ -184,6 +185,8 @@ class Grouper:
         if group:
             old = group.members[place := group.places[identity]]
             start = min(old.start, member.start) if old.origin == member.origin else member.start
+            # It ends before it began only if the clock was ahead then.
+            start = min(start, member.end or start)
             group.members[place] = member._replace(start=start, expected=member.expected or old.expected)
             group.lasting -= member.end is not None
         return group
@@ -194,8 +197,8 @@ class Grouper:
             yield from (group for group in reversed(recent) if group.draws_in(member))
 
         if not (group := next(candidates(), None)):
-            group = Group(member, self._census[member.series.metric.name])
-            recent.append(self._groups.setdefault(group.id, group))
+            new = Group(member, self._census[member.series.metric.name])
+            recent.append(group := self._groups.setdefault(new.id, new))
         group.add(member)
         return group
 

@@ -10,7 +10,7 @@ import pytest
 
 from tests.daemon.checks import HOST
 from tests.rig.waiting import wait_for
-from tests.store.damage import connect
+from tests.store.damage import connect, page_of, spoil_page
 
 QUICK = {"interval": "100ms", "timeout": "300ms"}
 
@@ -64,7 +64,7 @@ def test_hosts_that_fail_together_are_two_lines_in_the_log_each_time(daemon, res
     assert (len(logged(daemon, "opened")), daemon.log.count("warning")) == (2, 2)
 
 
-def test_an_incident_outlives_kills_models_and_names_and_always_gets_its_close(daemon, responder):
+def test_an_incident_outlives_a_kill_a_salvage_a_model_and_its_name_and_always_gets_its_close(daemon, responder):
     names = ("lasting", "mended", "dropped", "removed")
     addresses = {name: responder.address(256 * number + 1) for number, name in enumerate(names)}
 
@@ -80,11 +80,14 @@ def test_an_incident_outlives_kills_models_and_names_and_always_gets_its_close(d
     ids = {one["targets"][0]: one["id"] for one in stored(daemon, lambda found: len(found) == len(names))}
     daemon.stop(signal.SIGKILL)
     stopped = time.time()
+    spoil_page(daemon.state, page_of(daemon.state, "events_by_series"))
 
     responder.set(addresses["mended"])
     configure(daemon, hosts("dropped"), forecast={"model": "naive"})
     daemon.start()
     closed = logged(daemon, "closed", 2)
+    ((fault, summary),) = logged(daemon, "opened", 1).items()
+    assert "salvaged" in summary
     assert "while delaycast was stopped" in closed[ids["mended"]]
     assert "was removed" in closed[ids["dropped"]]
 
@@ -95,8 +98,8 @@ def test_an_incident_outlives_kills_models_and_names_and_always_gets_its_close(d
     assert "was removed" in logged(daemon, "closed", 3)[ids["removed"]]
     responder.set(addresses["renamed"])
     assert re.match(r"renamed was down .* It has recovered", logged(daemon, "closed", 4)[ids["lasting"]])
-    assert (daemon.stop(), logged(daemon, "opened")) == (0, {})
-    ends = {one["targets"][0]: seconds(one["end"]) for one in daemon.json("incidents")["incidents"]}
+    assert (daemon.stop(), list(logged(daemon, "opened"))) == (0, [fault])
+    ends = {one["targets"][0]: seconds(one["end"]) for one in daemon.json("incidents")["incidents"] if one["targets"]}
     assert max(ends["mended"], ends["dropped"]) < stopped < ends["removed"] < ends["renamed"]
 
 
