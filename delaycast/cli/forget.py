@@ -20,7 +20,7 @@ def forget(
     config: ConfigOption = None,
     state_dir: StateDirOption = None,
 ) -> None:
-    """Delete a target's samples, roll-ups, events and models.
+    """Delete a target's samples, roll-ups, events, incidents and models.
 
     This cannot be undone. InfluxDB keeps what it already has.
     """
