@@ -39,11 +39,14 @@ export const formatCount = (count) => (count == null ? UNKNOWN : count.toLocaleS
 /** Such as "1 host" or "2 hosts". @param {number} count @param {string} noun */
 export const counted = (count, noun) => `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 
+/** Rounded down, so that a bad minute is never rounded away. @param {Maybe} share */
+export const formatAvailability = (share) => (share == null ? UNKNOWN : `${Math.floor(share * 1e5 + 1e-6) / 1e3}%`);
+
 /** Only none is 0%, and only all is 100%. @param {Maybe} share */
 export function formatShare(share) {
   if (share == null) return UNKNOWN;
   if (share > 0 && share < 0.001) return "<0.1%";
-  if (share > 0.99 && share < 1) return `${Math.floor(share * 1e5) / 1e3}%`;
+  if (share > 0.99 && share < 1) return formatAvailability(share);
   return `${(share * 100).toFixed(share > 0 && share < 0.1 ? 1 : 0)}%`;
 }
 

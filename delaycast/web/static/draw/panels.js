@@ -1,7 +1,7 @@
 // The panels of a timeline: delay inside its smoke, loss, and traffic.
 
 import { colour } from "./figure.js";
-import { formatValue } from "./format.js";
+import { clamp, formatValue } from "./format.js";
 import { band, label, level, line, spacedOut, trace } from "./marks.js";
 import { ascending, linearScale, logScale, quantile } from "./scale.js";
 
@@ -27,6 +27,14 @@ export const SMOKE = /** @type {const} */ ([
   ["p25", "p75", 0.3],
 ]);
 
+/** How high the bulk of it reaches. The highest few points are left out, so that a spike cannot flatten the rest. @param {Drawn} one */
+function bodyOf({ points, unit }) {
+  /** @param {"p75" | "value" | "max"} field @param {number} share */
+  const reach = (field, share) => quantile(ascending(points.map((point) => point[field] ?? point.value)), share) ?? 0;
+  if (unit === "ms") return reach("p75", 0.97);
+  return clamp(reach("max", 0.95), reach("value", 0.995), 3 * reach("value", 0.995));
+}
+
 /** @param {Drawn[]} series @param {Frame} frame */
 function scaleOf(series, frame) {
   const { unit } = series[0];
@@ -34,11 +42,10 @@ function scaleOf(series, frame) {
   for (const one of series) {
     const coming = one.expected.flat().filter((entry) => entry.start < frame.range[1]);
     const values = ascending(one.points.map((point) => point.value));
-    const tops = ascending(one.points.map((point) => point.p75 ?? point.value));
+
     const upper = ascending(coming.map((entry) => entry.upper));
-    // The highest few points are left out of the body, so that a spike cannot flatten the rest.
-    const body = unit === "ms" ? tops[Math.floor(0.97 * (tops.length - 1))] : quantile(values, 0.995);
-    bodies.push(body, quantile(upper, 0.5), ...coming.map((entry) => entry.forecast), one.p95);
+
+    bodies.push(bodyOf(one), quantile(upper, 0.5), ...coming.map((entry) => entry.forecast), one.p95);
     lows.push(...values, ...one.points.map((point) => point.min), ...coming.map((entry) => entry.forecast));
     if (!frame.log) lows.push(...coming.map((entry) => entry.lower));
     highs.push(...values, ...one.points.map((point) => point.max), upper.at(-1));

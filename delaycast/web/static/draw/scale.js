@@ -13,7 +13,7 @@ import { clamp, formatValue } from "./format.js";
 export const ascending = (values) => values.filter((value) => value != null).sort((a, b) => a - b);
 
 /** @param {number[]} sorted @param {number} level */
-export const quantile = (sorted, level) => sorted[Math.round(level * (sorted.length - 1))];
+export const quantile = (sorted, level) => sorted[Math.floor(level * (sorted.length - 1))];
 
 /** @param {number} value @param {Unit} unit */
 const tickText = (value, unit) => formatValue(value, unit).replace(/\.0+ |(\.\d)0 /, "$1 ");
@@ -29,8 +29,8 @@ export function linearScale(lowest, body, highest, unit) {
   const reach = highest <= lowest + 2.5 * span ? Math.max(highest, lowest + span) : lowest + 1.5 * span;
   const margin = (reach - lowest) * 0.1;
   const [bottom, top] = [lowest < 3 * margin ? 0 : lowest - margin, reach + margin];
-  const power = 10 ** Math.floor(Math.log10((top - bottom) / 6));
-  const step = power * ([1, 2, 5].find((times) => (top - bottom) / (times * power) <= 6) ?? 10);
+  const power = 10 ** Math.floor(Math.log10((top - bottom) / 7));
+  const step = power * ([1, 2, 5].find((times) => (top - bottom) / (times * power) <= 7) ?? 10);
   const at = (/** @type {number} */ value) => clamp((value - bottom) / (top - bottom), 0, 1);
   const ticks = [];
   for (let count = Math.ceil(bottom / step); count * step <= top; count++) {

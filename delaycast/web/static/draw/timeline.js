@@ -14,6 +14,7 @@ import { describeBand, describePoint, expectedOf, pointsOf, titleText } from "./
  * @property {number} [since] With `until`, in Unix milliseconds. They are the first chart's unless given.
  * @property {number} [until]
  * @property {number} [now] Where to draw the line between history and forecast.
+ * @property {string} [nowText]
  * @property {boolean} [log]
  * @property {(since: number, until: number) => void} [onZoom]
  */
@@ -138,7 +139,7 @@ export function drawTimeline(element, timeline) {
   if (now != null && now > since && now < until) {
     shapes.push({ ...whole, x0: now, x1: until, fillcolor: colour("muted", 0.05) });
     shapes.push({ ...whole, type: "line", x0: now, x1: now, line: { width: 1, color: colour("muted") } });
-    headings.unshift({ x: now, text: "now", ink: "text" });
+    headings.unshift({ x: now, text: timeline.nowText ?? "now", ink: "text" });
   }
   const annotations = [
     ...contents.flatMap((made) => made.labels),

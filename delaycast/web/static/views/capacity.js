@@ -9,7 +9,7 @@ import { named, serverNow } from "../server.js";
 import {
   badge,
   card,
-  figureCard,
+  figureCards,
   heading,
   lastDays,
   note,
@@ -27,7 +27,7 @@ const day = (/** @type {Time} */ time) => formatDay(Date.parse(time), true);
 
 /** @param {Capacity} link */
 const growthOf = ({ growth_per_year: growth, state }) =>
-  growth == null || state === "no_trend"
+  growth == null || Math.abs(growth) < 0.005 || state === "no_trend"
     ? ""
     : `${growth < 0 ? "−" : "+"}${Math.round(Math.abs(growth) * 100)}% a year`;
 
@@ -51,11 +51,13 @@ function useOf({ busiest_hour: busiest, speed, threshold }) {
 /** The cards of an interface's view. A host has none. @param {Element} parent @param {Ask} ask @param {Described[]} own */
 export async function drawGrowthCards(parent, ask, own) {
   const asked = own.filter((one) => one.direction).map((one) => ask("growth", named(one), 5 * MINUTE));
-  for (const [place, link] of (await Promise.all(asked)).entries()) {
-    const head = [heading(`Growth ${link.direction}`, growthOf(link)), outlookOf(link)];
-    const figure = figureCard(parent, place, head, link.weeks.time.length > 1);
-    if (figure) drawGrowth(figure, link, serverNow());
-  }
+  figureCards(
+    parent,
+    (await Promise.all(asked)).map((link) => ({
+      head: [heading(`Growth ${link.direction}`, growthOf(link)), outlookOf(link)],
+      draw: link.weeks.time.length > 1 && ((figure) => drawGrowth(figure, link, serverNow())),
+    })),
+  );
 }
 
 /** @returns {View} */

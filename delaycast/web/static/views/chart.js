@@ -2,12 +2,13 @@
 
 import { el } from "../draw/dom.js";
 import { plotWidth } from "../draw/figure.js";
-import { clamp, DAY, MINUTE, SECOND } from "../draw/format.js";
+import { clamp, DAY, HOUR, MINUTE, SECOND } from "../draw/format.js";
 import { drawTimeline } from "../draw/timeline.js";
 import { patch } from "../patch.js";
 import { linkWith, route } from "../route.js";
 import { leaveToNextRound, loadPlotly, named, serverNow } from "../server.js";
 import { chosenTargets, compareControls } from "./compare.js";
+import { originOf } from "./outlook.js";
 import { card, choice } from "./parts.js";
 import { rangeControls, stamp } from "./range.js";
 import { isLive } from "./standing.js";
@@ -19,16 +20,17 @@ const PIXELS_A_POINT = 3;
  * @returns {import("./range.js").Extent}
  */
 function extentOf(series, forecasts, running) {
-  const now = serverNow();
+  const [now, live] = [serverNow(), running && series.some(isLive)];
   const stored = series.flatMap((one) => (one.first && one.last ? [Date.parse(one.first), Date.parse(one.last)] : []));
   const ends = forecasts.flatMap((one) => one.forecasts.slice(-1).map((entry) => Date.parse(entry.time)));
   return {
     now,
     first: Math.min(now, ...stored),
     last: stored.length ? Math.max(...stored) : now,
-    live: running && series.some(isLive),
-    usual: series.every((one) => one.direction) ? 7 * DAY : DAY,
-    reach: Math.max(now, ...ends) - now,
+    live,
+    usual: live && series.some((one) => !one.direction) ? DAY : 7 * DAY,
+    origin: originOf(forecasts),
+    horizon: Math.max(0, ...ends),
   };
 }
 
@@ -77,7 +79,9 @@ export function chartCard() {
       const lines = series.map(({ id, speed, direction }, place) => {
         return { chart: charts[place], forecasts: known.get(id), speed, p95: direction ? figures[place]?.p95 : null };
       });
-      const view = { ...controls.follow(extent()), now: serverNow(), log: route().query.has("log") };
+      const { origin, now } = extent();
+      const divide = origin < now - HOUR ? { now: origin, nowText: "end of history" } : { now };
+      const view = { ...controls.follow(extent()), ...divide, log: route().query.has("log") };
       drawTimeline(figure, { series: lines, incidents: incidents.incidents, ...view, onZoom: controls.show });
       drawnFor = location.hash;
     }

@@ -1,6 +1,14 @@
 // The figures of the range on screen.
 
-import { formatAge, formatCount, formatShare, formatSize, formatValue, SECOND } from "../draw/format.js";
+import {
+  formatAge,
+  formatAvailability,
+  formatCount,
+  formatShare,
+  formatSize,
+  formatValue,
+  SECOND,
+} from "../draw/format.js";
 import { titleText } from "../draw/points.js";
 import { card, heading, table } from "./parts.js";
 
@@ -11,7 +19,7 @@ const rate = (/** @type {Maybe} */ value) => formatValue(value, "bit/s");
 
 /** @type {Line[]} */
 const OF_HOSTS = [
-  ["Availability", (one) => formatShare(one.availability)],
+  ["Availability", (one) => formatAvailability(one.availability)],
   [
     "Outages",
     (one) => formatCount(one.outages) + (one.down_seconds ? `, for ${formatAge(one.down_seconds * SECOND)}` : ""),

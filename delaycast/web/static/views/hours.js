@@ -4,7 +4,7 @@ import { zoneName } from "../draw/clock.js";
 import { DAY, HOUR, MINUTE } from "../draw/format.js";
 import { drawHeatmap } from "../draw/heatmap.js";
 import { named } from "../server.js";
-import { figureCard, heading, note } from "./parts.js";
+import { figureCards, heading, note } from "./parts.js";
 import { stamp } from "./range.js";
 
 const SHORTEST = 14 * DAY;
@@ -18,10 +18,13 @@ export async function drawHeatmapCards(parent, ask, own, since, end, onChoose) {
   const [from, to] = [Math.min(since, end - SHORTEST), end].map((time) => stamp(Math.ceil(time / HOUR) * HOUR));
   const asked = { since: from, until: to, timezone: zoneName() };
   const maps = await Promise.all(own.map((one) => ask("heatmap", { ...named(one), ...asked }, MINUTE)));
-  for (const [place, map] of maps.entries()) {
-    const what = map.direction ? `mean traffic ${map.direction}` : "median delay";
-    const head = [heading("Hour by day", `${what}; click an hour to see it`), !map.days.length && note("Nothing yet.")];
-    const figure = figureCard(parent, place, head, map.days.length > 0);
-    if (figure) drawHeatmap(figure, map, onChoose);
-  }
+  const what = (/** @type {Heatmap} */ map) =>
+    `${map.direction ? `mean traffic ${map.direction}` : "median delay"} of ${own[0].target}`;
+  figureCards(
+    parent,
+    maps.map((map) => ({
+      head: [heading("Hour by day", `${what(map)}; click an hour to see it`), !map.days.length && note("Nothing yet.")],
+      draw: map.days.length > 0 && ((figure) => drawHeatmap(figure, map, onChoose)),
+    })),
+  );
 }

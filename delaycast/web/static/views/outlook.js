@@ -37,9 +37,15 @@ export function forecastsOf(ask, series, running) {
   return Promise.all(asked.map((answer) => answer.catch(none)));
 }
 
+/** Forecasts start now or, for a history that ended long ago, at its end. @param {Forecast[]} forecasts */
+export function originOf(forecasts) {
+  const first = Date.parse(forecasts.find(isHourly)?.forecasts[0]?.time ?? "");
+  return first < serverNow() - 2 * HOUR ? first : serverNow();
+}
+
 /** @param {Described[]} own @param {Forecast[][]} forecasts For each series. */
 export function forecastTable(own, forecasts) {
-  const [{ unit }, now] = [own[0], serverNow()];
+  const [{ unit }, now] = [own[0], originOf(forecasts[0])];
   const made = forecasts.slice(0, own.length);
   const cell = (/** @type {Band | undefined} */ band) =>
     band && stacked(formatValue(band.forecast, unit), formatBetween(band.lower, band.upper, unit));
@@ -52,16 +58,17 @@ export function forecastTable(own, forecasts) {
   });
   for (const [place, name] of ["Day's peak", "Week's peak"].entries()) {
     const peaks = made.map((some) => some.filter(isHourly)[place]?.peak);
-    const coming = peaks.map((peak) => (peak && Date.parse(peak.time) > now - HOUR ? peak : undefined));
-    rows.push([name, ...coming.map((peak) => peak && stacked(cell(peak), formatMoment(Date.parse(peak.time))))]);
+
+    rows.push([name, ...peaks.map((peak) => peak && stacked(cell(peak), formatMoment(Date.parse(peak.time))))]);
   }
   const known = rows.filter((row) => row.slice(1).some(Boolean));
   const reason = made[0].find((one) => one.reason)?.reason;
-  if (!known.length) return [note(reason ? sentence(reason) : "Its history is too old for a forecast of now.")];
+  if (!known.length) return [note(sentence(reason ?? "there is none"))];
   const day = made[0].find(isHourly);
   return [
     table(["", ...own.map((one) => one.direction ?? "")], known),
     note(
+      now < serverNow() - HOUR && `It is made from the end of the history, ${formatMoment(now)}. `,
       `Under each is its 90% interval${day?.peak ? ", and under a peak its likeliest hour" : ""}. `,
       day && `From an hour on they are of that hour's ${unit === "ms" ? "median" : "mean"}`,
       day && (day.warming_up ? `, and rough, with only ${day.history_hours} h of history.` : "."),

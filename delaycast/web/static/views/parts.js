@@ -51,15 +51,18 @@ export const note = (...children) => el("p", { class: "muted" }, ...children);
 export const card = (...children) => el("section", { class: "card" }, ...children);
 
 /**
- * Fill the card at `place`, adding it if need be, and give the element for its chart if it is to have one.
- * @param {Element} parent @param {number} place @param {Child[]} head @param {boolean} charted
+ * Cards that each have a head and, if they have a `draw`, a chart.
+ * @param {Element} parent @param {{ head: Child[], draw: ((figure: HTMLElement) => unknown) | false }[]} cards
  */
-export function figureCard(parent, place, head, charted) {
-  if (!parent.children[place]) parent.append(card(el("div"), el("div")));
-  const [above, figure] = /** @type {HTMLElement[]} */ ([...parent.children[place].children]);
-  patch(above, ...head);
-  figure.hidden = !charted;
-  return charted && figure;
+export function figureCards(parent, cards) {
+  // All must be in place before any chart takes its width.
+  while (parent.children.length < cards.length) parent.append(card(el("div"), el("div")));
+  for (const [place, { head, draw }] of cards.entries()) {
+    const [above, figure] = /** @type {HTMLElement[]} */ ([...parent.children[place].children]);
+    patch(above, ...head);
+    figure.hidden = !draw;
+    if (draw) draw(figure);
+  }
 }
 
 /** @param {string} text @param {string} [aside] */

@@ -17,7 +17,8 @@ const RANGES = ["1m", "10m", "1h", "6h", "24h", "3d", "7d", "30d", "400d"];
  * @property {number} last
  * @property {boolean} live Whether samples are coming in.
  * @property {number} usual The span to show if the address names none and the history is that long.
- * @property {number} reach How far past now the forecasts go.
+ * @property {number} origin With `horizon`, where the forecasts start and end.
+ * @property {number} horizon
  */
 
 /**
@@ -53,7 +54,7 @@ export function fixedRange(since, until) {
 const movingRange = (/** @type {string} */ range) => ({ range, since: null, until: null });
 
 /** @param {Extent} extent @returns {Range} */
-export function rangeOf({ now, first, last, live, usual, reach }) {
+export function rangeOf({ now, first, last, live, usual, origin, horizon }) {
   const { query } = route();
   const [since, until] = ["since", "until"].map((name) => Date.parse(query.get(name) ?? ""));
   if (since < until) return { since: Math.max(since, until - LONGEST), until, end: Math.min(until, now) };
@@ -61,7 +62,8 @@ export function rangeOf({ now, first, last, live, usual, reach }) {
   const span = clamp(parseSpan(query.get("range")) || Math.min(covering, usual), MINUTE, LONGEST);
   // History that ended long ago is shown up to its end, and not as an empty chart.
   const end = live || now - last < span / 2 ? now : last + SECOND;
-  const ahead = end < now ? 0 : Math.min(span < DAY ? span / 3 : span < 7 * DAY ? DAY : span, reach);
+  const wanted = span < DAY ? span / 3 : span < 7 * DAY ? DAY : span;
+  const ahead = origin < end + wanted ? clamp(horizon - end, 0, wanted) : 0;
   return { since: end - span, until: end + ahead, end, span, moving: end === now };
 }
 
@@ -88,7 +90,7 @@ export function rangeControls() {
 
   /** It stops where the forecasts end. @param {number} since @param {number} until */
   function show(since, until) {
-    const excess = known ? Math.max(until - known.now - Math.max(known.reach, (until - since) / 4), 0) : 0;
+    const excess = known ? Math.max(until - Math.max(known.horizon, known.now + (until - since) / 4), 0) : 0;
     go(fixedRange(Math.max(since - excess, 0), until - excess));
   }
 
