@@ -34,22 +34,23 @@ def text_box(name: str, label: str) -> Json:
     return {"type": "textbox", "name": name, "label": label, "query": ""}
 
 
-def events(where: str) -> list[Json]:
+def _annotation(name: str, colour: str, query: str, *, shown: bool, **columns: str) -> Json:
+    target = {"refId": "events", "fromAnnotations": True, "rawQuery": True, "query": query, "textColumn": "text"}
+    return {"name": name, "datasource": SOURCE, "enable": shown, "iconColor": colour, "target": target | columns}
+
+
+def annotations(where: str, *, hosts: bool) -> list[Json]:
+    """Incidents as stretches of time and, for whoever turns them on, events as moments."""
+    own = f"{where} AND \"direction\" {'=' if hosts else '!='} ''"
+    # A row is stamped with its start, which may be long before the range.
+    overlapping = "time > ${__from}ms - 7d AND time <= ${__to}ms ORDER BY time DESC LIMIT 500"
+    incidents = f'SELECT "text", "end_ms" FROM "incident_member" WHERE {own} AND {overlapping}'
     return [
-        {
-            "name": name,
-            "datasource": SOURCE,
-            "enable": True,
-            "iconColor": colour,
-            "target": {
-                "refId": "events",
-                "fromAnnotations": True,
-                "rawQuery": True,
-                "query": newest_events('"text"', f'{where} AND "active" = {active}', 500),
-                "textColumn": "text",
-            },
-        }
-        for name, active, colour in (("Events", 1, "red"), ("Recoveries", 0, "green"))
+        _annotation("Incidents", "red", incidents, shown=True, timeEndColumn="end_ms"),
+        *(
+            _annotation(name, colour, newest_events('"text"', f'{own} AND "active" = {active}', 500), shown=False)
+            for name, active, colour in (("Events", 1, "orange"), ("Recoveries", 0, "green"))
+        ),
     ]
 
 
@@ -71,7 +72,7 @@ def dashboard(
     refresh: str,
     variables: list[Json],
     panels: list[Json],
-    annotations: list[Json] | None = None,
+    marks: list[Json] | None = None,
 ) -> Json:
     source = {"type": "datasource", "name": "datasource", "label": "Data source", "query": "influxdb"}
     # Neither range nor variables are carried over: `target` is a host on one dashboard and an interface on another.
@@ -87,6 +88,6 @@ def dashboard(
         "refresh": refresh,
         "links": [others],
         "templating": {"list": [source, *variables]},
-        "annotations": {"list": annotations or []},
+        "annotations": {"list": marks or []},
         "panels": _placed(panels),
     }

@@ -2,10 +2,13 @@
 
 from deploy.dashboards.board import dashboard, probes, text_box
 from deploy.dashboards.forecasts import capacity, event_log
-from deploy.dashboards.influxql import chosen, over_time, quoted, select, standing
+from deploy.dashboards.influxql import chosen, open_incidents, over_time, quoted, select, standing
 from deploy.dashboards.panels import Json, graph, stat, table
 
 FLEET = chosen("probe") + ' AND "target" =~ /^.*${contains:regex}.*$/'
+# A group has no one name, so no filter hides it.
+_INCIDENTS = chosen("probe") + r' AND ("target" =~ /^.*${contains:regex}.*$/ OR "target" =~ /^\(group /)'
+_TIME = "dateTimeAsLocalNoDateIfToday"
 _RANKED = 20
 _TAGS = {"host": ("target", "probe"), "interface": ("target", "direction", "probe")}
 _HOST_UNITS = {"loss": "percentunit", "RTT": "ms", "jitter": "ms"}
@@ -67,10 +70,28 @@ DASHBOARD = dashboard(
     panels=[
         _counted("Hosts", "Probed in the range. One that two daemons watch counts twice.", "delay", "lost"),
         _counted("Interfaces", "Polled in the range.", "traffic", "rate_bps"),
+        stat(
+            "Incidents",
+            "Open at the end of the range. Targets that fail together are one.",
+            f'SELECT sum("active") FROM {open_incidents(_INCIDENTS)}',
+            "none",
+            alarm=1,
+            empty="0",
+        ),
         _how_many("Down", "Hosts that have stopped answering.", "down"),
         _how_many("Over threshold", "Series forecast to cross their threshold.", "threshold"),
-        _how_many("Departed", "Series that keep leaving their forecast interval.", "departure"),
         stat("Lost", "Of all probes sent.", select('mean("lost")', '"delay"', FLEET), "percentunit", alarm=0.05),
+        table(
+            "Open incidents",
+            "Those that are open at the end of the range.",
+            'SELECT "start_ms" AS "since", "kind", "probe", "targets", "text" AS "summary"'
+            f' FROM {open_incidents(_INCIDENTS)} WHERE "active" = 1',
+            {"since": _TIME, "kind": "", "probe": "", "targets": "", "summary": ""},
+            sort="targets",
+            width=24,
+            height=7,
+            empty="None",
+        ),
         _conditions("delay", "host"),
         _conditions("traffic", "interface"),
         _ranking("Lossiest hosts", "loss", "host"),
@@ -99,6 +120,21 @@ DASHBOARD = dashboard(
             opens="interface",
             empty="None",
         ),
+        table(
+            "Past incidents",
+            "The last 100 that closed in the past week.",
+            select(
+                '"start_ms" AS "start", "end_ms" AS "end", "kind", "probe", "text" AS "summary"',
+                '"incident"',
+                f'{_INCIDENTS} AND "end_ms" > 0',
+            )
+            + " ORDER BY time DESC LIMIT 100",
+            {"start": _TIME, "end": _TIME, "kind": "", "probe": "", "summary": ""},
+            sort="start",
+            width=24,
+            empty="None",
+        )
+        | {"timeFrom": "7d"},
         event_log(FLEET),
     ],
 )

@@ -1,7 +1,7 @@
 """One host, as one probe sees it."""
 
 from deploy.dashboards import forecasts
-from deploy.dashboards.board import dashboard, events, horizon, variable
+from deploy.dashboards.board import annotations, dashboard, horizon, variable
 from deploy.dashboards.forecasts import DELAY
 from deploy.dashboards.influxql import chosen, newest_hours, over_time, select
 from deploy.dashboards.panels import colour, graph, stat, style
@@ -17,7 +17,7 @@ DASHBOARD = dashboard(
         variable("target", "delay", chosen("probe")),
         horizon("delay_forecast", HOST),
     ],
-    annotations=events(f"{HOST} AND \"kind\" = 'delay'"),
+    marks=annotations(HOST, hosts=True),
     panels=[
         stat("Latest reply", "The newest in the range.", select('last("rtt_ms")', '"delay"', HOST), "ms"),
         stat("95th percentile", "Of the replies.", select('percentile("rtt_ms", 95)', '"delay"', HOST), "ms"),

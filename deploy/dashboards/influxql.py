@@ -47,6 +47,14 @@ def standing(where: str) -> str:
     )
 
 
+def open_incidents(where: str) -> str:
+    """A source with the newest row under each incident's tags. The daemon repeats an open one every minute."""
+    return (
+        f'(SELECT last("active") AS "active", "text", "targets", "start_ms" FROM "incident" WHERE {where}'
+        f" AND time > ${{__to}}ms - 5m AND time <= ${{__to}}ms{_grouped('probe', 'target', 'direction', 'kind')})"
+    )
+
+
 def newest_events(columns: str, where: str, most: int) -> str:
     """Where conditions began and ended, without the repeats in between."""
     return select(columns, '"event"', f"{where} AND \"event\" != 'standing'") + f" ORDER BY time DESC LIMIT {most}"

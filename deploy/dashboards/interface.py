@@ -1,7 +1,7 @@
 """One interface, in on the left and out on the right."""
 
 from deploy.dashboards import forecasts
-from deploy.dashboards.board import dashboard, events, horizon, variable
+from deploy.dashboards.board import annotations, dashboard, horizon, variable
 from deploy.dashboards.forecasts import TRAFFIC
 from deploy.dashboards.influxql import chosen, over_time, select
 from deploy.dashboards.panels import Json, colour, graph, stat, style
@@ -74,7 +74,7 @@ DASHBOARD = dashboard(
         variable("target", "traffic", chosen("probe")),
         horizon("traffic_forecast", INTERFACE),
     ],
-    annotations=events(f"{INTERFACE} AND \"kind\" = 'traffic'"),
+    marks=annotations(INTERFACE, hosts=False),
     panels=[
         *(
             figure | {"gridPos": {"w": width, "h": 4}}

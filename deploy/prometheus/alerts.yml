@@ -1,40 +1,53 @@
 groups:
+  # One alert for each open incident, however many targets it has. The daemon has already waited for its hold.
   - name: delaycast-targets
     rules:
       - alert: DelaycastHostDown
-        expr: delaycast_delay_up == 0
-        for: 1m
+        expr: delaycast_incident_targets{kind="down"}
         labels: { severity: critical }
-        annotations:
-          summary: "{{ $labels.target }} does not answer {{ $labels.probe }}"
+        annotations: &incident
+          summary: >-
+            {{ $labels.probe }}:
+            {{ range printf "delaycast_incident_start_timestamp_seconds{id=%q}" $labels.id | query -}}
+            {{ .Labels.summary }}{{ end }}
 
-      # The wait is longer than the window, so that one short outage is no alert.
+      - alert: DelaycastHostLossy
+        expr: delaycast_incident_targets{kind=~"lossy|flapping"}
+        labels: { severity: warning }
+        annotations: *incident
+
+      # Loss so near 5% that the daemon has opened no incident. The wait is longer than the window, so that one short
+      # outage is no alert.
       - alert: DelaycastHostLossy
         expr: >-
           rate(delaycast_delay_lost_total[5m]) / rate(delaycast_delay_sent_total[5m]) > 0.05
           and max_over_time(delaycast_delay_up[2m]) == 1
+          unless delaycast_delay_in_incident == 1
         for: 6m
-        labels: { severity: warning }
+        labels: { severity: warning, kind: lossy }
         annotations:
           summary: "{{ $labels.target }} loses {{ $value | humanizePercentage }} of probes from {{ $labels.probe }}"
 
-      # The flag is only changed by a reply, so it outlasts one that never comes.
-      - alert: DelaycastDelayThreshold
-        expr: delaycast_delay_over_threshold == 1 and delaycast_delay_up == 1
-        for: 1m
+      - alert: DelaycastHostSlow
+        expr: delaycast_incident_targets{kind="slow"}
         labels: { severity: warning }
-        annotations:
-          summary: "The delay from {{ $labels.probe }} to {{ $labels.target }} is forecast to cross its threshold"
+        annotations: *incident
+
+      - alert: DelaycastDelayThreshold
+        expr: delaycast_incident_targets{kind="threshold", metric="delay"}
+        labels: { severity: warning }
+        annotations: *incident
 
       - alert: DelaycastTrafficThreshold
-        expr: delaycast_traffic_over_threshold == 1
-        for: 1m
+        expr: delaycast_incident_targets{kind="threshold", metric="traffic"}
         labels: { severity: warning }
-        annotations:
-          summary: "{{ $labels.target }} {{ $labels.direction }} at {{ $labels.probe }} is forecast to cross its threshold"
+        annotations: *incident
 
+      # The flag is only changed by a reply, so it outlasts one that never comes.
       - alert: DelaycastDeparture
-        expr: (delaycast_delay_departed == 1 and delaycast_delay_up == 1) or delaycast_traffic_departed == 1
+        expr: >-
+          (delaycast_delay_departed == 1 and delaycast_delay_up == 1 unless delaycast_delay_in_incident == 1)
+          or (delaycast_traffic_departed == 1 unless delaycast_traffic_in_incident == 1)
         for: 2m
         labels: { severity: info }
         annotations:
@@ -57,11 +70,10 @@ groups:
           summary: "{{ $labels.probe }} has stopped probing, forecasting or storing; /healthz says which"
 
       - alert: DelaycastFault
-        expr: delaycast_faults > 0
+        expr: delaycast_incident_targets{kind="fault"}
         for: 10m
         labels: { severity: warning }
-        annotations:
-          summary: "{{ $labels.probe }} has a lasting fault; /healthz names it"
+        annotations: *incident
 
       # In these two the wait is longer than the window, so that one hiccup is no alert.
       - alert: DelaycastLateTicks

@@ -3,43 +3,44 @@ rule_files: [../../deploy/prometheus/alerts.yml]
 evaluation_interval: 1m
 
 tests:
-  - name: targets
+  - name: incidents
     interval: 1m
     input_series:
       - { series: 'up{job="delaycast"}', values: 1x20 }
-      - { series: 'delaycast_delay_up{probe="p", target="dead"}', values: 0x20 }
-      - { series: 'delaycast_delay_sent_total{probe="p", target="dead"}', values: 0+60x20 }
-      - { series: 'delaycast_delay_lost_total{probe="p", target="dead"}', values: 0+60x20 }
-      - { series: 'delaycast_delay_over_threshold{probe="p", target="dead"}', values: 1x20 }
-      - { series: 'delaycast_delay_departed{probe="p", target="dead"}', values: 1x20 }
-      - { series: 'delaycast_delay_up{probe="p", target="blip"}', values: 1x9 0 1x9 }
-      - { series: 'delaycast_delay_sent_total{probe="p", target="blip"}', values: 0+60x20 }
-      - { series: 'delaycast_delay_lost_total{probe="p", target="blip"}', values: 0x9 40x10 }
+      - { series: 'delaycast_incident_targets{probe="p", id="a", kind="down", metric="delay"}', values: 2x20 }
+      - series: 'delaycast_incident_start_timestamp_seconds{probe="p", id="a", summary="2 hosts are down: \"a\", b."}'
+        values: 7x20
+      - { series: 'delaycast_incident_targets{probe="p", id="b", kind="lossy", target="poor"}', values: 1x20 }
+      - { series: 'delaycast_incident_targets{probe="p", id="c", kind="flapping", target="flap"}', values: 1x20 }
+      - { series: 'delaycast_incident_targets{probe="p", id="d", kind="slow", target="far"}', values: 1x20 }
+      - { series: 'delaycast_incident_targets{id="e", kind="threshold", metric="delay", target="web"}', values: 1x20 }
+      - { series: 'delaycast_incident_targets{id="f", kind="threshold", metric="traffic", target="eth0"}', values: 1x20 }
+      - { series: 'delaycast_incident_targets{id="g", kind="down", target="over"}', values: 1x5 stale }
+      - { series: 'delaycast_delay_in_incident{probe="p", target="poor"}', values: 1x20 }
       - { series: 'delaycast_delay_up{probe="p", target="poor"}', values: 1x20 }
       - { series: 'delaycast_delay_sent_total{probe="p", target="poor"}', values: 0+60x20 }
       - { series: 'delaycast_delay_lost_total{probe="p", target="poor"}', values: 0+12x20 }
-      - { series: 'delaycast_delay_over_threshold{probe="p", target="poor"}', values: 1x20 }
       - { series: 'delaycast_delay_departed{probe="p", target="poor"}', values: 1x20 }
-      - { series: 'delaycast_traffic_over_threshold{probe="p", target="eth0", direction="in"}', values: 1x20 }
-      - { series: 'delaycast_traffic_departed{probe="p", target="eth0", direction="in"}', values: 1x20 }
+      - { series: 'delaycast_traffic_departed{probe="p", target="eth1", direction="in"}', values: 1x20 }
     promql_expr_test:
       - expr: count by (alertname, target) (ALERTS{alertstate="firing"})
         eval_time: 10m
         exp_samples:
-          - { labels: '{alertname="DelaycastHostDown", target="dead"}', value: 1 }
+          - { labels: '{alertname="DelaycastHostDown"}', value: 1 }
           - { labels: '{alertname="DelaycastHostLossy", target="poor"}', value: 1 }
-          - { labels: '{alertname="DelaycastDelayThreshold", target="poor"}', value: 1 }
-          - { labels: '{alertname="DelaycastDeparture", target="poor"}', value: 1 }
+          - { labels: '{alertname="DelaycastHostLossy", target="flap"}', value: 1 }
+          - { labels: '{alertname="DelaycastHostSlow", target="far"}', value: 1 }
+          - { labels: '{alertname="DelaycastDelayThreshold", target="web"}', value: 1 }
           - { labels: '{alertname="DelaycastTrafficThreshold", target="eth0"}', value: 1 }
-          - { labels: '{alertname="DelaycastDeparture", target="eth0"}', value: 1 }
+          - { labels: '{alertname="DelaycastDeparture", target="eth1"}', value: 1 }
     alert_rule_test:
-      - alertname: DelaycastHostLossy
+      - alertname: DelaycastHostDown
         eval_time: 10m
         exp_alerts:
-          - exp_labels: { probe: p, target: poor, severity: warning }
-            exp_annotations: { summary: poor loses 20% of probes from p }
+          - exp_labels: { probe: p, id: a, kind: down, metric: delay, severity: critical }
+            exp_annotations: { summary: 'p: 2 hosts are down: "a", b.' }
 
-  - name: a host that loses ten seconds of every minute, and is down at some scrapes
+  - name: counted loss with no incident
     interval: 1m
     input_series:
       - { series: 'up{job="delaycast"}', values: 1x20 }
@@ -60,7 +61,7 @@ tests:
     input_series:
       - { series: 'up{job="delaycast"}', values: 0x40 }
       - { series: 'delaycast_stalled{probe="p"}', values: 1x40 }
-      - { series: 'delaycast_faults{probe="p"}', values: 1x40 }
+      - { series: 'delaycast_incident_targets{probe="p", id="a", kind="fault"}', values: 1x40 }
       - { series: 'delaycast_late_ticks_total{probe="p"}', values: 0+5x40 }
       - { series: 'delaycast_local_drops_total{probe="p"}', values: 0+5x40 }
       - { series: 'delaycast_export_backlog_records{probe="p"}', values: 0+60x40 }

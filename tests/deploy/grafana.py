@@ -76,6 +76,7 @@ class View:
     def _run(self, query, span, finest=""):
         step = max((span[1] - span[0]) // _POINTS, milliseconds(finest))
         macros = {"$timeFilter": time_filter(*span), "$__interval": f"{step}ms", "${__to}": str(span[1])}
+        macros["${__from}"] = str(span[0])
         macros |= {f"${{{name}:regex}}": pattern for name, pattern in self._patterns.items()}
         # Any other way to name a variable is a KeyError here, as it would be a hole for the name's text in Grafana.
         return self.database.query(re.sub(r"\$(\{.*?\}|\w+)", lambda found: macros[found[0]], query), epoch="ms")

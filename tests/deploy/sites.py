@@ -22,9 +22,12 @@ LOOKALIKE = "web-example"
 """What SHARED also matches if it is taken for a regex."""
 DEAD = "dead"
 CROWD = [f"crowd-{number}" for number in range(25)]
+FALLEN = CROWD[:4]
+"""They go down together, and stay down."""
 HOSTS = {OFFICE: [SHARED, ODD, LOOKALIKE, DEAD], BRANCH: [SHARED, *CROWD]}
 RTT_MS = {(OFFICE, SHARED): 10, (BRANCH, SHARED): 80, (OFFICE, LOOKALIKE): 160, (OFFICE, ODD): 40}
 LINK, IN_BPS, OUT_BPS = "veth0", 4e6, 1e6
+HORIZONS = ["1s", "20s"]
 
 
 class Filled(Influxd):
@@ -50,25 +53,29 @@ def fill(folder):
         pairs = [(probe, name) for probe, names in HOSTS.items() for name in names]
         addresses = {pair: responder.address(number) for number, pair in enumerate(pairs, start=1)}
         for pair, delay in RTT_MS.items():
-            responder.set(addresses[pair], [delay, delay + 2, delay + 1] * 6 + [None])
+            responder.set(addresses[pair], [delay, delay + 2, delay + 1] * 20 + [None])
         responder.set(addresses[OFFICE, DEAD], [None])
+
+        common = {"influxdb": influx_table(influxd), "incidents": {"hold": "2s"}, "forecast": {"training_cpu": "100%"}}
 
         def configure(daemon, probe, interval, **tables):
             hosts = [{"name": name, "address": addresses[probe, name]} for name in HOSTS[probe]]
-            ping = {"interval": interval, "hosts": hosts, "labels": {"site": "lab"}, "horizons": ["1s", "30s"]}
-            daemon.configure(probe=probe, ping=ping, influxdb=influx_table(influxd), **tables)
+            ping = {"interval": interval, "hosts": hosts, "labels": {"site": "lab"}, "horizons": HORIZONS}
+            daemon.configure(probe=probe, ping=ping, **common, **tables)
 
         configure(branch, BRANCH, "500ms")
         branch.start()
 
         # A day's peak is scored once the day is over, so the office first runs 26 hours in the past. The kernel stamps
         # replies by the true clock, so that run gets only a host that never replies and one that cannot be probed.
-        traffic = {"interfaces": [LINK], "interval": "100ms", "horizons": ["1s", "30s"], "threshold": "0.1%"}
+        traffic = {"interfaces": [LINK], "interval": "100ms", "horizons": HORIZONS, "threshold": "0.1%"}
         quiet = {"interval": "1h", "hosts": [{"name": DEAD, "address": addresses[OFFICE, DEAD]}]}
         quiet["hosts"].append({"name": SHARED, "address": addresses[OFFICE, SHARED], "interface": "absent0"})
-        office.configure(probe=OFFICE, ping=quiet, traffic=traffic, influxdb=influx_table(influxd))
-        _import_history(office)
+        office.configure(probe=OFFICE, ping=quiet, traffic=traffic, **common)
         office.start(environment=_clock_set_back())
+        # A new model is retrained within seconds, and one that has learnt an import only after minutes.
+        until("training", "samples", "kind = 'traffic'")
+        _import_history(office)
         for direction in ("in", "out"):
             until("day_ahead", "forecast_bps", f"direction = '{direction}'")
         until("delay_day_ahead", "forecast_ms", f"target = '{SHARED}'")
@@ -79,28 +86,34 @@ def fill(folder):
         configure(office, OFFICE, "100ms", traffic=traffic, http={"listen": listen})
         office.start()
         since = f"time > {time.time_ns()}"
-        for kind in ("delay", "traffic"):
-            until("training", "samples", f"probe = '{OFFICE}' AND kind = '{kind}' AND {since}")
+        until("training", "samples", f"target = '{LOOKALIKE}'")
+        # Swinging about the same level makes a departure, where moving to another might make only a shift.
+        # It begins well before the outage below, or the two would be one incident.
+        until("event", "active", f"event = 'standing' AND {since}")
+        responder.set(addresses[OFFICE, LOOKALIKE], [RTT_MS[OFFICE, LOOKALIKE] + swing for swing in (-45, 45)])
+        until("event", "text", f"event = 'departure' AND target = '{LOOKALIKE}'")
         for direction in ("in", "out"):
             until("peak_ahead", "rate_bps", f"direction = '{direction}'")
-            until("traffic_forecast", "covered", f"direction = '{direction}' AND horizon = '30s'")
+            until("traffic_forecast", "covered", f"direction = '{direction}' AND horizon = '20s'")
         until("delay_day_ahead", "p95_ms", f"target = '{SHARED}'")
-        until("delay_forecast", "covered", f"probe = '{OFFICE}' AND target = '{SHARED}' AND horizon = '30s'")
-        until("event", "active", f"event = 'standing' AND {since}")
+        until("delay_forecast", "covered", f"probe = '{OFFICE}' AND target = '{SHARED}' AND horizon = '20s'")
 
         # The shared host and the link each have a condition that ends, and the link one that stands.
-        # Swinging about the same level makes a departure, where moving to another might make only a shift.
-        responder.set(addresses[OFFICE, LOOKALIKE], [RTT_MS[OFFICE, LOOKALIKE] + swing for swing in (-45, 45)])
         responder.set(addresses[OFFICE, SHARED], [None])
+        for name in FALLEN:
+            responder.set(addresses[BRANCH, name], [None])
         veth.send(4 * IN_BPS, 16 * OUT_BPS)
         until("event", "text", f"event = 'down' AND target = '{SHARED}' AND probe = '{OFFICE}' AND {since}")
         for direction in ("in", "out"):
             until("event", "text", f"event = 'threshold' AND direction = '{direction}' AND {since}")
-        until("event", "text", f"event = 'departure' AND {since}")
+        until("incident", "text", f"kind = 'down' AND target = '{SHARED}' AND {since}")
         responder.set(addresses[OFFICE, SHARED], [RTT_MS[OFFICE, SHARED]])
         veth.send(4 * IN_BPS, OUT_BPS)
         until("event", "text", f"event = 'up' AND target = '{SHARED}' AND probe = '{OFFICE}' AND {since}")
         until("event", "text", f"event = 'clear' AND direction = 'out' AND {since}")
+        until("incident", "text", f"kind = 'down' AND target = '{SHARED}' AND end_ms > 0 AND {since}")
+        until("incident", "text", f"targets = {len(FALLEN)}")
+        until("incident", "text", f"target = '{LINK}'")
 
         paths = ("/metrics", "/healthz", f"/forecast?target={SHARED}", f"/forecast?target={LINK}&direction=in")
         (folder / "answers.json").write_text(json.dumps({path: _get(listen, path) for path in paths}))

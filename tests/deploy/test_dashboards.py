@@ -6,7 +6,20 @@ import pytest
 import yaml
 
 from tests.deploy.grafana import BOARDS, DEPLOY, View, numbers, time_filter
-from tests.deploy.sites import BRANCH, DEAD, HOSTS, IN_BPS, LINK, LOOKALIKE, ODD, OFFICE, OUT_BPS, RTT_MS, SHARED
+from tests.deploy.sites import (
+    BRANCH,
+    DEAD,
+    FALLEN,
+    HOSTS,
+    IN_BPS,
+    LINK,
+    LOOKALIKE,
+    ODD,
+    OFFICE,
+    OUT_BPS,
+    RTT_MS,
+    SHARED,
+)
 
 CHOSEN = {"host": {"probe": OFFICE, "target": SHARED}}
 
@@ -51,7 +64,7 @@ def test_the_variables_offer_each_probes_own_targets(view):
     assert view("fleet").options["probe"] == sorted(HOSTS)
     for probe, hosts in HOSTS.items():
         assert view("host", probe=probe).options["target"] == sorted(hosts)
-    assert view("interface").options == {"probe": [OFFICE], "target": [LINK], "horizon": ["30s", "1s"]}
+    assert view("interface").options == {"probe": [OFFICE], "target": [LINK], "horizon": ["20s", "1s"]}
 
 
 def test_the_host_dashboard_shows_just_the_chosen_host_whatever_its_name(database, view):
@@ -106,9 +119,9 @@ def test_only_links_with_a_date_are_ranked_and_only_by_their_newest_row(view, no
 def test_the_fleet_adds_up_and_narrows_by_probe_and_name(view):
     everything = view("fleet")
     assert everything.stat("Hosts") == view("fleet", probe=[OFFICE, BRANCH]).stat("Hosts") == 30
-    assert [everything.stat(title) for title in ("Interfaces", "Down", "Over threshold")] == [1, 1, 1]
+    assert [everything.stat(title) for title in ("Interfaces", "Down", "Over threshold")] == [1, 1 + len(FALLEN), 1]
     assert [view("fleet", probe=[probe]).stat("Hosts") for probe in HOSTS] == [len(hosts) for hosts in HOSTS.values()]
-    assert view("fleet", probe=[BRANCH]).panel("Down") == []
+    assert view("fleet", probe=[BRANCH]).stat("Down") == len(FALLEN)
     for text, found in (("b.e", {SHARED}), ("web", {SHARED, LOOKALIKE}), (ODD[3:], {ODD}), ("/a\\", {ODD})):
         assert {row["target"] for row in view("fleet", contains=text).panel("Slowest hosts")} == found
 
@@ -124,7 +137,7 @@ def test_rankings_keep_the_worst_twenty(view):
 def test_conditions_that_have_ended_need_no_attention(view):
     fleet = view("fleet")
     down = [row for row in fleet.panel("Hosts that need attention") if row["condition"] == "down"]
-    assert pairs(down) == [(OFFICE, DEAD)]
+    assert set(pairs(down)) == {(OFFICE, DEAD), *((BRANCH, name) for name in FALLEN)}
     over = [row for row in fleet.panel("Interfaces that need attention") if row["condition"] == "threshold"]
     assert [(row["target"], row["direction"]) for row in over] == [(LINK, "in")]
     assert [row["text"] for row in view("fleet", contains=DEAD).panel("Events")] == [f"{DEAD} is down"]
@@ -147,16 +160,27 @@ def test_the_alert_fires_for_what_stands_and_not_for_what_ended(database, now):
     window = time_filter(now - query["relativeTimeRange"]["from"] * 1000, now)
     rows = database.query(query["model"]["query"].replace("$timeFilter", window))
     assert {*re.findall(r"\$labels\.(\w+)", rule["annotations"]["summary"])} <= rows[0].keys()
-    assert {
-        (row["probe"], row["target"], row["direction"], row["condition"]): row["last"]
-        for row in rows
-        if row["condition"] != "departure"
-    } == {
-        (OFFICE, DEAD, "", "down"): 1,
-        (OFFICE, SHARED, "", "down"): 0,
-        (OFFICE, LINK, "in", "threshold"): 1,
-        (OFFICE, LINK, "out", "threshold"): 0,
-    }
+    down = {(row["probe"], row["target"]): row["last"] for row in rows if row["kind"] == "down"}
+    assert down == {(OFFICE, DEAD): 1, (OFFICE, SHARED): 0, (BRANCH, "(group 1)"): 1}
+    assert [row["target"] for row in rows if row["kind"] == "threshold" and row["last"]] == [LINK]
+
+    # The daemons have stopped, and said nothing of it.
+    later = time_filter(now + 60_000, now + 60_000 + query["relativeTimeRange"]["from"] * 1000)
+    assert database.query(query["model"]["query"].replace("$timeFilter", later)) == []
+
+
+def test_a_group_is_one_row_and_a_closed_incident_is_history(view):
+    fleet = view("fleet")
+    down = {row["probe"]: row for row in fleet.panel("Open incidents") if row["kind"] == "down"}
+    assert {probe: row["targets"] for probe, row in down.items()} == {OFFICE: 1, BRANCH: len(FALLEN)}
+    assert DEAD in down[OFFICE]["summary"]
+    assert fleet.stat("Incidents") == len(fleet.panel("Open incidents"))
+    assert {row["targets"] for row in view("fleet", contains=FALLEN[0]).panel("Open incidents")} == {len(FALLEN)}
+    (past,) = (row for row in fleet.panel("Past incidents") if row["kind"] == "down")
+    (mark, *_) = view("host", **CHOSEN["host"]).annotations()["Incidents"]
+    assert (mark["text"], mark["time"], mark["end_ms"]) == (f"{SHARED}: down", past["start"], past["end"])
+    (mark,) = view("host", probe=BRANCH, target=FALLEN[-1]).annotations()["Incidents"]
+    assert (mark["text"], mark["end_ms"]) == (f"{FALLEN[-1]}: down", None)
 
 
 def test_links_lead_to_dashboards_and_variables_that_exist():

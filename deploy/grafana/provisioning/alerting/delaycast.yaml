@@ -5,36 +5,36 @@ groups:
     interval: 30s
     rules:
       - uid: delaycast-condition
-        title: A delaycast condition stands
-        condition: standing
-        for: 1m
-        # No events at all is the best case.
+        title: A delaycast incident is open
+        condition: open
+        # The daemon has already waited for its hold.
+        for: 0s
+        # No incidents at all is the best case.
         noDataState: OK
         execErrState: Error
         annotations:
-          summary: "{{ $labels.condition }}: {{ $labels.target }} {{ $labels.direction }} from {{ $labels.probe }}"
+          summary: "{{ $labels.kind }}: {{ $labels.target }} {{ $labels.direction }} from {{ $labels.probe }}"
         data:
-          - refId: events
+          - refId: incidents
             datasourceUid: delaycast
-            # The daemon repeats a condition at each minute's latest sample, so this must outlast the longest interval.
-            relativeTimeRange: { from: 600, to: 0 }
+            # The daemon repeats an open incident every minute, so the alert also ends when the daemon goes.
+            relativeTimeRange: { from: 300, to: 0 }
             model:
-              refId: events
+              refId: incidents
               rawQuery: true
               resultFormat: time_series
-              # A shift has no end.
               query: >-
-                SELECT last("active") FROM "event" WHERE "condition" != 'shift' AND $timeFilter
-                GROUP BY "probe", "target", "direction", "condition"
+                SELECT last("active") FROM "incident" WHERE $timeFilter
+                GROUP BY "probe", "target", "direction", "kind"
           - refId: latest
             datasourceUid: __expr__
             relativeTimeRange: { from: 0, to: 0 }
-            model: { refId: latest, type: reduce, reducer: last, expression: events }
-          - refId: standing
+            model: { refId: latest, type: reduce, reducer: last, expression: incidents }
+          - refId: open
             datasourceUid: __expr__
             relativeTimeRange: { from: 0, to: 0 }
             model:
-              refId: standing
+              refId: open
               type: threshold
               expression: latest
               conditions:
