@@ -10,7 +10,21 @@ from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-from benchmarks import api, capacity, commands, daemon, history, hours, outage, probing, reading, report, web, weeks
+from benchmarks import (
+    api,
+    capacity,
+    commands,
+    daemon,
+    history,
+    hours,
+    outage,
+    probing,
+    reading,
+    report,
+    screens,
+    web,
+    weeks,
+)
 from benchmarks.measure import hardware
 from tests.rig.netns import Namespace
 from tests.rig.tools import REPOSITORY, Unavailable
@@ -41,6 +55,7 @@ BENCHMARKS = {
     "weeks": weeks.run,
     "capacity": capacity.speed,
     "report": report.run,
+    "screens": screens.run,
     "charts": web.charts,
     "viewers": web.viewers,
 }

@@ -165,7 +165,7 @@ def format_event(series: Series, event: int, value: float, reference: float) -> 
         "down": "is down",
         "up": f"is up again, at {seen}",
         "departure": f"keeps leaving its forecast interval: {seen}, where {against} was expected",
-        "return": f"is back inside its forecast interval, at {seen}",
+        "return": f"is predictable again, at {seen}, though not necessarily back to usual",
         "shift": f"has shifted from {against} to {seen}",
         "threshold": f"is forecast to reach {seen}, over its threshold of {against}",
         "clear": f"is no longer forecast to cross its threshold of {against}",

@@ -96,11 +96,11 @@ class Log:
         first, last = local(start, self._zone), local(end, self._zone)
         return f"from {self._moment(start)} to {f'{last:%H:%M}' if first.date() == last.date() else self._moment(end)}"
 
-    def say_what_was_measured(self, measured: Measured, start: int, end: int) -> None:
+    def say_what_was_measured(self, measured: Measured) -> None:
         if measured.complete:
             return
         if measured.seconds:
-            text = f"Only {format_length(measured.seconds)} of that {_length(start, end)} was measured"
+            text = f"Only {format_length(measured.seconds)} of that time was measured"
             terminal.say(f"{text}{f', and nothing {self._stretch(*measured.gap)}' if measured.gap else ''}.")
         elif not measured.unexamined_seconds:
             terminal.say("Nothing was measured in that time, so that does not mean that all was well.")

@@ -63,7 +63,7 @@ def incidents(
     log = Log(zone, quiet, pattern, last_seen=None if running else int(current.latest["time"].max(initial=0)))
     log.show(found, None if only_open else (start, end), everything=everything)
     if covered:
-        log.say_what_was_measured(covered, start, end)
+        log.say_what_was_measured(covered)
     if not running and (only_open or any(one.end is None for one in found)):
         log.say_stopped(found)
     if not (found or only_open or since or until):

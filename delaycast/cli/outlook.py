@@ -18,7 +18,7 @@ from delaycast.series import Model, Series
 from delaycast.units import format_age, format_duration, format_event, format_share, format_value
 
 if TYPE_CHECKING:
-    from delaycast.incidents.incident import Incident
+    from delaycast.incidents.incident import Incident, Member
     from delaycast.query.snapshot import Snapshot
     from delaycast.store.database import Database
 
@@ -52,8 +52,9 @@ def accuracy(series: Series, scores: Mapping[str, float], naive: str) -> list[tu
     ]
 
 
-def open_incident(incident: "Incident") -> str:
-    return f"open for {format_age(time.time() - incident.start / SECOND)}: {incident.summary}"
+def open_incident(incident: "Incident", own: "Member") -> str:
+    group = f", as {own.kind} for {own.series.title}" * (len(incident.members) > 1 and own.kind != incident.kind)
+    return f"open for {format_age(time.time() - incident.start / SECOND)}{group}: {incident.summary}"
 
 
 def documents(found: "Snapshot", origin: Origin, horizon: str | None, tails: Tails = NO_TAILS) -> list[dict[str, Any]]:
@@ -76,7 +77,7 @@ def show(found: "Snapshot", origin: Origin, horizon: str | None, tails: Tails = 
         if place:
             print()
         terminal.say(f"{series.title}: {source}, a sample every {format_duration(series.interval)}", bold=True)
-        terminal.facts([("Incident", open_incident(one)) for one in found.incidents_of(series)])
+        terminal.facts([("Incident", open_incident(*one)) for one in found.incidents_of(series)])
         _show_forecast(series, latest, steps, samples, tails)
         _show_record(series, latest, steps, found.notes.model, events)
 

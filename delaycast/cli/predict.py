@@ -104,7 +104,7 @@ def _probe(stores: Stores, name: str, settings: dict[str, Any], horizon: str | N
 def _answer(found: "Snapshot", origin: outlook.Origin, horizon: str | None, tails: Tails, as_json: bool) -> None:
     if found.silent().all():
         why = found.problems()[0].text or "it is not answering pings"
-        told = "".join(f"\nAn incident is {outlook.open_incident(one)}" for one in found.incidents_of(found.series[0]))
+        told = "".join(f"\nAn incident is {outlook.open_incident(*one)}" for one in found.incidents_of(found.series[0]))
         raise DelaycastError(f"{found.series[0].target} is unreachable: {why}{told}")
     if as_json:
         terminal.print_json(*outlook.documents(found, origin, horizon, tails))

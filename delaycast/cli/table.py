@@ -20,7 +20,7 @@ from delaycast.text import printable
 from delaycast.units import format_age, format_share, format_value, unix_microseconds
 
 _GIVE_WAY = (
-    (32, ("SAMPLES", "NAIVE", "90% INTERVAL", "ERROR")),
+    (32, ("SAMPLES", "NAIVE", "ERROR", "90% INTERVAL")),
     (16, ("NEXT",)),
     (10, ("JITTER", "USUAL", "SINCE", "LOSS")),
 )

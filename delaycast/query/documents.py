@@ -124,7 +124,7 @@ def forecasts(found: Snapshot, horizon: str | None, source: str, tails: Tails = 
         documents.append(_forecast(series, latest, steps, state, source, found.notes.model))
         documents[-1]["incidents"] = [
             {"id": one.id, "kind": one.kind, "start": format_time(one.start), "summary": one.summary}
-            for one in found.incidents_of(series)
+            for one, _ in found.incidents_of(series)
         ]
         if tails.asked:
             _add_tails(documents[-1], series, latest, steps, tails)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.incidents.incident import Incident
+from delaycast.incidents.incident import Incident, Member
 from delaycast.records import INCIDENT_KINDS, LATEST, LOSS_REASONS, SECOND, Bools, Floats, Ints, Latest, Outcome
 from delaycast.series import Problem, Series
 from delaycast.store import catalog, history, incidents, status
@@ -40,12 +40,11 @@ class Snapshot(NamedTuple):
         found = {number: problem for problem in self.notes.problems for number in problem.series}
         return [found.get(number, _NO_PROBLEM) for number in self.latest["series"].tolist()]
 
-    def incidents_of(self, series: Series) -> list[Incident]:
-        """The open ones from which it has not recovered."""
+    def incidents_of(self, series: Series) -> list[tuple[Incident, Member]]:
+        """The open ones from which it has not recovered, with its own part in each."""
+        parts = ((incident, member) for incident in self.incidents for member in incident.members)
         return [
-            incident
-            for incident in self.incidents
-            if any(one.end is None and one.series.identity == series.identity for one in incident.members)
+            (incident, own) for incident, own in parts if own.end is None and own.series.identity == series.identity
         ]
 
     def silent(self) -> Bools:

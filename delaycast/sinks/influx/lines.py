@@ -73,7 +73,7 @@ def _incident_fields(incident: bytes, end: int) -> str:
 
 def _incident(head: str, row: tuple[int, int, int, int, bool, int, int, int, bytes, bytes]) -> str:
     time, _, slot, kind, active, start, end, targets, incident, summary = row
-    stand_in = f"({'group' if targets > 1 else 'other'} {slot})" if slot else ""
+    stand_in = f"({'fault' if INCIDENT_KINDS[kind] == 'fault' else 'group'} {slot})" if slot else ""
     head += tags({"kind": INCIDENT_KINDS[kind], "target": stand_in})
     fields = f"text={_string(summary.decode(errors='ignore'))},active={active:d}i,targets={targets}i"
     return f"incident{head} {fields},start_ms={start // 1000}i,{_incident_fields(incident, end)} {time}000\n"
