@@ -34,12 +34,12 @@ class Waiting:
     def full(self) -> bool:
         return self._count >= _MOST_WAITING
 
-    def due(self, hold: float, interval: float) -> bool:
-        """Whether waiting for one more sample, `interval` from now, would be too long."""
+    def due(self, hold: float, intervals: Floats) -> bool:
+        """Whether waiting for the next samples would take too long. `intervals` has each row's."""
         if not self._waves:
             return False
         waited = abs(int(self._waves[-1]["time"][0]) - self._taken_at) / SECOND
-        return waited + interval / 2 >= min(_LATE_SHARE * hold, _LATEST_SECONDS)
+        return bool(waited + intervals[self._rows[-1]].max() / 2 >= min(_LATE_SHARE * hold, _LATEST_SECONDS))
 
     def take(self) -> NDArray[Observation]:
         samples, taken = joined(self._waves, SAMPLE), np.zeros(self._count, OBSERVATION)

@@ -68,7 +68,7 @@ class Tracker:
         self._row_after = np.zeros(1, np.int32)  # for each key, its row plus one
         self._latest = np.zeros(0, LATEST)
         self._intervals, self._thresholds = np.zeros(0), np.zeros(0, np.float32)
-        self._shortest_interval, self._has_thresholds = 0.0, False
+        self._has_thresholds = False
         self._outdated = np.zeros(0, bool)
         self._unsaved = np.zeros(0, np.int64)
 
@@ -106,7 +106,6 @@ class Tracker:
         self._thresholds[rows] = [watch.threshold for watch in watches.values()]
         self.fleet.set_threshold(rows, self._thresholds[rows], _THRESHOLD_STEPS)
         self._detector.configure(rows, self._intervals[rows], self._thresholds[rows])
-        self._shortest_interval = self._intervals.min(initial=np.inf)
         self._has_thresholds = bool((self._thresholds > 0).any())
         self._note_conditions(rows)
 
@@ -253,7 +252,7 @@ class Tracker:
 
     def snapshot(self) -> tuple[list[Series], NDArray[Latest]]:
         """Every watched series, and how it stands. Neither is changed afterwards, so other threads may keep them."""
-        if self._waiting.due(self._detector.hold, self._shortest_interval):
+        if self._waiting.due(self._detector.hold, self._intervals):
             self.judge()
         if (rows := np.flatnonzero(self._outdated)).size:
             self._latest.put(rows, describe(self.fleet, rows, self._latest.take(rows)))

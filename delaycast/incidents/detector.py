@@ -70,7 +70,7 @@ class Detector:
         self.configure(rows, self._tallies["interval"][rows], self._tallies["threshold"][rows])
 
     def _replies(self, rows: Ints) -> Ints:
-        return np.asarray((self._marks[rows, SENT] - self._marks[rows, LOST]).astype(np.int64))
+        return np.asarray(self._marks[rows, SENT] - self._marks[rows, LOST], np.int64)
 
     def take(self, samples: NDArray[Observation]) -> list[Episode]:
         """Each row's samples are in the order sent. Returns the episodes that opened, changed their kind or ended."""
@@ -95,9 +95,8 @@ class Detector:
             self._forget(runs.rows[stops[runs.starts]])
             stops[runs.starts] = False
         if self._has_path:
-            stops |= runs.sums(replied) - replied >= (self._due[runs.rows] - self._replies(runs.rows)).repeat(
-                runs.sizes
-            )
+            until_due = self._due[runs.rows] - self._replies(runs.rows)
+            stops |= runs.sums(replied) - replied >= until_due.repeat(runs.sizes)
         return ~runs.last_where(stops)[1]
 
     def _forget(self, rows: Ints) -> None:
@@ -129,7 +128,7 @@ class Detector:
             lasting |= latch.on[rows] & ~(level < latch.recovered_under(rows))
         self.usual.note(rows[~slow], levels[~slow])
         self.usual.established[rows] |= replies >= 2 * pace["level"]
-        if not lasting.any():
+        if not slow.any():
             return []
         left = (self._troubles.slow_since(rows) + NEW_LEVEL_AFTER - self._marks[rows, TIME]) / SECOND
         samples_left = np.maximum(np.ceil(left / self._tallies["interval"][rows]), pace["first_level"])
@@ -196,5 +195,5 @@ class Detector:
             resumed = self._troubles.resume(episode, mark, self._paces[row], self._tallies[row], usual)
             for name in self._latches.keys() & resumed:
                 self._latches[name].resume(row, resumed[name], usual)
-            if episode.kind in ("down", "flapping") and resumed:
+            if episode.kind == "down" and resumed:
                 self._tallies["run"][row] = max(self._tallies["run"][row], OUTAGE)

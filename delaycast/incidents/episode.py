@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from delaycast.records import IncidentKind, Outcome
 
-Ending: TypeAlias = Literal["recovered", "new level", "removed", "end of data"]
+Ending: TypeAlias = Literal["recovered", "new level", "no threshold", "removed", "end of data"]
 
 
 class Episode(NamedTuple):

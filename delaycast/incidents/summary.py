@@ -16,6 +16,7 @@ _STATES: dict[IncidentKind, str] = {"threshold": "over the threshold", "fault": 
 _CLOSINGS: dict[Closing, tuple[str, str]] = {
     "recovered": ("has recovered", "have recovered"),
     "new level": ("has stayed there, so this is the new level", "have stayed there, so this is the new level"),
+    "no threshold": ("no longer has a threshold", "no longer have a threshold"),
     "removed": ("was removed and is no longer watched", "were removed and are no longer watched"),
     "end of data": ("was still so at the end of the data", "were still so at the end of the data"),
     "while stopped": ("recovered at some time while delaycast was stopped",) * 2,

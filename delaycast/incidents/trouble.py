@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 
 from delaycast.incidents.batch import SENT, Mark
@@ -25,6 +26,7 @@ _TELLING_SHARE = 1 / 20
 """A condition that is over names an episode only if it took up this much of it."""
 _LULLS, _FEWEST_HOLDS = 4, 3
 """Flapping is over after so many of its longest lulls, and no sooner than after so many holds."""
+_place = attrgetter("sent")
 
 
 @dataclass
@@ -49,7 +51,7 @@ class _Open:
 
 def _start_of(episode: Episode, now: Mark, interval: float) -> Mark:
     """A mark from which the stretch up to `now` has the episode's figures, if it has any."""
-    sent = (now.time - episode.start) / SECOND // interval * (not math.isnan(episode.loss))
+    sent = max(episode.at - episode.start, 0) / SECOND // interval * (not math.isnan(episode.loss))
     figures = (episode.loss, episode.above, episode.value, episode.jitter)
     loss, *means = (0 if math.isnan(figure) else figure for figure in figures)
     counts = sent, sent * loss, *(sent * (1 - loss) * mean for mean in means), sent * loss
@@ -59,7 +61,7 @@ def _start_of(episode: Episode, now: Mark, interval: float) -> Mark:
 class Trouble:
     """At each sample at which something happens: say what, and call `advance` and `tell`."""
 
-    def __init__(self, row: int, ended_at: int) -> None:
+    def __init__(self, row: int, well_since: int) -> None:
         self._row, self.outages = row, Outages()
         self.active: dict[str, Mark] = {}
         self.open: _Open | None = None
@@ -67,7 +69,9 @@ class Trouble:
         """Whether another condition may be on its way, which keeps an episode open."""
         self.figures: dict[str, Any] = {}
         """Those fields of an Episode that marks do not give."""
-        self.ended_at = ended_at
+        self._well_since = well_since
+        self._ended: Mark | None = None
+        """Where the last episode ended. Marks are compared by their counts, since clocks can step back."""
         self._deadlines: dict[str, tuple[float, Mark]] = {}
         """For down and flapping: the count of replies at which it is over, and where it will then have ended."""
         self._lull = 0.0
@@ -91,31 +95,38 @@ class Trouble:
                     self.outages.past.clear()
 
     def begin(self, name: str, onset: Mark) -> None:
-        onset = onset._replace(time=max(onset.time, self.ended_at))
+        if self._ended and onset.sent < self._ended.sent:
+            onset = self._ended
         self.active.setdefault(name, onset)
         if not self.open:
             self.open = _Open(onset, onset)
             for outage in self.outages.past:
-                if outage.start.time >= onset.time:
+                if outage.start.sent >= onset.sent:
                     self.open.count(outage)
-        self.open.start = min(self.open.start, onset)
+        self.open.start = min(self.open.start, onset, key=_place)
 
     def end(self, name: str, end: Mark, ending: Ending = "recovered") -> None:
         if self.open and (onset := self.active.pop(name, None)):
             self.open.spans[name] += max(end.until - onset.time, 1)
             # A forecast lags the values, so it does not prolong what they have shown.
-            if end.sent >= self.open.end.sent and (name != "foreseen" or "above" not in self.open.spans):
-                self.open.end, self.open.ending = end, ending
+            if name != "foreseen" or "above" not in self.open.spans:
+                self.open.end = max(end, self.open.end, key=_place)
+            # The end of loss does not make a recovery of a delay that has stayed high.
+            if ending != "recovered" or name in ("slow", "above"):
+                self.open.ending = ending
 
     def outage_begins(self, start: Mark, hold: int, flap: int, slow_flap: int) -> None:
         self.outages.since = start
         self._deadlines.clear()
         if "flapping" in self.active:
-            self._lull = max(self._lull, start.replies - self.outages.past[-1].start.replies)
+            last = self.outages.past[-1].start if self.outages.past else start
+            self._lull = max(self._lull, start.replies - last.replies)
         elif starts := self.outages.flapping(start, hold, flap, slow_flap):
             self._lull = longest_lull(starts)
             # Outages that were episodes of their own stay so.
-            self.begin("flapping", next((one for one in starts if one.time >= self.ended_at), start))
+            self.begin(
+                "flapping", next((one for one in starts if not self._ended or one.sent >= self._ended.sent), start)
+            )
 
     def outage_ends(self, end: Mark, hold: int, slow_flap: int) -> None:
         if not self.outages.since:
@@ -127,17 +138,18 @@ class Trouble:
         quiet = {"down": hold + 1, "flapping": min(max(_LULLS * self._lull, _FEWEST_HOLDS * hold), 2 * slow_flap)}
         self._deadlines = {name: (end.replies + quiet[name], end) for name in quiet if name in self.active}
 
-    def resume(self, names: list[str], episode: Episode, now: Mark, flap: int, interval: float) -> None:
-        """Take up an earlier run's episode. If it was one of outages, one is taken to be under way."""
-        start, kind, self.ended_at = _start_of(episode, now, interval), episode.kind, 0
-        for name in names:
-            self.begin(name, start)
-        if self.open:
-            self.open.told, self.open.longest = kind, episode.longest
-            self.open.outages = max(episode.outages - (kind in ("down", "flapping")), 0)
-        if kind in ("down", "flapping"):
-            self.outages.since = start if kind == "down" else now
-            self._lull = flap / _LULLS
+    def resume(self, names: list[str], episode: Episode, now: Mark, hold: int, flap: int, interval: float) -> None:
+        """Take up an earlier run's episode, whose last sample was at `now`."""
+        start, kind, self._ended = _start_of(episode, now, interval), episode.kind, None
+        self.open = _Open(start, start, kind, outages=episode.outages, longest=episode.longest)
+        self.active = dict.fromkeys(names, start)
+        if kind == "down":
+            self.outages.since, self.open.outages = start, max(episode.outages - 1, 0)
+        elif kind == "flapping":
+            # Its longest lull is not known, and is taken to be twice the mean one.
+            self._lull = 2 * (now.replies - start.replies) / max(episode.outages - 1, 1) or flap / _LULLS
+            self.open.lost_in_outages = now.lost - start.lost
+            self._deadlines = {kind: (now.replies + max(_LULLS * self._lull, _FEWEST_HOLDS * hold), now)}
 
     def tell(self, now: Mark) -> Episode | None:
         """The episode, if it has just opened, changed its kind or ended."""
@@ -149,14 +161,15 @@ class Trouble:
             return None if told == episode.kind else episode
         end = int(max(self.open.end.until, self.open.start.time))
         episode = self.episode(self.open.end)._replace(end=end, at=int(now.time), ending=self.open.ending)
-        self.open, self.ended_at, self.figures = None, end, {}
+        self._ended, self._well_since = self.open.end, end
+        self.open, self.figures = None, {}
         return episode
 
     def finish(self, now: Mark) -> Episode:
         """End the open episode for want of samples. A host that was down and has answered again has recovered."""
         assert self.open
         if self.active.keys() <= self._deadlines.keys() - {"flapping"}:
-            end = max([self.open.end, *(end for _, end in self._deadlines.values())])
+            end = max([*(end for _, end in self._deadlines.values()), self.open.end], key=_place)
             return self.episode(end)._replace(end=int(max(end.until, self.open.start.time)), ending="recovered")
         return self.episode(now)._replace(end=int(now.time), ending="end of data")
 
@@ -166,7 +179,7 @@ class Trouble:
         if self.outages.since and not (self.open and self.open.told == "flapping"):
             return "down", int(self.active.get("down", self.outages.since).time)
         if not self.open:
-            return None, self.ended_at
+            return None, self._well_since
         name = next((name for name in KINDS if name in self.active), None)
         return (KINDS[name], int(self.active[name].time)) if name else (self.open.told, int(self.open.start.time))
 

@@ -54,7 +54,7 @@ class Troubles:
 
     def _of(self, row: int) -> Trouble:
         if row not in self._troubles:
-            self._troubles[row] = Trouble(row, ended_at=int(self.states["since"][row]))
+            self._troubles[row] = Trouble(row, well_since=int(self.states["since"][row]))
         return self._troubles[row]
 
     def take(
@@ -113,13 +113,19 @@ class Troubles:
         if run == 0 and trouble.outages.since:
             trouble.outage_ends(Mark(*batch.before[place].tolist()), hold, slow_flap)
         trouble.advance(now)
-        was_slow = trouble.has_been(_SLOWNESS)
+        was_slow, threshold = trouble.has_been(_SLOWNESS), float(tally["threshold"])
         for turn in turns:
-            (trouble.begin if turn.on else trouble.end)(turn.name, turn.onset)
+            if turn.on:
+                trouble.begin(turn.name, turn.onset)
+            else:
+                lifted = KINDS[turn.name] == "threshold" and math.isnan(threshold)
+                trouble.end(turn.name, turn.onset, "no threshold" if lifted else "recovered")
         if trouble.open:
             if not trouble.figures or (trouble.has_been(_SLOWNESS) and not was_slow):
                 trouble.figures |= dict(zip(("usual", "usual_jitter"), batch.usual[place].tolist(), strict=True))
-            trouble.figures |= {"outcome": int(batch.outcomes[place]), "threshold": float(tally["threshold"])}
+            trouble.figures["outcome"] = int(batch.outcomes[place])
+            if not math.isnan(threshold):
+                trouble.figures["threshold"] = threshold
         return [episode] if (episode := trouble.tell(now)) else []
 
     def _note(self, row: int, trouble: Trouble) -> None:
@@ -160,9 +166,9 @@ class Troubles:
         names = [name for name, kind in KINDS.items() if kind == episode.kind and name != "foreseen"]
         if episode.kind == "slow" and (episode.jittery or np.isnan(usual[1])):
             names = ["jittery" if episode.jittery else "slow"]
-        now = now._replace(time=max(now.time, episode.start))
-        trouble.resume(names, episode, now, int(pace["flap"]), float(tally["interval"]))
+        now = now._replace(time=(last := max(now.time, episode.start, episode.at)), until=last)
+        trouble.resume(names, episode, now, int(pace["hold"]), int(pace["flap"]), float(tally["interval"]))
         trouble.figures = dict(zip(("usual", "usual_jitter"), usual.tolist(), strict=True))
-        trouble.figures |= {"outcome": int(tally["outcome"]), "threshold": float(tally["threshold"])}
+        trouble.figures |= {"outcome": int(tally["outcome"]), "threshold": episode.threshold}
         self._note(episode.series, trouble)
         return trouble.active

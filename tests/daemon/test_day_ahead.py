@@ -227,3 +227,15 @@ def test_long_and_short_pieces_of_work_get_equal_shares_of_the_budget():
     job._credit = 10.0
     job.run()
     assert list(spent.values()) == pytest.approx([5, 5], abs=1)
+
+
+def test_what_is_usual_is_passed_on_when_it_is_forecast_and_again_after_a_restart(rig):
+    rig, given = rig(host()), []
+    rig.measure(3, 20)
+    for _ in range(2):
+        rig.job.on_usual = lambda _, hours: given.append(hours)
+        rig.work()
+        rig.restart()
+    assert given[0].tobytes() == given[1].tobytes()
+    assert given[0][["series", "time"]].tolist() == [(7, rig.time + hour * HOUR) for hour in range(24)]
+    assert given[0]["forecast"] == pytest.approx(20, rel=0.02)

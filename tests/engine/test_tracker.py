@@ -111,3 +111,15 @@ def test_only_a_long_gap_restarts_warm_up(kind):
     assert not tracked.feed([210], 10)["summary"]["warming"]
     assert tracked.feed([5000], 10)["summary"]["warming"]
     assert len(tracked.all(kind)) == 202, "a gap is never written"
+
+
+@pytest.mark.parametrize(("interval", "foreseen"), [(1, True), (60, False)])
+def test_a_brief_peak_that_is_forecast_to_pass_the_threshold_is_an_episode_within_a_minute_of_it(interval, foreseen):
+    tracked, told, traffic = Tracked(METRICS["traffic"]), [], METRICS["traffic"]
+    tracked.tracker.watch({KEY: Watch(Series(traffic, "one", "in", interval, {}, {}), (), 5e7)})
+    tracked.tracker.set_hold(3 * interval)
+    tracked.tracker.on_episodes = told.extend
+    for steps in np.arange(900).reshape(-1, 30):
+        tracked.feed(steps * interval, np.where(steps % 50 < 2, 9e7, 1e7))
+        tracked.tracker.fleet.retrain(tracked.tracker.fleet.due(1))
+    assert [(one.series, one.kind, one.foreseen) for one in told[:1]] == [(KEY, "threshold", True)] * foreseen

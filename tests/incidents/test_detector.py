@@ -143,11 +143,21 @@ def test_a_gap_is_neither_good_nor_bad():
 
 
 def test_a_step_of_the_clock_neither_opens_nor_reverses_an_episode():
-    samples = observations(np.concatenate([calm(100), dead(8), calm(100), dead(40), calm(100)]))
+    samples = observations(np.concatenate([calm(100), dead(8), calm(100), dead(40), calm(400), dead(40), calm(40)]))
     samples["time"][104:] += 120 * SECOND
     samples["time"][240:] -= HOUR
-    opened, ended = detector().take(samples)
-    assert opened.start == ended.start == ended.end == samples["time"][208]
+    first, second = detector().take(samples)[1::2]
+    assert first.start == first.end == samples["time"][208]
+    assert (second.start, second.end) == tuple(samples["time"][[648, 688]])
+
+
+def test_neither_the_end_of_loss_nor_of_a_threshold_passes_for_the_recovery_of_delay():
+    values = np.concatenate([calm(100), losing(1000, 0.2, level=81), calm(1000, 81)])
+    assert [one.ending for one in detector(60.0).take(observations(values, 60)) if one.end] == ["new level"]
+    judge, samples = detector(threshold=10), observations(calm(200))
+    judge.take(samples[:100])
+    judge.configure(ROW, np.array([1.0]), np.array([np.nan]))
+    assert [(one.ending, one.threshold) for one in judge.take(samples[100:])] == [("no threshold", 10)]
 
 
 @pytest.mark.parametrize(
@@ -155,11 +165,12 @@ def test_a_step_of_the_clock_neither_opens_nor_reverses_an_episode():
     [("down", dead(500)), ("flapping", cycles(10, 8, 30)), ("lossy", losing(500, 0.15)), ("slow", calm(500, 81))],
 )
 @pytest.mark.parametrize("goes_on", [True, False])
-def test_an_episode_is_resumed_without_opening_again(kind, trouble, goes_on):
+@pytest.mark.parametrize("figures", [True, False])
+def test_an_episode_is_resumed_without_opening_again(kind, trouble, goes_on, figures):
     first, second, before = detector(), detector(), observations(np.append(calm(100), trouble))
     (opened,) = first.take(before)
     second.recall(ROW, before["time"][-1:], first.conditions(ROW))
-    second.resume([Episode(0, kind, opened.start)])
+    second.resume([opened if figures else Episode(0, kind, opened.start)])
     assert INCIDENT_KINDS[second.conditions(ROW)["kind"][0] - 1] == kind
     after = observations(np.append(trouble[: len(trouble) * goes_on], calm(900)), start=before["time"][-1] + SECOND)
     (ended,) = second.take(after)
