@@ -262,6 +262,9 @@ def test_a_short_outage_gives_the_events_of_the_python_api_and_is_counted(daemon
     raised = [event.name for row in daemon.export() for event in forecaster.update(float(row["actual"] or "nan"))]
     assert events(daemon, host, "down", "up") == [name for name in raised if name in ("down", "up")] == ["down", "up"]
     assert sum(int(row["outages"]) for row in daemon.export("--rollups", "hourly")) == 1
+    (reported,) = daemon.json("report", "--since", "10m")["targets"]
+    assert [reported[key] for key in ("sent", "lost", "outages")] == [len(daemon.export()), losses, 1]
+    assert reported["availability"] == pytest.approx(1 - losses / reported["sent"], abs=0.03)
 
 
 @pytest.mark.parametrize("bound", ["interface", "source"])

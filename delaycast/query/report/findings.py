@@ -161,14 +161,14 @@ def caveats(made: Report, zone: tzinfo) -> Iterator[str]:
             f"For {'up to ' * (len(old) > 1)}{longest} of {_names(old)}, only counts, means and extremes were kept. "
             "Availability, outages and percentiles leave that time out."
         )
-    averaged = [(one, one.coarse) for one in measured if one.coarse]
+    averaged = list({one.series.identity[:2]: (one, one.coarse) for one in measured if one.coarse}.values())
     for one, means in averaged[:_NAMES]:
-        text = f"For {length(means.seconds)}, {one.series.title} has only imported averages"
+        text = f"For {length(means.seconds)}, {one.series.target} has only imported averages"
         if one.series.metric.counts_losses:
             loss = "" if math.isnan(means.loss) else f", {percent(means.loss)} lost"
             yield f"{text} ({format_value(DELAY, means.mean)}{loss}), which its other figures leave out."
         else:
-            yield f"{text}. They count towards its volume, but show no percentile and may hide a peak."
+            yield f"{text}. They count towards its volume, but not its 95th percentile, and may hide a peak."
     if len(averaged) > _NAMES:
         yield f"Imported averages also stand in for part of {_names([one for one, _ in averaged[_NAMES:]])}."
     if measured and (absent := [one for one in everything if not one.measured_seconds]):
