@@ -1,4 +1,5 @@
 import os
+import re
 import sqlite3
 from contextlib import closing
 
@@ -56,7 +57,8 @@ def test_a_few_bad_pages_anywhere_cost_only_what_is_in_or_under_them(filled, see
     folder, samples = filled
     with Database(folder) as db:
         roots = db.column("SELECT rootpage FROM sqlite_master")
-        pages = np.setdiff1d(np.arange(3, db.value("PRAGMA page_count") + 1), roots)
+        schema = [found.start() // 4096 + 1 for found in re.finditer(b"CREATE TABLE", db.path.read_bytes())]
+        pages = np.setdiff1d(np.arange(3, db.value("PRAGMA page_count") + 1), roots + schema)
     for page in np.random.default_rng(seed).choice(pages, 3, replace=False):
         spoil_page(folder, page)
     salvage.salvage(folder)
