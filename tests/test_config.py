@@ -6,7 +6,19 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from delaycast.config import load
-from delaycast.config.schema import Config, Forecasting, Host, Http, Influx, Notify, Ping, Retention, Snmp, Traffic
+from delaycast.config.schema import (
+    Config,
+    Forecasting,
+    Host,
+    Http,
+    Incidents,
+    Influx,
+    Notify,
+    Ping,
+    Retention,
+    Snmp,
+    Traffic,
+)
 from delaycast.errors import UsageError
 from delaycast.sources.counters.patterns import setting_for
 from delaycast.units import format_duration, parse_duration
@@ -19,6 +31,7 @@ SECTIONS = {
     "traffic": Traffic,
     "snmp": Snmp,
     "forecast": Forecasting,
+    "incidents": Incidents,
     "notify": Notify,
     "store": Retention,
     "influxdb": Influx,

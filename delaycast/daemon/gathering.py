@@ -9,7 +9,7 @@ import numpy as np
 
 from delaycast.daemon.roster import Roster
 from delaycast.engine.engine import Engine
-from delaycast.incidents.grouping import Group
+from delaycast.incidents.group import Group
 from delaycast.incidents.incident import Member
 from delaycast.records import OUTAGE
 from delaycast.series import Series

@@ -20,7 +20,7 @@ from delaycast.engine.engine import Engine
 from delaycast.incidents.board import Board, Change
 from delaycast.incidents.episode import Episode
 from delaycast.incidents.faults import FaultIncidents, Moment
-from delaycast.incidents.grouping import Group
+from delaycast.incidents.group import Group
 from delaycast.incidents.incident import Identity, Incident
 from delaycast.records import Ints
 from delaycast.runtime.clock import Clock

@@ -4,7 +4,7 @@ from collections.abc import Collection, Hashable, Mapping
 from typing import Generic, NamedTuple, TypeVar
 
 from delaycast.incidents.board import Change
-from delaycast.incidents.grouping import LATE
+from delaycast.incidents.group import LATE
 from delaycast.incidents.incident import Incident, make_id
 from delaycast.records import SECOND
 from delaycast.text import counted

@@ -1,117 +1,13 @@
-"""Putting the series that fail together into one incident. docs/incidents.md gives the rules."""
+"""Putting the series that fail together into one incident."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from delaycast.incidents.board import Change
 from delaycast.incidents.episode import Episode
-from delaycast.incidents.incident import UPLINK, Identity, Incident, Member, make_id
-from delaycast.incidents.summary import summarised
-from delaycast.incidents.traits import Census, Trait, traits
-from delaycast.records import INCIDENT_KINDS, SECOND
+from delaycast.incidents.group import LATE, Group
+from delaycast.incidents.incident import Identity, Incident, Member
+from delaycast.incidents.traits import Census
 from delaycast.series import METRICS, Series
-
-LATE = 300 * SECOND
-"""How long after an incident began others can join it, and how soon after recovering a member can come back."""
-LOSING = ("down", "flapping", "lossy")
-_SLACK, _MOST_VAGUE = SECOND, 30 * SECOND
-_VAGUE_SAMPLES = {"lossy": 30, "slow": 10, "threshold": 10}
-"""About how many samples apart the starts of two series may be placed, when one cause began both."""
-
-
-class Group:
-    """The members of an incident that has not closed."""
-
-    def __init__(self, first: Member, census: Census, incident_id: str = "") -> None:
-        self.id = incident_id or make_id(first.series.identity, first.origin, first.start)
-        self.first = self.newest = first
-        self.census = census
-        self.members: list[Member] = []
-        self.places: dict[Identity, int] = {}
-        """Where each series last is in `members`."""
-        self.lasting = 0
-        self.told: Incident | None = None
-        self._targets: set[str] = set()
-        self._by_trait: dict[Trait, set[str]] = defaultdict(set)
-        self._explained: dict[Trait, str] | None = None
-        self._grown = False
-
-    def add(self, member: Member) -> None:
-        self.places[member.series.identity] = len(self.members)
-        self.members.append(member)
-        self.lasting += member.end is None
-        self.newest = max(self.newest, member, key=lambda one: one.start)
-        if (target := member.series.target) not in self._targets:
-            self._targets.add(target)
-            self._explained, self._grown = None, True
-            for trait in traits(member.series):
-                self._by_trait[trait].add(target)
-
-    def replace(self, members: Sequence[Member]) -> None:
-        """With the same ones, as another run or other names have them."""
-        self.members, self.places, self.lasting, self._targets, grown = [], {}, 0, set(), self._grown
-        self._by_trait.clear()
-        for member in members:
-            self.add(member)
-        self._grown = grown
-
-    def _alike(self, member: Member) -> bool:
-        first, place = self.first, self.places.get(member.series.identity)
-        same = (member.origin, member.problem) == (first.origin, first.problem)
-        return same and member.series.metric is first.series.metric and (place is None or bool(self.members[place].end))
-
-    def began_with(self, member: Member) -> bool:
-        """Whether it began when the others did, as nearly as their probes can tell."""
-        if not self._alike(member) or abs(member.start - self.first.start) > LATE:
-            return False
-        if member.origin == "forecast":
-            return True
-        for other in (self.first, self.newest):
-            samples = _VAGUE_SAMPLES.get(member.kind, 1) if member.kind == other.kind else 1
-            interval = max(member.series.interval, other.series.interval) * SECOND
-            reach = max(interval, min(samples * interval, _MOST_VAGUE)) + _SLACK
-            if abs(member.start - other.start) <= reach:
-                return True
-        return False
-
-    def draws_in(self, member: Member) -> bool:
-        """Whether it is a latecomer that shares their trait. The more of those have failed, the later it may be."""
-        kinds = {member.kind, self.first.kind}
-        if not self.lasting or not self._alike(member) or (len(kinds) > 1 and not kinds <= set(LOSING)):
-            return False
-        if (place := self.places.get(member.series.identity)) is not None:
-            return member.start - (self.members[place].end or 0) <= LATE
-        apart, having = abs(member.start - self.first.start), self.census.having
-        if apart > LATE:
-            return False
-        if member.series.target in self._targets or (self.told and self.told.cause == UPLINK):
-            return True
-        if len(self._targets) > 1:
-            known = list(self._explanation())
-        else:
-            known = [trait for trait in self._by_trait if not trait.weak and having[trait] < len(self.census)]
-        own = [trait for trait in traits(member.series) if trait in known]
-        return any(apart * having[trait] <= LATE * (len(self._by_trait[trait]) + 1) for trait in own)
-
-    def _explanation(self) -> dict[Trait, str]:
-        if self._explained is None:
-            self._explained = self.census.explain(self._by_trait, len(self._targets))
-        return self._explained
-
-    def incident(self, all_silent: Callable[[set[str]], bool] | None) -> Incident:
-        """What they share is settled as they join, so a later change of the config does not rewrite it."""
-        members, (cause, shared) = self.members, (self.told.cause, self.told.shared) if self.told else ("", "")
-        if self._grown:
-            self._grown, shared = False, " and ".join(self._explanation().values())
-            losing = {one.series.target for one in members if one.kind in LOSING}
-            most = len(losing) > max(len(self.census) / 2, 1)
-            if most and (len(losing) >= len(self.census) or (all_silent and all_silent(losing))):
-                cause = UPLINK
-        if cause != UPLINK:
-            cause = "forecast" * all(one.origin == "forecast" for one in members)
-        kind = min({one.kind for one in members}, key=INCIDENT_KINDS.index)
-        start, end = min(one.start for one in members), None if self.lasting else max(one.end or 0 for one in members)
-        return summarised(Incident(self.id, kind, start, end, "", tuple(members), cause, shared))
 
 
 class Grouper:
