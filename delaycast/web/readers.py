@@ -78,4 +78,4 @@ if __name__ == "__main__":
     # An answer makes many objects and little garbage.
     gc.freeze()
     gc.set_threshold(100_000)
-    serve(niceness=5)
+    serve(niceness=10)
