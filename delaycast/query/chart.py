@@ -94,11 +94,15 @@ def _sampled(
     samples: NDArray[Sample], hours: Rollups, hourly: NDArray[Point], step: int, interval: float
 ) -> NDArray[Point]:
     """The points of these whole hours' samples, and the hours' own for what the samples no longer tell."""
-    points, totals = chart_points.of_samples(samples, step, interval), hours.totals
+    totals, times = hours.totals, samples["time"]
+    taken = totals["sent"] - totals["unsampled"]
+    expired = np.flatnonzero(times.searchsorted(totals["time"] + HOUR) - times.searchsorted(totals["time"]) < taken)
+    # Such an hour gets at least its first step to itself, or a spike among the samples that have gone would vanish.
+    samples = samples.compress(~np.isin(times // step * step, totals["time"][expired])) if len(expired) else samples
+    points = chart_points.of_samples(samples, step, interval)
     places, found = locate(totals["time"], points["time"] // HOUR * HOUR)
     sent = np.bincount(places, points["sent"][found], len(totals))
     lost = np.bincount(places, (points["sent"] * points["loss"])[found], len(totals)).round()
-    taken = totals["sent"] - totals["unsampled"]
 
     # A round of SmokePing's pings leaves only its median as a sample, so its smoke and its loss are its hour's.
     size, rounds = totals["sent"] / taken, (totals["unsampled"] > 0)[places]
@@ -108,7 +112,6 @@ def _sampled(
     for name in {"min", "max", *PERCENTILES} - {"median"}:
         points[name][own] = np.where(np.isnan(points["median"][own]), np.nan, hourly[name][hour])
 
-    expired = np.flatnonzero(sent < taken)
     rest = hourly.take(expired)
     rest["sent"] -= (sent * size)[expired].round().astype(np.int64)
     rest["loss"] = ((totals["lost"] - lost * size)[expired] / rest["sent"]).clip(0, 1)
@@ -144,7 +147,7 @@ def _sparkline(db: Database, history: History, series: Series, newest: int | Non
         points = _chart(db, history, series, since, until, _SPARK_POINTS).points
     else:
         until = newest or unix_microseconds()
-        since = until - round(max(_SPARK_SECONDS, _SPARK_POINTS * series.interval) * SECOND)
+        since = until - round(max(_SPARK_SECONDS * min(series.interval, 1), _SPARK_POINTS * series.interval) * SECOND)
         samples = history.samples(series.id, since, until)
         # A series that has only just begun fills its chart.
         since = int(samples["time"].min(initial=until - _SPARK_POINTS * series.interval * SECOND))

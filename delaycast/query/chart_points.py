@@ -95,7 +95,7 @@ def of_means(metric: Metric, means: NDArray[Period], step: int) -> NDArray[Point
 
 
 def laid_over(finer: NDArray[Point], coarser: NDArray[Point]) -> NDArray[Point]:
-    """Each coarser point stands until the finer ones begin. One that is hidden hands on a maximum that they lack."""
+    """Each coarser point stands until the finer ones begin. One that is hidden hands on its maximum and any loss."""
     if not (len(finer) and len(coarser)):
         return finer if len(finer) else coarser
     finer, coarser = finer.copy(), coarser.copy()
@@ -103,7 +103,9 @@ def laid_over(finer: NDArray[Point], coarser: NDArray[Point]) -> NDArray[Point]:
     twins = np.flatnonzero((finer["time"].take(following, mode="clip") == coarser["time"]) & (following < len(finer)))
     twins = twins[finer["end"][following[twins]] == coarser["end"][twins]]
     twins = twins[coarser["resolution"][twins] * SECOND <= (coarser["end"] - coarser["time"])[twins]]
-    finer["max"][following[twins]] = np.fmax(finer["max"][following[twins]], coarser["max"][twins])
+    own, hidden = following[twins], coarser.take(twins)
+    finer["max"][own] = np.fmax(finer["max"][own], hidden["max"])
+    finer["loss"][own] = np.where(finer["loss"][own] == 0, np.nan_to_num(hidden["loss"]), finer["loss"][own])
     coarser["end"] = np.minimum(coarser["end"], np.append(finer["time"], coarser["end"][-1])[following])
     return _in_order(finer, coarser[coarser["time"] < coarser["end"]])
 

@@ -90,7 +90,7 @@ def test_samples_further_apart_than_todays_interval_are_no_gaps(db):
 def test_where_samples_have_expired_their_hours_and_days_stand_in(db):
     (series,) = hosts(db, interval=10)
     values = np.full(1080, 5.0)
-    values[[100, 400]], values[410] = 700, np.nan
+    values[[100, 400, 730]], values[410] = (700, 700, 600), np.nan
     measure(db, series, np.arange(0, 10_800, 10), values)
     compact(db, 20_000)
     for batch in chunks.batches(db, "AND last < ?", at(5400)):
@@ -98,7 +98,11 @@ def test_where_samples_have_expired_their_hours_and_days_stand_in(db):
     points = drawn(db, series, 0, 10_800)
     assert points[["end", "max", "sent"]][:2].tolist() == [(at(3600), 700, 360), (at(5400), 700, 180)]
     assert (points["loss"][1], points["sent"].sum()) == (1 / 180, 1080)
-    assert set(points["max"][2:]) == {5}
+    assert set(points["max"][2:]) == {5, 600}
+    chunks.drop_batch(db, chunks.batches(db, "AND first = ?", at(5400))[0].id)
+    chunks.drop_batch(db, chunks.batches(db, "AND first = ?", at(7200))[0].id)
+    points = drawn(db, series, 0, 10_800, 6)
+    assert (points["max"].tolist(), points["sent"].sum()) == ([700, 700, 5, 600, 5], 1080)
 
     for batch in chunks.batches(db):
         chunks.drop_batch(db, batch.id)
