@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delaycast import periods
+from delaycast.periods import SHOWS_HOURS
 from delaycast.query import chart_points
 from delaycast.query.chart_points import PERCENTILES, Point
 from delaycast.query.day_ahead import Scores
@@ -79,7 +80,10 @@ def _chart(db: Database, history: History, series: Series, since: int, until: in
         points = _sampled(history.samples(series.id, first, last), summed, points, step, series.interval)
     if days:
         points = chart_points.laid_over(points, chart_points.of_rollups(days))
-    points = chart_points.laid_over(points, chart_points.of_means(series.metric, means, max(step, _SHORTEST_MEAN)))
+    imported = chart_points.of_means(series.metric, means, max(step, _SHORTEST_MEAN))
+    # A day's mean would be a false step in the rest of an hour that has samples.
+    misfits = (imported["resolution"] > SHOWS_HOURS) & np.isin(imported["time"] // period * period, totals["time"])
+    points = chart_points.laid_over(points, imported.compress(~misfits) if step < HOUR else imported)
     return Chart(series, since, until, _within(points, since, until), _scores(totals))
 
 

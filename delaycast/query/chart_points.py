@@ -50,9 +50,8 @@ def of_samples(samples: NDArray[Sample], step: int, interval: float) -> NDArray[
     starts = run_starts(times // step)
     points, counts = blank(len(starts), POINT), np.diff(starts, append=len(times))
     points["time"], points["sent"] = times[starts] // step * step, counts
-    points["end"] = points["time"] + step
-    unbroken = np.flatnonzero((np.diff(times) / SECOND <= spans.of_samples(samples, interval)[:-1])[starts[1:] - 1])
-    points["end"][unbroken] = points["time"][unbroken + 1]
+    ends = (times + (spans.of_samples(samples, interval) * SECOND).round().astype(np.int64))[starts + counts - 1]
+    points["end"] = np.maximum(ends // step * step, points["time"] + step)
 
     replies = np.add.reduceat(~np.isnan(values), starts, dtype=np.int64)
     points["loss"] = 1 - replies / counts
