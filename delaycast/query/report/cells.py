@@ -8,7 +8,7 @@ import numpy as np
 from delaycast.local_time import format_day, format_length, local
 from delaycast.query.report.figures import NOTABLE_LOSS, Figures, Hour
 from delaycast.query.report.report import Report
-from delaycast.records import SECOND
+from delaycast.records import HOUR, SECOND
 from delaycast.series import TRAFFIC
 from delaycast.units import format_size, format_value
 
@@ -59,11 +59,13 @@ def span(since: int, until: int, zone: tzinfo) -> str:
     >>> from datetime import UTC
     >>> span(0, 3600 * SECOND, UTC), span(0, 20 * SECOND, UTC)
     ('Thu 1 Jan 1970 00:00 to 01:00', 'Thu 1 Jan 1970 00:00:00 to 00:00:20')
+    >>> span(SECOND, 24 * HOUR + SECOND, UTC)
+    'Thu 1 Jan 1970 00:00 to Fri 2 Jan 1970 00:00'
     """
     start, end = local(since, zone), local(until, zone)
     clock = "%H:%M:%S" if until - since < 600 * SECOND else "%H:%M"
     clock += " %Z" * (start.utcoffset() != end.utcoffset())
-    same_day = local(until - 1, zone).date() == start.date() or (end.date() - start.date()).days == 1 > end.hour
+    same_day = end.date() == start.date() or until - since <= HOUR
     return f"{moment(since, zone, clock)} to {'' if same_day else format_day(end) + ' '}{end:{clock}}"
 
 

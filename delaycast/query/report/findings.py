@@ -19,6 +19,7 @@ from delaycast.text import counted, first_few
 from delaycast.units import format_size, format_value
 
 _NOTABLE_GAP = 0.01
+_NOTABLE_MS = 5
 _PATTERN_DAYS = 4
 _NAMES = 3
 
@@ -33,11 +34,18 @@ def finding(made: Report, zone: tzinfo) -> list[str]:
         sentences.append(f"Of {len(links):,} directions of interfaces, {links[0].series.title} was the busiest.")
     sentences += map(of_interface, links[: 1 if len(links) > 2 else 2])
     sentences += _of_incidents(made, zone)
-    if len(both := hosts + links) and (least := min(map(cells.unmeasured, both))) >= _NOTABLE_GAP:
-        alike = max(map(cells.unmeasured, both)) - least < 0.001
+    return [*sentences, *_of_gaps(hosts + links)]
+
+
+def _of_gaps(found: list[Figures]) -> Iterator[str]:
+    shares = list(map(cells.unmeasured, found))
+    alike = max(shares) - min(shares) < 0.001
+    if min(shares) > 0.9:
+        longest = length(max(one.measured_seconds for one in found))
+        yield f"{'Only' if len(found) == 1 else 'At most'} {longest} of the period was measured."
+    elif min(shares) >= _NOTABLE_GAP:
         opening = "There are no measurements for" if alike else "Each lacks measurements for at least"
-        sentences.append(f"{opening} {percent(least)} of the period.")
-    return sentences
+        yield f"{opening} {percent(min(shares))} of the period."
 
 
 def _of_incidents(made: Report, zone: tzinfo) -> Iterator[str]:
@@ -106,7 +114,7 @@ def _of_hosts(hosts: list[Figures]) -> Iterator[str]:
     if lossy := [one for one in hosts if one.loss >= NOTABLE_LOSS and not one.outages > 0]:
         names = first_few([f"{one.series.target} ({percent(one.loss)})" for one in lossy], _NAMES)
         yield f"{counted(len(lossy), 'other host' if failed else 'host')} lost {NOTABLE_LOSS:.0%} or more: {names}."
-    if timed := [one for one in hosts if not math.isnan(one.p95)]:
+    if timed := [one for one in hosts if one.p95 - one.p50 >= _NOTABLE_MS]:
         uneven = max(timed, key=lambda one: one.p95 - one.p50)
         p50, p95 = (format_value(DELAY, value) for value in (uneven.p50, uneven.p95))
         yield f"Delay varied most for {uneven.series.target}: half of its replies came within {p50}, 95% within {p95}."
@@ -127,7 +135,7 @@ def daily_pattern(heat_map: dict[str, Any]) -> str | None:
     if medians.shape[1] < _PATTERN_DAYS:
         return None
     usual, days = np.nanmedian(medians, axis=0), (~np.isnan(medians)).sum(axis=1)
-    slow = ((medians > np.maximum(1.25 * usual, usual + 5)).sum(axis=1) > days / 2) & (days >= _PATTERN_DAYS)
+    slow = ((medians > np.maximum(1.25 * usual, usual + _NOTABLE_MS)).sum(axis=1) > days / 2) & (days >= _PATTERN_DAYS)
     if not slow.any():
         return None
     first, clock = int(slow.argmin()), heat_map["hours"]
