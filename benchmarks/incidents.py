@@ -1,4 +1,4 @@
-"""Incidents per host and week in real delay series, by kind, with default settings.
+"""Incidents per host and week in real delay series, by kind, with default settings, and on made-up trouble.
 
 python -m benchmarks.incidents FOLDER... [--plots FOLDER]
 
@@ -20,9 +20,10 @@ from delaycast.cli.plot import INCIDENT_COLOURS as COLOURS
 from delaycast.engine.past_incidents import Judging, episodes_in
 from delaycast.readers import Recording
 from delaycast.records import DAY, SECOND
+from tests.incidents.paths import START, detector, observations
 
 WEEK_SECONDS = 7 * 86_400
-PANELS = 8
+PANELS, HOSTS = 8, 100
 
 
 def load(path):
@@ -53,11 +54,33 @@ def row(title, found):
     return [title, str(len(found)), f"{sum(weeks):.3g}", str(kinds.total()), *rates, f"{median:.2f}"]
 
 
+def made_up():
+    """An hour of each trouble at 1 s, on many hosts."""
+    shape, rng = (HOSTS, 3600), np.random.default_rng(0)
+    troubles = {f"{share:.0%} lost": np.where(rng.random(shape) < share, np.nan, 22) for share in (0.03, 0.07, 0.15)}
+    troubles["4 in every 40 lost"] = np.where(np.arange(3600) % 40 < 4, np.nan, np.full(shape, 22))
+    troubles["10 in every 60 lost"] = np.where(np.arange(3600) % 60 < 10, np.nan, np.full(shape, 22))
+    troubles["22 ms becomes 81"] = np.full(shape, 81)
+    troubles |= {f"{share:.0%} above the threshold": 22 + 300 * (rng.random(shape) < share) for share in (0.03, 0.25)}
+    rows = []
+    for title, trouble in troubles.items():
+        values, judge = np.pad(trouble, ((0, 0), (600, 600)), constant_values=22), detector(threshold=100, count=HOSTS)
+        told = judge.take(
+            np.concatenate([observations(own + rng.random(len(own)), row=row) for row, own in enumerate(values)])
+        )
+        ended, first = [one for one in told if one.end], {one.series: one for one in reversed(told)}
+        waits = [[one.at - START - 600 * SECOND for one in first.values()], [one.at - one.end for one in ended]]
+        kinds = ", ".join(f"{count} {kind}" for kind, count in Counter(one.kind for one in ended).items())
+        rows.append([title, kinds or "none", *(f"{np.median(own) / SECOND:.0f} s" if own else "" for own in waits)])
+    print_table([f"an hour of, on {HOSTS} hosts", "incidents", "opened after", "closed after"], rows)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--plots", type=Path, metavar="FOLDER", help="draw each series with its incidents")
     arguments = parser.parse_args()
+    made_up()
     reads = [load(path) for folder in arguments.folders for path in sorted(folder.rglob("*.csv*"))]
     began = time.process_time()
     found = [(read, episodes_in(read, Judging(UTC, "auto"))) for read in reads]
