@@ -48,7 +48,7 @@ def episodes_in(read: Recording, judging: Judging) -> list[Episode]:
     usual, told = _usual_hours(read, days[starts], judging) if read.metric.counts_losses else {}, []
     for day, own in zip(days[starts].tolist(), np.split(np.arange(len(days)), starts[1:]), strict=True):
         if day in usual:
-            detector.usual.expect(_ROW.repeat(24), day * DAY + HOUR * np.arange(24), *usual[day])
+            detector.expect(_ROW.repeat(24), day * DAY + HOUR * np.arange(24), *usual[day])
         for at in range(0, len(own), _AT_ONCE):
             told += detector.take(_observations(read, own[at : at + _AT_ONCE]))
     last = int(read.times[-1]) + round(interval * (repeats - 1) * SECOND)

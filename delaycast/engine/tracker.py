@@ -164,7 +164,7 @@ class Tracker:
         """Take what the hourly forecast calls usual. Each series' hours are together and in order."""
         rows, own = self._rows(keys)
         self.judge()
-        self._detector.usual.expect(rows, times[own], medians[own], p95s[own])
+        self._detector.expect(rows, times[own], medians[own], p95s[own])
 
     def episodes(self, keys: Ints) -> list[Episode]:
         """Those that are open, with their figures up to now."""

@@ -38,8 +38,8 @@ class Detector:
     def __init__(self, metric: Metric, hold: float = DEFAULT_HOLD, repeats: int = 1) -> None:
         """`repeats` is how many samples in a row share one measured value."""
         self.hold, self._repeats, self._has_path = hold, repeats, metric.counts_losses
-        self.usual, self._window = Usual(), Window()
-        self._slowness = rules.Slow(self.usual), rules.Jittery(self.usual)
+        self._usual, self._window = Usual(), Window()
+        self._slowness = rules.Slow(self._usual), rules.Jittery(self._usual)
         path = (rules.Lossy(), *self._slowness) if self._has_path else ()
         self._latches = {latch.name: latch for latch in (*path, rules.Above(), rules.Foreseen())}
         self._troubles = Troubles()
@@ -53,7 +53,7 @@ class Detector:
         self._tallies, self._paces = grown(self._tallies, size), grown(self._paces, size)
         self._marks, self._due = grown(self._marks, size), grown(self._due, size)
         self._tallies[rows], self._marks[rows], self._due[rows] = blank(1, TALLY), 0, 0
-        for part in (self.usual, self._troubles, *self._latches.values()):
+        for part in (self._usual, self._troubles, *self._latches.values()):
             part.reset(rows, size)
         self._window.reset(rows, size, self._marks[rows])
 
@@ -69,6 +69,11 @@ class Detector:
         self.hold, rows = seconds, np.flatnonzero(self._tallies["interval"] > 0)
         self.configure(rows, self._tallies["interval"][rows], self._tallies["threshold"][rows])
 
+    def expect(self, rows: Ints, times: Ints, medians: Floats, p95s: Floats) -> None:
+        """Take forecasts of hours. One made while a series may be slow has already begun to follow that."""
+        doubted = np.any([latch.on[rows] | (latch.sums[rows] > 0) for latch in self._slowness], axis=0)
+        self._usual.expect(rows, times, medians, p95s, doubted)
+
     def _replies(self, rows: Ints) -> Ints:
         return np.asarray(self._marks[rows, SENT] - self._marks[rows, LOST], np.int64)
 
@@ -80,7 +85,7 @@ class Detector:
         while len(samples):
             now = self._undisturbed(samples)
             first, samples = samples.compress(now), samples.compress(~now)
-            usual = self.usual.at(first["series"].astype(np.intp), first["time"])
+            usual = self._usual.at(first["series"].astype(np.intp), first["time"])
             told += self._judge(Batch(first, self._tallies, self._marks, usual))
         return told
 
@@ -111,7 +116,7 @@ class Detector:
         stirring = self._slowness[0].bad(batch)
         turns = [turn for latch in self._latches.values() for turn in latch.scan(batch, self._paces, stirring)]
         told = self._troubles.take(batch, turns, stirring, self._paces, self._tallies)
-        self.usual.take(batch)
+        self._usual.take(batch)
         self._window.take(batch, self._paces)
         rows = batch.runs.rows
         if self._has_path and len(due := rows[batch.replies[batch.runs.stops - 1] >= self._due[rows]]):
@@ -120,14 +125,14 @@ class Detector:
 
     def _note_levels(self, rows: Ints) -> list[Episode]:
         """Levels are noted often at first, and never while a series is slow, until that is the new level."""
-        pace, replies, levels = self._paces[rows], self._replies(rows), self.usual.recent(rows)
+        pace, replies, levels = self._paces[rows], self._replies(rows), self._usual.recent(rows)
         self._due[rows] = replies + np.minimum(np.maximum(replies // 4, pace["first_level"]), pace["level"])
         slow, lasting = np.zeros((2, len(rows)), bool)
         for latch, level in zip(self._slowness, levels.T, strict=True):
             slow |= latch.on[rows] | latch.stirring(rows)
             lasting |= latch.on[rows] & ~(level < latch.recovered_under(rows))
-        self.usual.note(rows[~slow], levels[~slow])
-        self.usual.established[rows] |= replies >= 2 * pace["level"]
+        self._usual.note(rows[~slow], levels[~slow])
+        self._usual.established[rows] |= replies >= 2 * pace["level"]
         if not slow.any():
             return []
         left = (self._troubles.slow_since(rows) + NEW_LEVEL_AFTER - self._marks[rows, TIME]) / SECOND
@@ -135,7 +140,7 @@ class Detector:
         self._due[rows] = np.minimum(self._due[rows], replies + samples_left)
         lasting &= left <= 0
         lasting |= self._slowness[0].on[rows] & np.isnan(self._slowness[0].was_usual[rows])
-        self.usual.accept(rows := rows[lasting], levels[lasting])
+        self._usual.accept(rows := rows[lasting], levels[lasting])
         for latch in self._slowness:
             latch.reset(rows, len(self._due))
         return self._troubles.accept_levels(rows, self._marks[rows])
@@ -161,8 +166,8 @@ class Detector:
     def conditions(self, rows: Ints) -> NDArray[Condition]:
         made, marks, sizes = np.empty(len(rows), CONDITION), self._marks.take(rows, axis=0), self._paces["window"][rows]
         made["kind"], made["since"] = self._troubles.states["kind"][rows], self._troubles.states["since"][rows]
-        made["recent"], made["jitter"] = self.usual.recent(rows).T
-        made["usual"], made["usual_jitter"] = self.usual.at(rows, marks[:, TIME].astype(np.int64)).T
+        made["recent"], made["jitter"] = self._usual.recent(rows).T
+        made["usual"], made["usual_jitter"] = self._usual.at(rows, marks[:, TIME].astype(np.int64)).T
         for name, latch in zip(("usual", "usual_jitter"), self._slowness * self._has_path, strict=False):
             made[name] = np.where(latch.on[rows], latch.was_usual[rows], made[name])
         sent, lost, above = self._window.counts(rows, marks, sizes)
@@ -177,8 +182,8 @@ class Detector:
         """Take up what an earlier run, whose last samples had these times, knew of these rows."""
         levels = np.stack([conditions["usual"], conditions["usual_jitter"]], axis=1)
         known = ~np.isnan(levels[:, 0]) & self._has_path
-        self.usual.note(rows[known], levels[known])
-        self.usual.established[rows[known]] = True
+        self._usual.note(rows[known], levels[known])
+        self._usual.established[rows[known]] = True
         fresh = self._marks[rows, SENT] == 0
         self._marks[rows[fresh], TIME] = self._marks[rows[fresh], UNTIL] = times[fresh]
         self._tallies["outcome"][rows[fresh]] = conditions["outcome"][fresh]
@@ -188,7 +193,7 @@ class Detector:
         """Go on with episodes that an earlier run left open. They end by the usual rules, and do not open again."""
         for episode in episodes:
             row, mark = episode.series, Mark(*self._marks[episode.series].tolist())
-            usual = self.usual.at(np.array([row]), np.array([int(mark.time)]))[0]
+            usual = self._usual.at(np.array([row]), np.array([int(mark.time)]))[0]
             stored = np.array([episode.usual, episode.usual_jitter])
             usual = np.where(np.isnan(stored), usual, stored)
             self._tallies["outcome"][row] = self._tallies["outcome"][row] or episode.outcome

@@ -3,7 +3,7 @@
 import numpy as np
 
 from delaycast.incidents.batch import Batch
-from delaycast.records import HOUR, Floats, Ints, grown
+from delaycast.records import HOUR, Bools, Floats, Ints, grown
 
 _RECENT, _LEVELS, _HOURS = 16, 11, 32
 _JITTER_OF_SPREAD = 0.5
@@ -36,10 +36,11 @@ class Usual:
             setattr(self, name, array := grown(array, size))
             array[rows] = np.nan if array.dtype.kind == "f" else 0
 
-    def expect(self, rows: Ints, times: Ints, medians: Floats, p95s: Floats) -> None:
+    def expect(self, rows: Ints, times: Ints, medians: Floats, p95s: Floats, doubted: Bools) -> None:
         """Take forecasts of the hours from `times`, in order of row and time, and a day of them at most.
 
         Each hour gets the highest of its own and its neighbours', since a busy evening does not begin on the hour.
+        Those that are `doubted` only fill in hours that have none.
         """
         hours = times // HOUR
         own = np.stack([medians, _JITTER_OF_SPREAD * (p95s - medians)], axis=1)
@@ -49,7 +50,9 @@ class Usual:
         # The first hour's earlier neighbour is no longer forecast, so it keeps what it had if that is higher.
         first = np.setdiff1d(np.arange(len(rows)), pairs + 1, assume_unique=True)
         highest[first] = np.fmax(highest[first], self._forecast(rows[first], hours[first]))
-        self._hours[rows, hours % _HOURS], self._expected[rows, hours % _HOURS] = hours, highest
+        taken = ~doubted | np.isnan(self._forecast(rows, hours)[:, 0])
+        places = rows[taken], hours[taken] % _HOURS
+        self._hours[places], self._expected[places] = hours[taken], highest[taken]
 
     def _forecast(self, rows: Ints, hours: Ints) -> Floats:
         places = rows * _HOURS + hours % _HOURS

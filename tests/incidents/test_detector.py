@@ -104,12 +104,21 @@ def test_jitter_alone_is_slow():
 def test_what_is_forecast_for_an_hour_is_usual_then_and_does_not_end_slowness():
     hours, evening = np.arange(24), np.where(np.arange(1440) // 60 >= 19, 81.0, 22.0)
     judge = detector(60.0)
-    judge.usual.expect(hours * 0, START + hours * HOUR, evening[::60], evening[::60] + 2)
+    judge.expect(hours * 0, START + hours * HOUR, evening[::60], evening[::60] + 2)
     evening[600:700] = 81
     told = judge.take(observations(evening[:650], 60))
-    judge.usual.expect(hours * 0, START + hours * HOUR, np.full(24, 81.0), np.full(24, 83.0))
+    judge.expect(hours * 0, START + hours * HOUR, np.full(24, 81.0), np.full(24, 83.0))
     told += judge.take(observations(evening, 60)[650:])
     assert outcomes(told, 60) == [("slow", 600, 700)]
+
+
+def test_a_forecast_that_follows_slowness_before_it_is_confirmed_does_not_hide_it():
+    values, hours, judge, told = np.append(calm(30), calm(5, 81)), np.arange(24), detector(3600.0), []
+    for sample in observations(values, 3600)[:, None]:
+        told += judge.take(sample)
+        followed = sample["actual"].repeat(24)
+        judge.expect(hours * 0, sample["time"] + (hours + 1) * HOUR, followed, followed)
+    assert outcomes(told, 3600) == [("slow", 30, None)]
 
 
 @PACES
