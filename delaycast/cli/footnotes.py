@@ -13,7 +13,6 @@ from delaycast.store.silences import Silence
 from delaycast.text import first_few, printable
 from delaycast.units import unix_microseconds
 
-MAY_BE_OVER = ", so what is shown as open may be over"
 _NAMED = 3
 
 
@@ -22,11 +21,15 @@ def _open_incident(incident: Incident, silences: Sequence[Silence], zone: tzinfo
     return f"since {since}{', silenced' * is_silenced(incident, silences)}: {incident.summary}"
 
 
+def of_network(incidents: Sequence[Incident]) -> list[Incident]:
+    """The gravest and largest first. Faults are left out, since `troubles` has a line for each."""
+    own = (one for one in incidents if one.kind != "fault")
+    return sorted(own, key=lambda one: (INCIDENT_KINDS.index(one.kind), -len(one.members)))
+
+
 def network(found: Snapshot, states: list[str], silences: Sequence[Silence], zone: tzinfo, most: int) -> list[str]:
-    """`found` is worst first. Of more than `most` open incidents, the gravest and largest are named."""
-    # A fault's own line follows.
-    incidents = [one for one in found.incidents if one.kind != "fault"]
-    incidents.sort(key=lambda one: (INCIDENT_KINDS.index(one.kind), -len(one.members)))
+    """`found` is worst first. It names at most so many incidents and silences."""
+    incidents = of_network(found.incidents)
     lines = [f"Incident {_open_incident(one, silences, zone)}" for one in incidents[:most]]
     if len(incidents) > most:
         lines.append(f"and {len(incidents) - most:,} more, which `delaycast incidents --open` lists")

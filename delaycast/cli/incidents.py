@@ -11,7 +11,7 @@ from delaycast.errors import UsageError
 from delaycast.moments import parse_moment, parse_range
 from delaycast.records import DAY
 from delaycast.series import Series
-from delaycast.units import format_time
+from delaycast.units import format_time, unix_microseconds
 
 if TYPE_CHECKING:
     from delaycast.store.database import Database
@@ -71,7 +71,9 @@ def incidents(
 
 
 def _day_before(until: str | None, zone: tzinfo) -> str:
-    return format_time(max(parse_moment("--until", until, zone), DAY) - DAY) if until else "24h"
+    if until is None:
+        return "24h"
+    return format_time(max(min(parse_moment("--until", until, zone), unix_microseconds()) - DAY, 0))
 
 
 def _choose_store(stores: Stores, pattern: str | None) -> tuple["Database", list[Series]]:

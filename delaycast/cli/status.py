@@ -59,7 +59,8 @@ def status(
     if running:
         notes += footnotes.troubles(ordered, _TROUBLES)
     else:
-        notes.append(f"No daemon is running on {folder}{footnotes.MAY_BE_OVER * bool(found.incidents)}.")
+        doubt = ", so what is shown as open may be over" * bool(footnotes.of_network(found.incidents))
+        notes.append(f"No daemon is running on {folder}{doubt}.")
     if unwatched:
         notes.append(f"Imported, and not watched: {', '.join(series.title for series in unwatched)}")
     if states and notes:

@@ -82,6 +82,8 @@ def test_no_incidents_is_told_from_no_measurements(night):
     today = log(night)
     assert "Nothing was measured" in today
     assert "add --since 2024-03-09" in today
+    assert len(night.json("incidents", "--until", "2024-03-10T14:12Z")["incidents"]) == 2
+    assert night.json("incidents", "--until", "2999-01-01")["incidents"] == []
     assert "No daemon is running" in log(night, "--open")
 
 
