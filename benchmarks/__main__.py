@@ -18,6 +18,7 @@ from benchmarks import (
     history,
     hours,
     outage,
+    page,
     probing,
     reading,
     report,
@@ -58,6 +59,7 @@ BENCHMARKS = {
     "screens": screens.run,
     "charts": web.charts,
     "viewers": web.viewers,
+    "page": page.run,
 }
 
 

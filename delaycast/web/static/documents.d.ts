@@ -100,7 +100,8 @@ interface Figures extends Record<HostFigures | LinkFigures | "unmeasured", Maybe
   coarse: Record<"mean" | "loss" | "peak", Maybe> | null;
 }
 
-interface Capacity extends Record<"speed" | "p95" | "growth_per_year" | "threshold" | "busiest_hour", Maybe> {
+interface Capacity
+  extends Record<"speed" | "p95" | "p95_seconds" | "growth_per_year" | "threshold" | "busiest_hour", Maybe> {
   target: string;
   direction: Direction;
   full: { expected: Time; earliest: Time; latest: Time | null } | null;
@@ -125,7 +126,7 @@ interface Health extends Record<"version" | "store" | "probe" | "model" | "timez
   max_size: Maybe;
   store_bytes: Maybe;
   last_sample: Time | null;
-  history_end?: Time | null;
+  history_end: Time | null;
   states: Record<string, number>;
   faults: string[];
   problems: { text: string; blocking: boolean; targets: string[] }[];

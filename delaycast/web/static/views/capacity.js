@@ -2,7 +2,7 @@
 
 import { formatDay } from "../draw/clock.js";
 import { el } from "../draw/dom.js";
-import { counted, formatShare, formatValue, MINUTE, SECOND } from "../draw/format.js";
+import { counted, formatAge, formatShare, formatValue, MINUTE, SECOND } from "../draw/format.js";
 import { drawGrowth } from "../draw/growth.js";
 import { patch } from "../patch.js";
 import { named, serverNow } from "../server.js";
@@ -42,6 +42,12 @@ function outlookOf({ full, state, reason }) {
 }
 
 /** @param {Capacity} link */
+function p95Of({ p95, p95_seconds: seconds }) {
+  const means = seconds ? `, of means over ${formatAge(seconds * SECOND)}` : "";
+  return p95 != null && note(`Its last 30 days had a 95th percentile of ${rate(p95)}${means}.`);
+}
+
+/** @param {Capacity} link */
 function useOf({ busiest_hour: busiest, speed, threshold }) {
   if (!speed || busiest == null) return rate(busiest);
   const meter = el("meter", { value: busiest / speed, class: threshold && busiest >= threshold ? "bad" : null });
@@ -54,7 +60,8 @@ export async function drawGrowthCards(parent, ask, own) {
   figureCards(
     parent,
     (await Promise.all(asked)).map((link) => ({
-      head: [heading(`Growth ${link.direction}`, growthOf(link)), outlookOf(link)],
+      head: [heading(`Growth ${link.direction}`, growthOf(link)), outlookOf(link), p95Of(link)],
+      shows: link,
       draw: link.weeks.time.length > 1 && ((figure) => drawGrowth(figure, link, serverNow())),
     })),
   );

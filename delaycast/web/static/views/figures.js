@@ -29,7 +29,7 @@ const OF_HOSTS = [
     (one) => (one.sent ? `${formatShare(one.loss)} of ${formatCount(one.sent)}` : formatShare(one.coarse?.loss)),
   ],
   ["Median", (one) => (one.p50 == null && one.coarse ? `${ms(one.coarse.mean)} (mean)` : ms(one.p50))],
-  ["95th percentile", (one) => ms(one.p95)],
+  ["95th percentile", (one) => (one.p95 == null && one.coarse ? "only means" : ms(one.p95))],
   ["99th percentile", (one) => ms(one.p99)],
   ["Highest", (one) => ms(one.max ?? one.coarse?.peak)],
   ["Not measured", (one) => formatShare(one.unmeasured)],
@@ -39,7 +39,7 @@ const OF_HOSTS = [
 const OF_LINKS = [
   ["Volume", (one) => formatSize(one.volume_bytes)],
   ["Mean", (one) => rate(one.mean)],
-  ["95th percentile", (one) => rate(one.p95)],
+  ["95th percentile", (one) => (one.p95 == null && one.coarse ? "only means" : rate(one.p95))],
   ["Peak", (one) => rate(one.peak ?? one.coarse?.peak)],
   ["Speed", (one) => rate(one.speed)],
   ["Not measured", (one) => formatShare(one.unmeasured)],

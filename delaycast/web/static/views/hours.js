@@ -24,6 +24,7 @@ export async function drawHeatmapCards(parent, ask, own, since, end, onChoose) {
     parent,
     maps.map((map) => ({
       head: [heading("Hour by day", `${what(map)}; click an hour to see it`), !map.days.length && note("Nothing yet.")],
+      shows: map,
       draw: map.days.length > 0 && ((figure) => drawHeatmap(figure, map, onChoose)),
     })),
   );

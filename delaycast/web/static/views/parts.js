@@ -50,18 +50,24 @@ export const note = (...children) => el("p", { class: "muted" }, ...children);
 /** @param {Child[]} children */
 export const card = (...children) => el("section", { class: "card" }, ...children);
 
+/** @type {WeakMap<Element, { shows: object, look: string }>} */
+const drawn = new WeakMap();
+
 /**
- * Cards that each have a head and, if they have a `draw`, a chart.
- * @param {Element} parent @param {{ head: Child[], draw: ((figure: HTMLElement) => unknown) | false }[]} cards
+ * Cards that each have a head and, if they have a `draw`, a chart of the document `shows`, drawn only when it changes.
+ * @param {Element} parent @param {{ head: Child[], shows: object, draw: ((figure: HTMLElement) => unknown) | false }[]} cards
  */
 export function figureCards(parent, cards) {
   // All must be in place before any chart takes its width.
   while (parent.children.length < cards.length) parent.append(card(el("div"), el("div")));
-  for (const [place, { head, draw }] of cards.entries()) {
+  for (const [place, { head, shows, draw }] of cards.entries()) {
     const [above, figure] = /** @type {HTMLElement[]} */ ([...parent.children[place].children]);
     patch(above, ...head);
     figure.hidden = !draw;
-    if (draw) draw(figure);
+    const look = `${figure.clientWidth} ${document.documentElement.dataset.theme}`;
+    const last = drawn.get(figure);
+    if (draw && !(last?.shows === shows && last.look === look)) draw(figure);
+    drawn.set(figure, { shows, look });
   }
 }
 
@@ -89,8 +95,8 @@ export const reportLink = (values) =>
  * The parameters for so many days up to now or, where nothing has been stored for half as long, up to the last of it.
  * @param {number} days @param {Health} health
  */
-export function lastDays(days, { now, history_end, last_sample, daemon }) {
-  const end = Date.parse(history_end ?? last_sample ?? now);
+export function lastDays(days, { now, history_end, daemon }) {
+  const end = Date.parse(history_end ?? now);
   if (daemon === "running" || Date.parse(now) - end < (days * DAY) / 2) return { since: `${days}d` };
   return { since: new Date(end - days * DAY).toISOString(), until: new Date(end + SECOND).toISOString() };
 }

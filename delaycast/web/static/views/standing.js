@@ -8,7 +8,7 @@ import { serverNow } from "../server.js";
 
 import { badge, meaningOf, notice, sentence, tile, toneOf } from "./parts.js";
 
-/** Whether a daemon is meant to be measuring it. @param {Described} series */
+/** Whether a daemon is meant to be measuring it. @param {{ state: string }} series */
 export const isLive = (series) => series.state !== "imported" && series.state !== "unwatched";
 
 /** Whether its latest figures are about now. @param {{ state: string }} series */
@@ -56,7 +56,7 @@ export function titleOf(own) {
 export function explanations(own, running) {
   return byState(own).map(({ state, since, problem, samples, last }) => {
     const ended = last && serverNow() - Date.parse(last) > DAY && `It ends on ${formatMoment(Date.parse(last))}.`;
-    if ((state === "imported" && !ended) || (state === "ok" && !problem) || (state === "stale" && !running))
+    if ((state === "imported" && !ended) || (state === "ok" && !problem) || (!running && isLive({ state })))
       return null;
     const began =
       since && `Since ${formatMoment(Date.parse(since))}, for ${formatAge(serverNow() - Date.parse(since))}.`;

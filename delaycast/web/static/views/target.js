@@ -45,7 +45,7 @@ export function targetView() {
     const [own, series] = [targets[0], targets.flat()];
     patch(title, ...titleOf(own));
     patch(told, ...explanations(own, running));
-    patch(tiles, ...standingTiles(own));
+    patch(tiles, ...(running ? standingTiles(own) : []));
 
     const { since, end, asked, charts, incidents, maxAge, complete } = await chart.refresh(ask, series, running);
     patch(report, reportLink(asked));
