@@ -10,7 +10,7 @@ from delaycast.forecast.fleet import Fleet
 from delaycast.forecast.state import SAVED
 from delaycast.records import CHECKPOINT, LATEST, SAMPLE, SECOND, Models, blank, joined
 from delaycast.series import DELAY
-from delaycast.sources.icmp.source import watch_for
+from delaycast.sources.hosts import watch_for
 from delaycast.store import catalog, chunks, journal, models, rollup_tables, status
 from delaycast.store.database import Database
 

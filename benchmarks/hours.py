@@ -20,7 +20,7 @@ from delaycast.records import HOUR, SAMPLE, SECOND, blank
 from delaycast.runtime.faults import Faults
 from delaycast.series import TRAFFIC, Series
 from delaycast.sinks.influx.lines import Formatter
-from delaycast.sources.icmp.source import watch_for
+from delaycast.sources.hosts import watch_for
 from delaycast.store import catalog, compaction, journal, rollup_tables, rollups
 from delaycast.store.database import Database
 from tests.daemon.checks import LISTEN, metric

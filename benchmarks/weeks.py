@@ -14,7 +14,7 @@ from delaycast.forecast.training import fit
 from delaycast.records import MEASUREMENT, SECOND, joined
 from delaycast.runtime.log import log
 from delaycast.series import DELAY
-from delaycast.sources.icmp.source import watch_for
+from delaycast.sources.hosts import watch_for
 from delaycast.store import catalog, compaction, history, journal, retention, rollup_tables
 from delaycast.store.database import Database
 

@@ -2,9 +2,15 @@
 
 import base64
 import re
+from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import quote, urljoin
 
+from delaycast.errors import UsageError
 from delaycast.text import printable
+
+if TYPE_CHECKING:
+    from ssl import SSLContext
 
 
 class Login:
@@ -40,6 +46,16 @@ def without_secrets(url: str) -> str:
     'https://example.net/query'
     """
     return re.split("[?#]", re.sub("//[^?#]*@", "//", url))[0]
+
+
+def tls_context(ca_file: Path | None, key: str = "ca_file") -> "SSLContext":
+    """One that trusts the authorities in this file or, without one, the system's. `key` is where it was given."""
+    import ssl
+
+    try:
+        return ssl.create_default_context(cafile=ca_file)
+    except OSError as error:
+        raise UsageError(f"{key}: {ca_file} gives no certificates in PEM: {error.strerror}") from None
 
 
 def why_unreachable(error: BaseException) -> str:

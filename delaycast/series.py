@@ -128,6 +128,14 @@ class Watch(NamedTuple):
     """In the metric's unit."""
 
 
+class Phases(NamedTuple):
+    """Parts of the time of a web server's latest answer, in microseconds. `series` is as in a Problem."""
+
+    series: int
+    connect: int
+    tls: int | None
+
+
 class Problem(NamedTuple):
     """Something amiss with some series, which are given by key in the daemon and by id outside it."""
 

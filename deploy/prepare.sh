@@ -5,6 +5,15 @@ cd "$(dirname "$0")"
 
 for host in "$@"; do
     case $host in
+    *://*[[:space:]]*)
+        echo "A URL may hold no space. Usage: deploy/up.sh [HOST]..." >&2
+        exit 2
+        ;;
+    tcp://?* | dns://?* | http://?* | https://?*) ;;
+    *://* | *@*)
+        echo "A URL begins with tcp://, dns://, http:// or https://. Usage: deploy/up.sh [HOST]..." >&2
+        exit 2
+        ;;
     "" | -* | *[!A-Za-z0-9_.:%-]*)
         echo "'$host' is not an address or a host name. Usage: deploy/up.sh [HOST]..." >&2
         exit 2
@@ -56,5 +65,5 @@ hosts=local/config/hosts.txt
 [ -e $hosts ] || echo "# One host a line. With none, delaycast watches 127.0.0.1." >$hosts
 [ -z "$(tail -c 1 $hosts)" ] || echo >>$hosts
 for host in "$@"; do
-    grep -qxF -e "$host" $hosts || echo "$host" >>$hosts
+    grep -qxF -e "$host" $hosts || printf '%s\n' "$host" >>$hosts
 done

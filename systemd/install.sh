@@ -37,6 +37,11 @@ fail() {
     exit "${2:-1}"
 }
 
+# A URL may hold a password or a token, so it is never repeated.
+public() {
+    echo "${*/*:\/\/*/URL}"
+}
+
 require_python() {
     if ! python3 -I -c 'import ensurepip' 2>/dev/null; then
         command -v apt-get >/dev/null || fail "install Python 3.11 or later with its venv module, then try again"
@@ -71,15 +76,16 @@ configure() {
     [[ -d $ETC ]] || mkdir $ETC
     [[ -d $ETC/secrets ]] || mkdir -m 700 $ETC/secrets
     if [[ -e $CONFIG || -L $CONFIG ]]; then
-        (($# == 0)) || echo "Not adding $*, because $CONFIG exists. List hosts there." >&2
+        (($# == 0)) || echo "Not adding $(public "$@"), because $CONFIG exists. List hosts there." >&2
         check_config $CONFIG || fail "mend $CONFIG, then try again"
         return
     fi
     local sample hosts
     sample=$(<"$SOURCE/systemd/config.toml")
     printf -v hosts '"%s", ' "${@:-127.0.0.1}"
-    printf '%s\n' "${sample/'hosts = ["127.0.0.1"]'/"hosts = [${hosts%, }]"}" >"$release/config.toml"
-    (cd "$release" && check_config config.toml) || fail "give each host as an address or a DNS name" 2
+    printf '%s\n' "${sample/'hosts = ["127.0.0.1"]'/"hosts = [${hosts%, }]"}" |
+        install -m 600 /dev/stdin "$release/config.toml"
+    (cd "$release" && check_config config.toml) || fail "give each host as an address, a DNS name or a URL" 2
     # Closed to other users, since a secret may be written into it later.
     install -m 640 -g delaycast "$release/config.toml" $CONFIG
     rm "$release/config.toml"
@@ -189,10 +195,10 @@ main() {
             action=uninstall
             ;;
         -*) fail "unknown option $argument; see --help" 2 ;;
-        '' | *[\"\\[:space:]]*) fail "'$argument' is not an address or a DNS name" 2 ;;
+        '' | *[\"\\[:space:]]*) fail "'$(public "$argument")' is not an address or a DNS name" 2 ;;
         esac
     done
-    ((EUID == 0)) || fail "this needs root: sudo $0 $*"
+    ((EUID == 0)) || fail "this needs root: sudo $0 $(public "$@")"
     [[ -d /run/systemd/system ]] || fail "systemd is not running here; \`make run\` runs delaycast without it"
     exec 9>/run/delaycast-install.lock
     flock --nonblock 9 || fail "another install.sh is running"

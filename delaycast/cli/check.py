@@ -22,7 +22,7 @@ def check(
     """Try the config and all that it relies on.
 
     That is ICMP permission, kernel limits, names, SNMP devices, the state folder, InfluxDB and the URLs of
-    notifications. No host is pinged.
+    notifications. No host is probed.
     """
     from delaycast.config import load
 

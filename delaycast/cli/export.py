@@ -8,7 +8,7 @@ import typer
 from numpy.typing import NDArray
 
 from delaycast.cli import terminal
-from delaycast.cli.stores import ConfigOption, StateDirOption, Stores, complete_target
+from delaycast.cli.stores import ConfigOption, StateDirOption, Stores, target_argument
 from delaycast.moments import parse_moment
 from delaycast.periods import SHOWS_HOURS
 from delaycast.records import DAY, HOUR, Sample
@@ -41,7 +41,7 @@ _SLICE = 20_000
 
 
 def export(
-    target: Annotated[str | None, typer.Argument(help="One target (all).", autocompletion=complete_target)] = None,
+    target: Annotated[str | None, target_argument("One target (all).")] = None,
     kind: Annotated[Kind | None, typer.Option(help="Which series (the target's kind, or else delay).")] = None,
     since: Annotated[
         str | None, typer.Option(metavar="WHEN", help="A duration like 1h, or a time like 2027-01-31T12:00Z.")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from delaycast.cli import terminal
-from delaycast.cli.stores import ConfigOption, OnlyKindOption, StateDirOption, Stores, complete_target, find_to_change
+from delaycast.cli.stores import ConfigOption, OnlyKindOption, StateDirOption, Stores, find_to_change, target_argument
 from delaycast.errors import DelaycastError, UsageError
 from delaycast.text import first_few, printable
 
@@ -14,7 +14,7 @@ EXAMPLES = ["delaycast forget web", "sudo delaycast forget old-switch --yes --st
 
 
 def forget(
-    target: Annotated[str, typer.Argument(help="A target, or an SNMP device.", autocompletion=complete_target)],
+    target: Annotated[str, target_argument("A target, or an SNMP device.")],
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
     kind: OnlyKindOption = None,
     config: ConfigOption = None,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from delaycast.cli import terminal
-from delaycast.cli.stores import ConfigOption, JsonOption, StateDirOption, Stores, complete_target
+from delaycast.cli.stores import ConfigOption, JsonOption, StateDirOption, Stores, target_argument
 from delaycast.errors import UsageError
 from delaycast.moments import parse_moment, parse_range
 from delaycast.records import DAY
@@ -25,9 +25,7 @@ EXAMPLES = [
 
 
 def incidents(
-    pattern: Annotated[
-        str | None, typer.Argument(help="Part of a name, a glob, or LABEL=VALUE.", autocompletion=complete_target)
-    ] = None,
+    pattern: Annotated[str | None, target_argument("Part of a name, a glob, or LABEL=VALUE.")] = None,
     since: Annotated[str | None, typer.Option(metavar="WHEN", help="A duration ago, or a local time (24h).")] = None,
     until: Annotated[str | None, typer.Option(metavar="WHEN", help="The end of the range (now).")] = None,
     only_open: Annotated[bool, typer.Option("--open", help="Only those that have not ended.")] = False,

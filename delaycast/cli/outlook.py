@@ -79,7 +79,15 @@ def show(found: "Snapshot", origin: Origin, horizon: str | None, tails: Tails = 
         terminal.say(f"{series.title}: {source}, a sample every {format_duration(series.interval)}", bold=True)
         terminal.facts([("Incident", open_incident(*one)) for one in found.incidents_of(series)])
         _show_forecast(series, latest, steps, samples, tails)
+        terminal.facts(_phases(series, *(column[place] for column in found.phases().values())))
         _show_record(series, latest, steps, found.notes.model, events)
+
+
+def _phases(series: Series, connect: float | None, tls: float | None) -> list[tuple[str, str]]:
+    named = {"Connect": connect, "TLS": tls}.items()
+    return [
+        (name, f"{format_value(series.metric, ms)} of the last answer's time") for name, ms in named if ms is not None
+    ]
 
 
 def _show_forecast(series: Series, latest: Any, steps: int, samples: NDArray[Sample], tails: Tails) -> None:

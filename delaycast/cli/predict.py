@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from delaycast.addresses import is_url, public
 from delaycast.cli import outlook, terminal
 from delaycast.cli.quantile import AboveOption, QuantileOption
 from delaycast.cli.stores import ConfigOption, HorizonOption, JsonOption, StateDirOption, Stores, complete_target
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 EXAMPLES = [
     "delaycast predict 127.0.0.1",
+    "delaycast predict https://example.net/health",
     "delaycast predict web --horizon 1m --json",
     "delaycast predict web --day-ahead",
     "delaycast predict web --quantile 0.99 --above 100ms",
@@ -28,7 +30,9 @@ EXAMPLES = [
 
 
 def predict(
-    host: Annotated[str, typer.Argument(help="A watched host's name, or any address.", autocompletion=complete_target)],
+    host: Annotated[
+        str, typer.Argument(help="A watched host's name, or any address or URL.", autocompletion=complete_target)
+    ],
     horizon: HorizonOption = None,
     day_ahead: Annotated[
         bool, typer.Option("--day-ahead", help="Forecast each of the next 24 hours, and name the worst.")
@@ -41,12 +45,13 @@ def predict(
 ) -> None:
     """Forecast a host's round-trip time.
 
-    A host that a daemon watches is answered at once. Any other is pinged for ten seconds first.
+    A host that a daemon watches is answered at once. Any other is probed for ten seconds first.
     Hours and days are forecast from its stored history, with or without a daemon.
     """
     from delaycast.query import snapshot
     from delaycast.store.folder import daemon_running
 
+    typed, host = host, public(host)
     tails = parse_tails(DELAY, quantile, above)
     stores, settings = Stores(config, state_dir), dict[str, Any]()
     if day_ahead and horizon is not None:
@@ -71,7 +76,7 @@ def predict(
     if day_ahead or needs_hours(horizon, None):
         _answer_hours(stores, host, horizon, tails, as_json)
     else:
-        _answer(*_probe(stores, host, settings, horizon), horizon, tails, as_json)
+        _answer(*_probe(stores, typed, settings, horizon), horizon, tails, as_json)
 
 
 def _answer_hours(stores: Stores, host: str, horizon: str | None, tails: Tails, as_json: bool) -> None:
@@ -91,19 +96,21 @@ def _probe(stores: Stores, name: str, settings: dict[str, Any], horizon: str | N
     from delaycast.query import live
 
     config = load(stores.config)
-    interval = live.interval_for(horizon)
     try:
         host = lone_host(config, name, settings)
-        with terminal.progress(f"Pinging {host.target}", live.SECONDS) as advance:
-            return live.ping(config, host, interval, advance)
+        interval = live.interval_for(horizon, gentle=bool(host.service))
+        with terminal.progress(f"{'Probing' if host.service else 'Pinging'} {host.target}", live.SECONDS) as advance:
+            return live.probe(config, host, interval, advance)
     except DelaycastError as error:
-        error.args = (f"{error}{'' if settings else stores.hint(name, DELAY)}",)
+        error.args = (f"{error}{'' if settings else stores.hint(public(name), DELAY)}",)
         raise
 
 
 def _answer(found: "Snapshot", origin: outlook.Origin, horizon: str | None, tails: Tails, as_json: bool) -> None:
     if found.silent().all():
-        why = found.problems()[0].text or "it is not answering pings"
+        service = is_url(found.series[0].details.get("address", ""))
+        silence = found.loss_reasons()[0] or "it is not answering" if service else "it is not answering pings"
+        why = found.problems()[0].text or silence
         told = "".join(f"\nAn incident is {outlook.open_incident(*one)}" for one in found.incidents_of(found.series[0]))
         raise DelaycastError(f"{found.series[0].target} is unreachable: {why}{told}")
     if as_json:

@@ -4,16 +4,17 @@ from typing import Annotated
 
 import typer
 
+from delaycast.addresses import is_url, public
 from delaycast.cli import terminal
-from delaycast.cli.stores import ConfigOption, OnlyKindOption, StateDirOption, Stores, complete_target, find_to_change
+from delaycast.cli.stores import ConfigOption, OnlyKindOption, StateDirOption, Stores, find_to_change, target_argument
 from delaycast.errors import UsageError
 
 EXAMPLES = ["delaycast rename 192.0.2.1 web", "sudo delaycast rename core core-east --state-dir /var/lib/delaycast"]
 
 
 def rename(
-    old: Annotated[str, typer.Argument(help="A target, or an SNMP device.", autocompletion=complete_target)],
-    new: Annotated[str, typer.Argument(help="Its new name.")],
+    old: Annotated[str, target_argument("A target, or an SNMP device.")],
+    new: Annotated[str, typer.Argument(help="Its new name.", callback=public)],
     kind: OnlyKindOption = None,
     config: ConfigOption = None,
     state_dir: StateDirOption = None,
@@ -26,6 +27,7 @@ def rename(
     from delaycast.store import targets
 
     db, found = find_to_change(Stores(config, state_dir), old, kind)
+    old = found[0].target if is_url(old) and not found[0].direction else old
     with db:
         try:
             names = {series.target: check_name(check_name(new) + series.target.removeprefix(old)) for series in found}

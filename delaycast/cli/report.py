@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from delaycast.cli import terminal
-from delaycast.cli.stores import ConfigOption, JsonOption, StateDirOption, Stores, complete_target
+from delaycast.cli.stores import ConfigOption, JsonOption, StateDirOption, Stores, target_argument
 from delaycast.errors import DelaycastError
 from delaycast.moments import parse_range
 from delaycast.text import printable
@@ -27,7 +27,7 @@ EXAMPLES = [
 def report(
     pattern: Annotated[
         str | None,
-        typer.Argument(help="Part of a name, a glob, a label's value or LABEL=VALUE.", autocompletion=complete_target),
+        target_argument("Part of a name, a glob, a label's value or LABEL=VALUE."),
     ] = None,
     since: Annotated[
         str, typer.Option(metavar="WHEN", help="A duration like 12h, or a local time like 2027-01-31T22:30.")

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 EXAMPLES = [
     "delaycast run --web",
     "delaycast run 127.0.0.1 ::1 --duration 30s",
+    "delaycast run tcp://192.0.2.2:443 dns://192.0.2.53/example.net https://example.net/health",
     "delaycast run --config /etc/delaycast/config.toml",
 ]
 _LAST_WORDS_SECONDS = 2.0
@@ -27,9 +28,11 @@ _LAST_WORDS_SECONDS = 2.0
 
 def run(
     hosts: Annotated[
-        list[str] | None, typer.Argument(metavar="[HOST]...", help="Hosts to watch, besides the config's.")
+        list[str] | None, typer.Argument(metavar="[HOST]...", help="Hosts or URLs to watch, besides the config's.")
     ] = None,
-    interval: Annotated[str | None, typer.Option(metavar="DURATION", help="The time between pings (1s).")] = None,
+    interval: Annotated[
+        str | None, typer.Option(metavar="DURATION", help="The time between probes (1s; 10s for URLs).")
+    ] = None,
     duration: Annotated[str | None, typer.Option(metavar="DURATION", help="Stop after this long (never).")] = None,
     web: Annotated[bool, typer.Option("--web", help="Serve the web page, even without [http] in the config.")] = False,
     config: ConfigOption = None,

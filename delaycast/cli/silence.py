@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from delaycast.cli import terminal
-from delaycast.cli.stores import ConfigOption, JsonOption, StateDirOption, Stores, complete_target, require_writable
+from delaycast.cli.stores import ConfigOption, JsonOption, StateDirOption, Stores, require_writable, target_argument
 from delaycast.errors import DelaycastError, UsageError
 from delaycast.local_time import format_length, format_moment, local, zone_named
 from delaycast.records import SECOND
@@ -32,9 +32,7 @@ _LONGEST_DAYS = 365
 def silence(
     pattern: Annotated[
         str | None,
-        typer.Argument(
-            help="A name, an address, a label's value, LABEL=VALUE or a glob.", autocompletion=complete_target
-        ),
+        target_argument("A name, an address, a label's value, LABEL=VALUE or a glob."),
     ] = None,
     length: Annotated[str | None, typer.Option("--for", metavar="DURATION", help="How long, from now.")] = None,
     end: Annotated[bool, typer.Option("--end", help="End the pattern's silence or, with no pattern, all.")] = False,

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from delaycast.cli import terminal
-from delaycast.cli.stores import ConfigOption, JsonOption, StateDirOption, Stores, complete_target
+from delaycast.cli.stores import ConfigOption, JsonOption, StateDirOption, Stores, target_argument
 from delaycast.errors import UsageError
 from delaycast.units import unix_microseconds
 
@@ -19,7 +19,7 @@ _INCIDENTS, _TROUBLES = 10, 20
 def status(
     pattern: Annotated[
         str | None,
-        typer.Argument(help="Part of a name, a glob, or LABEL=VALUE.", autocompletion=complete_target),
+        target_argument("Part of a name, a glob, or LABEL=VALUE."),
     ] = None,
     watch: Annotated[bool, typer.Option("--watch", help="Redraw each second until Ctrl-C.")] = False,
     as_json: JsonOption = False,

@@ -6,11 +6,12 @@ from contextlib import suppress
 from datetime import tzinfo
 from difflib import get_close_matches
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from delaycast import paths
+from delaycast.addresses import is_url, public
 from delaycast.errors import DelaycastError, UsageError
 from delaycast.series import METRICS, Kind, Metric, Series
 
@@ -83,6 +84,8 @@ class Stores:
                 names = sorted({series.target for series in found})
                 if len(names) > 1 and names[0].lower() == target.lower():
                     raise UsageError(f"{target} could be {' or '.join(names)}; give the name in its own letter case")
+                if len(names) > 1 and is_url(target):
+                    raise UsageError(f"{target} could be {' or '.join(names)}; give one of those names")
                 yield db, [series for series in found if series.target == found[0].target]
 
     def names(self, metric: Metric | None) -> list[str]:
@@ -105,6 +108,11 @@ class Stores:
         if target is None:
             return DelaycastError(f"there are no {metric.name if metric else 'stored'} series in {where}")
         return DelaycastError(f"there is no {target} in {where}{self.hint(target, metric, others)}")
+
+
+def target_argument(help: str) -> Any:
+    """A target or a pattern. A URL loses its login and its query before any command can repeat them."""
+    return typer.Argument(help=help, autocompletion=complete_target, callback=lambda text: text and public(text))
 
 
 def complete_target(context: typer.Context, incomplete: str) -> list[str]:
@@ -139,6 +147,8 @@ def find_to_change(stores: Stores, target: str, kind: Kind | None) -> tuple["Dat
 
     for db in stores:
         named = catalog.named(db, target) + catalog.of_device(db, target)
+        if not named and is_url(target):
+            named = next((own for other, own in stores.holding(target, None) if other.folder == db.folder), [])
         if found := [series for series in named if kind in (None, series.metric.name)]:
             require_writable(db.folder)
             return open_store(db.folder, write=True), found

@@ -2,7 +2,6 @@
 
 import os
 import re
-from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, urlsplit
 
@@ -10,6 +9,7 @@ from delaycast.cli import terminal
 from delaycast.errors import UsageError
 from delaycast.files import read_utf8
 from delaycast.moments import parse_moment
+from delaycast.remote import tls_context
 from delaycast.units import unix_microseconds
 
 if TYPE_CHECKING:
@@ -64,15 +64,6 @@ def _secret(flags: "Flags") -> str | None:
     return secret
 
 
-def _check_authorities(path: Path) -> None:
-    import ssl
-
-    try:
-        ssl.create_default_context(cafile=path)
-    except OSError as error:
-        raise UsageError(f"--ca-file: {path} gives no certificates in PEM: {error.strerror}") from None
-
-
 def load(url: str, flags: "Flags", options: "ReadOptions") -> "Recording":
     from delaycast.readers.reading import Reading
     from delaycast.readers.stores.server import Request
@@ -89,7 +80,7 @@ def load(url: str, flags: "Flags", options: "ReadOptions") -> "Recording":
     if since >= until:
         raise UsageError("--since must be before --until, and before now")
     if flags.ca_file:
-        _check_authorities(flags.ca_file)
+        tls_context(flags.ca_file, "--ca-file")
     database, secret, reading = flags.database or database, _secret(flags), Reading(address, options)
     with terminal.progress(f"Reading {address}", 1.0) as advance:
         request = Request(address, query, since, until, database, flags.username, secret, flags.ca_file, advance)

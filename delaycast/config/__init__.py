@@ -1,6 +1,18 @@
 """The TOML config: its schema, and reading it."""
 
-from delaycast.config.loading import load, lone_host, serving
+from delaycast.config.loading import load, lone_host, serving, sockets_needed
 from delaycast.config.schema import Config, Host, Http, Influx, Notify, Snmp, Traffic
 
-__all__ = ["Config", "Host", "Http", "Influx", "Notify", "Snmp", "Traffic", "load", "lone_host", "serving"]
+__all__ = [
+    "Config",
+    "Host",
+    "Http",
+    "Influx",
+    "Notify",
+    "Snmp",
+    "Traffic",
+    "load",
+    "lone_host",
+    "serving",
+    "sockets_needed",
+]

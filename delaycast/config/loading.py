@@ -1,15 +1,21 @@
 """From the config file, the hosts file and the command line to one validated Config."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
+from delaycast import addresses
 from delaycast.config.schema import (
     MAX_HOSTS,
     MAX_PROBES_PER_SECOND,
+    MAX_SERVICE_PROBES_PER_SECOND,
+    MAX_SERVICE_SOCKETS,
+    MAX_SERVICES,
     MAX_SETTINGS,
     Config,
     Host,
@@ -21,9 +27,13 @@ from delaycast.config.schema import (
 )
 from delaycast.errors import UsageError
 from delaycast.files import key_name, read_text, read_toml
+from delaycast.remote import tls_context
 
 _COMMAND_LINE = "the command line"
-_HEADERS = {"host", "hosts", "hostname", "address", "ip"}
+_HEADERS = {"host", "hosts", "hostname", "address", "ip", "url"}
+_SERVICE_INTERVAL, _HTTP_TIMEOUT = 10.0, 5.0
+# In a URL's login and query, a comma, a semicolon or a # ends nothing.
+_CELL = re.compile(r"""#.*|["']?\w+://(?:[^\s/]*@)?[^\s,;?#]*(?:[?#]\S*[^\s,;])?\??|[^\s,;#]+""")
 _HINTS = {
     "missing": "this key is required",
     "model_type": "it must be a table of keys",
@@ -37,20 +47,25 @@ S = TypeVar("S", bound=Section)
 def load(path: Path | None, hosts: Sequence[str] = (), interval: str | None = None) -> Config:
     """The config at `path`, or the defaults. `hosts` join the file's, and `interval` replaces `ping.interval`."""
     source = str(path or "the defaults")
-    config = _validate(
-        Config, read_toml(path) if path else {}, source, folder=path.absolute().parent if path else Path()
-    )
+    folder = path.absolute().parent if path else Path()
+    config = _validate(Config, read_toml(path) if path else {}, source, folder=folder)
     defaults = _defaults(config.ping)
     if interval is not None:
         defaults["interval"] = _validate(Probing, defaults | {"interval": interval}, _COMMAND_LINE).interval
 
+    entries = partial(_entries, config.ping, source, hosts)
+    pinging = not all(addresses.is_url(_address_in(entry)) for entry, *_ in entries())
+    for_services = defaults if interval else defaults | {"interval": _service_interval(config.ping, pinging)}
+
     named: dict[str, Host] = {}
-    for entry, origin, key in _entries(config.ping, source, hosts):
+    for entry, origin, key in entries():
         if origin == _COMMAND_LINE and entry in named:
             continue
-        host = _host(entry, defaults, origin, key)
-        if named.setdefault(host.target, host) != host:
-            raise UsageError(f"{origin}: {host.target} is listed twice with different settings; give one a name")
+        host = _host(entry, for_services if addresses.is_url(_address_in(entry)) else defaults, origin, key, folder)
+        if (first := named.setdefault(host.target, host)) != host:
+            hidden = first.address == host.address and first.service != host.service
+            what = "logins or queries, which are no part of a name" if hidden else "settings"
+            raise UsageError(f"{origin}: {host.target} is listed twice with different {what}; give one a name")
         if len(named) > MAX_HOSTS:
             raise UsageError(f"{origin}: one daemon watches at most {MAX_HOSTS:,} hosts; split them between daemons")
     resolved = tuple(named.values()) or (_host("::1" if defaults.get("family") == "ipv6" else "127.0.0.1", defaults),)
@@ -62,7 +77,35 @@ def load(path: Path | None, hosts: Sequence[str] = (), interval: str | None = No
     if len({(host.interval, host.size, host.source, host.interface, host.dscp) for host in resolved}) > MAX_SETTINGS:
         what = "interval, size, source, interface and dscp"
         raise UsageError(f"{source}: hosts may have at most {MAX_SETTINGS} different combinations of {what}")
+    _check_services([host for host in resolved if host.service], source)
     return config.model_copy(update={"ping": config.ping.model_copy(update={"hosts": resolved})})
+
+
+def _service_interval(ping: Ping, pinging: bool) -> float:
+    """A service costs the other side more than a ping, so a short interval that is there for pings is not for it."""
+    if ping.service_interval:
+        return ping.service_interval
+    if pinging or "interval" not in ping.model_fields_set:
+        return max(ping.interval, _SERVICE_INTERVAL)
+    return ping.interval
+
+
+def sockets_needed(services: Sequence[Host]) -> int:
+    """If every one of them hangs."""
+    return math.ceil(sum(host.timeout / host.interval for host in services))
+
+
+def _check_services(services: Sequence[Host], source: str) -> None:
+    rate = round(sum(1 / host.interval for host in services))
+    for count, most, what, fix in (
+        (len(services), MAX_SERVICES, "services", "split them between daemons"),
+        (rate, MAX_SERVICE_PROBES_PER_SECOND, "probes of services a second", "lengthen ping.service_interval"),
+        (sockets_needed(services), MAX_SERVICE_SOCKETS, "open sockets if all services hang", "shorten their timeout"),
+    ):
+        if count > most:
+            raise UsageError(f"{source}: that is {count:,} {what}, and the limit is {most:,}; {fix}")
+    for ca_file in {host.ca_file for host in services if host.ca_file}:
+        tls_context(ca_file, f"{source}: ca_file")
 
 
 def serving(config: Config, listen: str | None) -> Config:
@@ -74,8 +117,13 @@ def serving(config: Config, listen: str | None) -> Config:
 
 def lone_host(config: Config, name: str, settings: dict[str, Any]) -> Host:
     """The configured host of that name or, failing that, one with these settings over those of `[ping]`."""
-    configured = next((host for host in config.hosts if host.target == name), None)
-    return configured or _host({"address": name} | settings, _defaults(config.ping))
+    target = addresses.public(name)
+    configured = next((host for host in config.hosts if host.target == target), None)
+    host = configured or _host({"address": name} | settings, _defaults(config.ping))
+    if name != target:
+        # A login or a query that was typed is the one to send.
+        host = host.model_copy(update={"service": _host(name, {}).service})
+    return host
 
 
 def _defaults(ping: Ping) -> dict[str, Any]:
@@ -88,7 +136,7 @@ def _entries(ping: Ping, source: str, extra: Sequence[str]) -> Iterator[tuple[An
         yield entry, source, f"ping.hosts[{index}]"
     if ping.hosts_file:
         for number, line in enumerate(read_text(ping.hosts_file).split("\n"), start=1):
-            cells = [cell.strip("\"'") for cell in re.split(r"[\s,;]+", line.partition("#")[0]) if cell.strip("\"'")]
+            cells = [cell.strip("\"'") for cell in _CELL.findall(line) if cell[0] != "#" and cell.strip("\"'")]
             if len(cells) > 1:
                 raise UsageError(f"{ping.hosts_file}, line {number}: put one host on a line, and # before a comment")
             if cells and not (number == 1 and cells[0].lower() in _HEADERS):
@@ -97,11 +145,26 @@ def _entries(ping: Ping, source: str, extra: Sequence[str]) -> Iterator[tuple[An
         yield entry, _COMMAND_LINE, ""
 
 
-def _host(entry: Any, defaults: dict[str, Any], source: str = _COMMAND_LINE, key: str = "") -> Host:
-    own = {key_name(name): value for name, value in entry.items()} if isinstance(entry, dict) else {"address": entry}
+def _table(entry: Any) -> dict[str, Any]:
+    return {key_name(name): value for name, value in entry.items()} if isinstance(entry, dict) else {"address": entry}
+
+
+def _address_in(entry: Any) -> str:
+    return str(_table(entry).get("address"))
+
+
+def _host(
+    entry: Any, defaults: dict[str, Any], source: str = _COMMAND_LINE, key: str = "", folder: Path = Path()
+) -> Host:
+    own = _table(entry)
     if isinstance(own.get("labels"), dict):
         own["labels"] = defaults.get("labels", {}) | own["labels"]
-    return _validate(Host, defaults | own, source, key)
+    host = _validate(Host, defaults | own, source, key, folder)
+    if not addresses.is_url(host.address):
+        return host
+    service = addresses.parse(own["address"])
+    patient = service.scheme.startswith("http") and "timeout" not in host.model_fields_set
+    return host.model_copy(update={"service": service, "timeout": _HTTP_TIMEOUT if patient else host.timeout})
 
 
 def _validate(section: type[S], table: dict[str, Any], source: str, key: str = "", folder: Path = Path()) -> S:

@@ -9,11 +9,22 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
+from delaycast.addresses import Service, machine_of, public
 from delaycast.config.links import Speeds, Thresholds
 from delaycast.config.values import (
     Address,
+    HostAddress,
     IpAddress,
     Labels,
     LocalPath,
@@ -35,6 +46,9 @@ from delaycast.units import format_duration
 MAX_HOSTS = 50_000
 MAX_PROBES_PER_SECOND = 50_000
 MAX_SETTINGS = 256
+MAX_SERVICES = 10_000
+MAX_SERVICE_PROBES_PER_SECOND = 2_000
+MAX_SERVICE_SOCKETS = 10_000
 MAX_DEVICES = 1_000
 MAX_IN_FLIGHT = 1_000
 MAX_DESTINATIONS = 50
@@ -50,7 +64,8 @@ class Section(BaseModel):
 
     @classmethod
     def known_keys(cls) -> list[str]:
-        return [*cls.model_fields, *(f"{name}_file" for name in cls.secrets)]
+        keys = (key for key, field in cls.model_fields.items() if not field.exclude)
+        return [*keys, *(f"{name}_file" for name in cls.secrets)]
 
     @model_validator(mode="before")
     @classmethod
@@ -134,6 +149,7 @@ class Probing(Watched):
     interface: Annotated[Name, Field(max_length=15)] | None = None
     dscp: Annotated[int, Field(ge=0, le=63)] = 0
     threshold: Milliseconds | None = None
+    ca_file: LocalPath | None = None
 
     @field_validator("family", mode="before")
     @classmethod
@@ -148,8 +164,16 @@ class Probing(Watched):
 
 
 class Host(Probing):
-    address: Address
-    name: Name = ""
+    address: HostAddress
+    """Of a URL, only what may be shown."""
+    name: Annotated[Name, AfterValidator(public)] = ""
+    service: Service | None = Field(None, exclude=True)
+    """The whole URL, which `load` puts here. A host without one is pinged."""
+
+    @property
+    def machine(self) -> str:
+        """Its host name or IP address."""
+        return self.service.machine if self.service else self.address
 
     @property
     def target(self) -> str:
@@ -163,9 +187,15 @@ class Host(Probing):
         return {"ipv4": 4, "ipv6": 6}.get(self.family)
 
     @model_validator(mode="after")
+    def _nameable(self) -> Self:
+        if len(self.target) > 255 or self.target.endswith("\\"):
+            raise ValueError("this URL is too long for a name, or ends in a backslash; give the host a name")
+        return self
+
+    @model_validator(mode="after")
     def _one_family(self) -> Self:
-        versions = {self.version, {"ipv4": 4, "ipv6": 6}.get(self.family)}
-        versions.add(6 if ":" in self.address else 4 if self.address.replace(".", "").isdecimal() else None)
+        versions, machine = {self.version, {"ipv4": 4, "ipv6": 6}.get(self.family)}, machine_of(self.address)
+        versions.add(6 if ":" in machine else 4 if machine.replace(".", "").isdecimal() else None)
         if versions >= {4, 6}:
             raise ValueError(f"{self.address}: its address, family and source must all be IPv4 or all IPv6")
         return self
@@ -174,6 +204,7 @@ class Host(Probing):
 class Ping(Probing):
     hosts: Annotated[tuple[Any, ...], OneOrMore] = ()
     hosts_file: LocalPath | None = None
+    service_interval: Annotated[Seconds, duration("10ms", "1h")] | None = None
     resolve_interval: Annotated[Seconds, duration("1s", "1d")] = 60.0
 
 
@@ -368,6 +399,14 @@ class Config(Section):
     def hosts(self) -> tuple[Host, ...]:
         """Every host with its settings filled in, once `load` has resolved them."""
         return self.ping.hosts
+
+    @property
+    def pinged(self) -> tuple[Host, ...]:
+        return tuple(host for host in self.hosts if not host.service)
+
+    @property
+    def services(self) -> tuple[Host, ...]:
+        return tuple(host for host in self.hosts if host.service)
 
     @field_validator("timezone")
     @classmethod

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
+from delaycast import addresses
 from delaycast.units import format_duration, parse_duration, parse_size
 
 RESERVED_LABELS = ("probe", "target", "direction", "kind", "horizon", "event", "condition", "time")
@@ -67,15 +68,32 @@ def _label_key(key: str) -> str:
 
 def _address(text: str) -> str:
     text = text.strip().removeprefix("[").removesuffix("]")
+    if addresses.scrubbed(text) != text or addresses.is_url(text):
+        raise ValueError("it is not an IP address or a host name, and a URL begins like https://")
     # The resolver would take 10.1 or 010.0.0.1 for some other address than the one that was meant.
     if ":" in text or text.replace(".", "").isdecimal():
         try:
             ipaddress.ip_address(text)
         except ValueError:
-            raise ValueError(f"{text!r} is not an IP address or a host name; give no scheme, port or prefix") from None
+            raise ValueError(f"{text!r} is not an IP address or a host name; give no port or prefix") from None
     elif len(text) > 253 or not _HOST_NAME.fullmatch(text):
         raise ValueError(f"{text!r} is not an IP address or a host name")
     return text
+
+
+def _host_address(text: str) -> str:
+    """A URL comes back without its secrets."""
+    if addresses.is_url(text):
+        service = addresses.parse(text)
+        try:
+            _address(service.machine).encode("idna")
+        except ValueError:  # its message would quote what may be part of a password
+            raise ValueError("the URL's host is not an IP address or a host name") from None
+        return service.address
+    try:
+        return _address(text)
+    except ValueError as error:
+        raise ValueError(f"{error}{'; a service is written like tcp://192.0.2.2:443' * (':' in text)}") from None
 
 
 def _ip(text: str) -> str:
@@ -99,6 +117,7 @@ Milliseconds = Annotated[float, _if_text(_milliseconds), Field(gt=0, allow_inf_n
 Name = Annotated[str, AfterValidator(check_name)]
 Labels = Annotated[dict[Annotated[Name, AfterValidator(_label_key)], Name], Field(max_length=32)]
 Address = Annotated[str, AfterValidator(_address)]
+HostAddress = Annotated[str, AfterValidator(_host_address)]
 IpAddress = Annotated[str, AfterValidator(_ip)]
 LocalPath = Annotated[Path, AfterValidator(_path)]
 Lowered = BeforeValidator(lambda value: str(value).strip().lower())

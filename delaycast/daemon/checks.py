@@ -35,7 +35,7 @@ class Result(NamedTuple):
 def run(config: Config, folder: Path, *, notify: bool = False) -> Iterator[Result]:
     """The checks run side by side, so dead devices cost one time-out between them. `notify` sends test messages."""
     stored = partial(recall, folder)
-    checks = {name: check for source in source_types() for name, check in source.checks(config, stored).items()}
+    checks = {name: check for source in source_types(config) for name, check in source.checks(config, stored).items()}
     checks["state folder"] = partial(_folder, folder)
     checks |= {destination.name: partial(_sink, destination) for destination in sinks.configured(config)}
     checks |= notifications.checks(config, send=notify)

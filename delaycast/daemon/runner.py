@@ -22,7 +22,7 @@ from delaycast.query.snapshot import UNMEASURED, count_states
 from delaycast.runtime.faults import Faults
 from delaycast.runtime.log import log
 from delaycast.runtime.schedule import Worker
-from delaycast.sources.icmp.sockets import require_permission
+from delaycast.sources import require_means
 from delaycast.store.database import Cause, Database, StoreError
 from delaycast.store.folder import daemon_running, has_store
 from delaycast.text import printable
@@ -58,7 +58,7 @@ class Runner:
 
     def run(self, duration: float = math.inf, display: Callable[[Daemon], None] | None = None) -> None:
         """`display` begins to show the daemon's series. Without one, the log does that."""
-        require_permission()
+        require_means(self._config)
         _tune_interpreter()
         connection = self._connect()
         daemon = Daemon(self._config, connection, self._faults)
@@ -124,6 +124,7 @@ class Runner:
             config = self._load()
             if self._folder_of(config) != self._folder or config.forecast.model != self._config.forecast.model:
                 raise DelaycastError("state_dir and forecast.model change only with a restart")
+            require_means(config)
             daemon.apply(config)
             self._config = config
             log.info("reloaded: %s", status := _watching(config))

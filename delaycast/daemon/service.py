@@ -6,6 +6,7 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -78,8 +79,8 @@ class Daemon:
         self._keeper = IncidentKeeper(
             self.incidents, self._store_incidents, connection, self._engine, self._roster, self.clock, faults
         )
-        context = Context(self._roster, self.clock, self._schedule, faults, partial(recall, connection.folder))
-        self._sources = [source(context) for source in source_types()]
+        self._context = Context(self._roster, self.clock, self._schedule, faults, partial(recall, connection.folder))
+        self._sources = [source(self._context) for source in source_types(config)]
         self._problem_log = ProblemLog(faults)
         self._deliveries = Deliveries(connection, faults, self._schedule)
         self._recorder = Recorder(connection, self._backlog, self.clock)
@@ -131,11 +132,14 @@ class Daemon:
             self._deliveries.apply(destinations := sinks.configured(config))
             for tracker in self._engine.trackers.values():
                 tracker.publishing = bool(destinations)
+            running = {type(source) for source in self._sources}
+            self._sources += [source(self._context) for source in source_types(config) if source not in running]
             renamed = self._recorder.renamed(watches := self._roster.watches.copy())
             names = {watches[key].series.identity: name for key, name in renamed.items()}
             with self._keeper.reconfiguring(config.incidents.hold, names):
                 for source in self._sources:
                     source.release(renamed)
+                for source in self._sources:
                     source.apply(config)
 
     def _notify(self, config: Config) -> None:
@@ -218,6 +222,7 @@ class Daemon:
         config = self.config
         limits = config.store.retention, config.store.max_size
         notes = Notes(config.probe, self._model, config.timezone, *limits, self.faults.current(), self._problems())
+        notes = notes._replace(phases=tuple(chain.from_iterable(source.report().phases for source in self._sources)))
         return Snapshot(*self._engine.published, notes, self.incidents.open)
 
     @property

@@ -18,6 +18,7 @@ from delaycast.query.snapshot import Snapshot
 from delaycast.records import Ints, copied
 from delaycast.runtime.faults import Faults
 from delaycast.runtime.log import log
+from delaycast.series import Phases
 from delaycast.store import models, spill, status
 from delaycast.store.database import Cause, StoreError
 from delaycast.store.status import FIRST_UNSTORED_ID, Status
@@ -108,7 +109,11 @@ class Storing:
         latest["series"] = ids = numbers(latest["series"])
         unstored = (snapshot.series[at]._replace(id=int(ids[at])) for at in np.flatnonzero(ids >= FIRST_UNSTORED_ID))
         problems = (one._replace(series=numbers(np.array(one.series)).tolist()) for one in snapshot.notes.problems)
-        notes = snapshot.notes._replace(problems=tuple(problems))
+        timed = numbers(np.array([one.series for one in snapshot.notes.phases], np.int64)).tolist()
+        phases = (
+            Phases(number, one.connect, one.tls) for number, one in zip(timed, snapshot.notes.phases, strict=True)
+        )
+        notes = snapshot.notes._replace(problems=tuple(problems), phases=tuple(phases))
         return Status(notes, latest, tuple(unstored), self._connection.mark, self._connection.end)
 
     def _show_status(self) -> None:

@@ -7,6 +7,7 @@ from functools import cached_property
 from ipaddress import ip_address, ip_network
 from typing import NamedTuple
 
+from delaycast.addresses import machine_of
 from delaycast.series import Series
 
 _MOST_NAMED = 3
@@ -29,7 +30,9 @@ def traits(series: Series) -> list[Trait]:
         found.append(Trait("on", series.target.partition("/")[0]))
     found += [Trait(word, details[key]) for key, word in (("interface", "via"), ("source", "from")) if key in details]
     with suppress(ValueError):
-        address = ip_address(details.get("address", series.target))
+        machine = machine_of(written := details.get("address", series.target))
+        found += [Trait("at", machine)] * (machine != written)
+        address = ip_address(machine)
         subnet = ip_network((address.packed, _SUBNET_BITS[address.version]), strict=False)
         found.append(Trait("in", str(subnet), weak=True))
     return found

@@ -118,7 +118,7 @@ def _forecast(series: Series, latest: Any, steps: int, state: str, source: str, 
 
 def forecasts(found: Snapshot, horizon: str | None, source: str, tails: Tails = NO_TAILS) -> list[dict[str, Any]]:
     """The document of `predict --json`, for each series."""
-    documents = []
+    documents, phases = [], found.phases()
     for series, latest, state in zip(found.series, found.latest, found.states(unix_microseconds()), strict=True):
         steps = horizon_steps(horizon, series.interval)
         documents.append(_forecast(series, latest, steps, state, source, found.notes.model))
@@ -126,6 +126,8 @@ def forecasts(found: Snapshot, horizon: str | None, source: str, tails: Tails = 
             {"id": one.id, "kind": one.kind, "start": format_time(one.start), "summary": one.summary}
             for one, _ in found.incidents_of(series)
         ]
+        if phases["connect"][place := len(documents) - 1] is not None:
+            documents[-1] |= {name: column[place] for name, column in phases.items()}
         if tails.asked:
             _add_tails(documents[-1], series, latest, steps, tails)
     return documents
@@ -147,6 +149,7 @@ def target_columns(found: Snapshot, states: list[str]) -> dict[str, list[Any]]:
         "problem": [problem.text or None for problem in found.problems()],
         "loss_reason": [reason or None for reason in found.loss_reasons()],
         "time": _times(latest["time"]),
+        **found.phases(),
         **{name: numbers(column) for name, column in floats.items()},
         **{name: latest["summary"][name].tolist() for name in ("samples", "trainings", "model_age")},
     }

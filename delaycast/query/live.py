@@ -18,6 +18,7 @@ from delaycast.query.snapshot import Snapshot
 from delaycast.records import (
     HORIZONS,
     LATEST,
+    LOSS_REASONS,
     MEASUREMENT,
     PREDICTION,
     SAMPLE,
@@ -32,8 +33,7 @@ from delaycast.runtime.faults import Faults
 from delaycast.runtime.log import log
 from delaycast.runtime.schedule import Schedule
 from delaycast.series import Watch
-from delaycast.sources import source_types
-from delaycast.sources.icmp.sockets import require_permission
+from delaycast.sources import require_means, source_types
 from delaycast.sources.interface import Context
 from delaycast.store.status import Notes
 
@@ -74,16 +74,16 @@ class _Collector:
         return [samples[samples["series"] == key] for key in keys]
 
 
-def interval_for(horizon: str | None) -> float:
-    """Five samples a second, or fewer if that brings a long horizon within reach."""
-    return max(_FASTEST, math.ceil(10 * horizon_steps(horizon, _SLOWEST) / HORIZONS[-1]) / 10)
+def interval_for(horizon: str | None, *, gentle: bool = False) -> float:
+    """Five samples a second, or fewer if that brings a long horizon within reach. A service gets one."""
+    return max(_SLOWEST if gentle else _FASTEST, math.ceil(10 * horizon_steps(horizon, _SLOWEST) / HORIZONS[-1]) / 10)
 
 
 def _measure(config: Config, name: str, advance: Callable[[float], None]) -> Live:
     """`advance` is told of each second spent."""
     collector, faults, log.disabled = _Collector(), Faults(), True
     context = Context(collector, Clock(), Schedule(faults), faults)
-    sources, deadline = [source(context) for source in source_types()], time.monotonic() + SECONDS
+    sources, deadline = [source(context) for source in source_types(config)], time.monotonic() + SECONDS
     try:
         for source in sources:
             source.apply(config)
@@ -107,10 +107,9 @@ def _measure(config: Config, name: str, advance: Callable[[float], None]) -> Liv
     if not latest or len(latest) < len(watches):
         why = next(iter(faults.current()), "it gave no samples")
         raise DelaycastError(f"{name} is unreachable: {why}")
-    return Live(
-        Snapshot([watch.series for watch in watches], joined(latest, LATEST), Notes(model=config.forecast.model)),
-        measured,
-    )
+    phases = tuple(one for source in sources for one in source.report().phases)
+    notes = Notes(model=config.forecast.model, phases=phases)
+    return Live(Snapshot([watch.series for watch in watches], joined(latest, LATEST), notes), measured)
 
 
 def _only(config: Config, hosts: tuple[Host, ...], traffic: Traffic) -> Config:
@@ -119,12 +118,16 @@ def _only(config: Config, hosts: tuple[Host, ...], traffic: Traffic) -> Config:
     )
 
 
-def ping(config: Config, host: Host, interval: float, advance: Callable[[float], None]) -> Live:
-    require_permission()
+def probe(config: Config, host: Host, interval: float, advance: Callable[[float], None]) -> Live:
     host = host.model_copy(update={"interval": interval, "timeout": min(host.timeout, SECONDS / 2)})
-    live = _measure(_only(config, (host,), Traffic(interfaces=())), host.target, advance)
-    if np.isnan(late := live.samples[0]["actual"][len(live.samples[0]) // 2 :]).all():
-        raise DelaycastError(f"{host.target} is unreachable: it answered none of the last {len(late)} pings")
+    require_means(config := _only(config, (host,), Traffic(interfaces=())))
+    live = _measure(config, host.target, advance)
+    late = live.samples[0][len(live.samples[0]) // 2 :]
+    if np.isnan(late["actual"]).all():
+        why = f"it answered none of the last {len(late)} pings"
+        if host.service:
+            why = f"the last {len(late)} probes were lost: {LOSS_REASONS[int(late['outcome'][-1])]}"
+        raise DelaycastError(f"{host.target} is unreachable: {why}")
     return live
 
 

@@ -64,7 +64,8 @@ def target(db: Database, among: Sequence[Series], now: int) -> dict[str, Any]:
     """More about a few series, in order of direction."""
     watched, listed, table = _table(db, among, now)
     newest = dict(watched.latest[["series", "time"]].tolist())
-    entries = []
+    phases, entries = watched.phases(), []
+    table |= {name: column + [None] * (len(listed) - len(column)) for name, column in phases.items()}
     for series, *row in sorted(zip(listed, *table.values(), strict=True), key=lambda row: row[0].direction):
         first, last = History(db, series.metric, only=[series.id], forecasts=False).extent(series.id)
         last = newest.get(series.id) or last

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.addresses import is_url
 from delaycast.incidents.incident import Incident, Member
 from delaycast.records import INCIDENT_KINDS, LATEST, LOSS_REASONS, SECOND, Bools, Floats, Ints, Latest, Outcome
 from delaycast.series import Problem, Series
@@ -61,6 +62,15 @@ class Snapshot(NamedTuple):
         """Why each host's last lost probe was lost, if it has lost any lately; otherwise nothing."""
         outcomes = np.where(self.losses() > 0, self.latest["condition"]["outcome"], Outcome.UNSTATED)
         return [LOSS_REASONS.get(outcome, "") for outcome in outcomes.tolist()]
+
+    def phases(self) -> dict[str, list[float | None]]:
+        """Each series' `connect` and `tls` times in ms, which only a web server has, and only while it answers."""
+        timed = {one.series: one for one in self.notes.phases}
+        found = [timed.get(number) for number in self.latest["series"].tolist()]
+        return {
+            "connect": [one.connect / 1000 if one else None for one in found],
+            "tls": [one.tls / 1000 if one and one.tls is not None else None for one in found],
+        }
 
     def states(self, now: int) -> list[str]:
         """One of STATES for each series."""
@@ -120,6 +130,8 @@ def matches(series: Series, pattern: str | None) -> bool:
     pattern = pattern.lower()
     labels = [f"{key}={value}".lower() for key, value in series.labels.items()]
     texts = [series.target.lower(), *(labels if "=" in pattern else map(str.lower, series.labels.values()))]
+    if is_url(pattern):
+        texts.append(series.details.get("address", "").lower())
     return pattern in texts[0] or any(fnmatchcase(text, pattern) for text in texts)
 
 

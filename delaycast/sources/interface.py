@@ -11,7 +11,7 @@ from delaycast.records import Measurement
 from delaycast.runtime.clock import Clock
 from delaycast.runtime.faults import Faults
 from delaycast.runtime.schedule import Schedule
-from delaycast.series import Problem, Series, Watch
+from delaycast.series import Phases, Problem, Series, Watch
 
 
 class Outlet(Protocol):
@@ -62,6 +62,7 @@ class Report(NamedTuple):
     """Probes made unknown by this machine."""
     progressed_at: float = math.inf
     """On the monotonic clock, for a source whose stalling a restart would cure."""
+    phases: Sequence[Phases] = ()
 
 
 class Source(Protocol):

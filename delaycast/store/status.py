@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delaycast.records import LATEST, Latest
-from delaycast.series import Model, Problem, Series
+from delaycast.series import Model, Phases, Problem, Series
 from delaycast.store import catalog, journal, layouts
 from delaycast.store.database import Database
 from delaycast.store.folder import daemon_running, open_file
@@ -41,6 +41,7 @@ class Notes(NamedTuple):
     max_size: int = 0
     faults: tuple[str, ...] = ()
     problems: tuple[Problem, ...] = ()
+    phases: tuple[Phases, ...] = ()
 
 
 class Status(NamedTuple):
@@ -59,6 +60,7 @@ class Status(NamedTuple):
 def _notes(fields: dict[str, Any]) -> Notes:
     problems = fields.get("problems")
     fields["problems"] = tuple(map(Problem._make, problems)) if isinstance(problems, list) else ()
+    fields["phases"] = tuple(map(Phases._make, fields.get("phases", ())))
     return Notes(**{name: fields[name] for name in fields.keys() & Notes._fields})
 
 

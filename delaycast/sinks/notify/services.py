@@ -36,7 +36,9 @@ def send(settings: Notify, message: Message | None) -> None:
         assert process.stdout
         with suppress(BrokenPipeError):
             process.stdin.write(json.dumps(request).encode() + b"\n")
-        answered = select.select([process.stdout], [], [], settings.timeout + _START_SECONDS)[0]
+        # select() would refuse a descriptor above 1,023, and hung services can take all those below.
+        (waiting := select.poll()).register(process.stdout, select.POLLIN)
+        answered = waiting.poll(1000 * (settings.timeout + _START_SECONDS))
         outcome = process.stdout.readline().decode() if answered else ""
         process.kill()
     if outcome != "\n":

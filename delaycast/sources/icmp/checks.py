@@ -26,7 +26,7 @@ def _socket_options(hosts: tuple[Host, ...]) -> set[SocketOptions]:
 
 def sockets(config: Config) -> str:
     raw = False
-    for options in _socket_options(config.hosts):
+    for options in _socket_options(config.pinged):
         try:
             opened = EchoSocket(options)
         except IcmpPermissionError:
@@ -60,7 +60,7 @@ def _neighbours(hosts: tuple[Host, ...]) -> list[Host]:
 
 
 def kernel_limits(config: Config) -> str:
-    hosts, neighbours = config.hosts, _neighbours(config.hosts)
+    hosts, neighbours = config.pinged, _neighbours(config.pinged)
 
     def load(some: tuple[Host, ...] | list[Host]) -> float:
         return sum((PACKET_BYTES + host.size) / host.interval for host in some)
@@ -98,7 +98,7 @@ def _lookup_failure(name: Name) -> str:
 
 
 def names(config: Config) -> str:
-    named = sorted({(host.address, host.version) for host in config.hosts if not is_numeric(host.address)}, key=str)
+    named = sorted({(host.machine, host.version) for host in config.hosts if not is_numeric(host.machine)}, key=str)
     with ThreadPoolExecutor(32) as pool:
         failures = list(filter(None, pool.map(_lookup_failure, named)))
     if failures:

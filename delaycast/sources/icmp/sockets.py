@@ -74,6 +74,17 @@ class SocketOptions(NamedTuple):
                 raise UplinkError(f"source address {self.source} is not on this machine") from None
         return index
 
+    def steer(self, sock: socket.socket, index: int) -> None:
+        """`index` is what `uplink` gave."""
+        if self.interface:
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, self.interface.encode())
+        if self.source:
+            sock.bind(self.source_address(index))
+        if self.version == 4:
+            sock.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, self.dscp << 2)
+        else:
+            sock.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_TCLASS, self.dscp << 2)
+
     def source_address(self, index: int) -> tuple[object, ...]:
         if self.version == 4:
             return self.source, 0
@@ -118,14 +129,7 @@ class EchoSocket:
         self.descriptor: int = self._icmp.sock.fileno()
 
     def _configure(self, sock: socket.socket, options: SocketOptions, tag: int) -> None:
-        if options.interface:
-            sock.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, options.interface.encode())
-        if options.source:
-            sock.bind(options.source_address(self.uplink))
-        if options.version == 4:
-            sock.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, options.dscp << 2)
-        else:
-            sock.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_TCLASS, options.dscp << 2)
+        options.steer(sock, self.uplink)
         if sock.type == socket.SOCK_RAW:
             _admit_only_replies(sock, tag)
         # Probes to dead neighbours wait for ARP in the send buffer, so that one has to be large too.
