@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from delaycast.incidents.incident import UPLINK, Identity, Incident, Member, make_id
 from delaycast.incidents.summary import summarised
 from delaycast.incidents.traits import Census, Trait, traits
-from delaycast.records import INCIDENT_KINDS, SECOND
+from delaycast.records import INCIDENT_KINDS, SECOND, UNANSWERED
 
 LATE = 300 * SECOND
 """How long after an incident began others can join it, and how soon after recovering a member can come back."""
@@ -14,6 +14,11 @@ LOSING = ("down", "flapping", "lossy")
 _SLACK, _MOST_VAGUE = SECOND, 30 * SECOND
 _VAGUE_SAMPLES = {"lossy": 30, "slow": 10, "threshold": 10}
 """About how many samples apart the starts of two series may be placed, when one cause began both."""
+
+
+def _answered(member: Member) -> bool:
+    """Whether its losses are refusals and the like, which show that the way there is open."""
+    return bool(member.episode and member.episode.outcome not in UNANSWERED)
 
 
 class Group:
@@ -100,7 +105,7 @@ class Group:
         members, (cause, shared) = self.members, (self.told.cause, self.told.shared) if self.told else ("", "")
         if self._grown:
             self._grown, shared = False, " and ".join(self._explanation().values())
-            losing = {one.series.target for one in members if one.kind in LOSING}
+            losing = {one.series.target for one in members if one.kind in LOSING and not _answered(one)}
             most = len(losing) > max(len(self.census) / 2, 1)
             if most and (len(losing) >= len(self.census) or (all_silent and all_silent(losing))):
                 cause = UPLINK

@@ -124,11 +124,10 @@ class Connection:
 
     def _send_stamp(self) -> int:
         """0 while the packet waits, as it does for ARP. Retransmissions of an earlier one leave stamps too."""
+        stamp = -1
         try:
-            while (
-                stamp := _stamp(self.socket.recvmsg(0, _ANCILLARY_BYTES, socket.MSG_ERRQUEUE)[1])
-            ) < self._counted_to:
-                pass
+            while stamp < self._counted_to:
+                stamp = _stamp(self.socket.recvmsg(0, _ANCILLARY_BYTES, socket.MSG_ERRQUEUE)[1])
         except BlockingIOError:
             return 0
         return stamp

@@ -238,9 +238,8 @@ class Prober:
 
     def runs(self) -> tuple[set[int], set[int]]:
         targets = self._targets.values()
-        return {one.key for one in targets if one.silent}, {
-            one.key for one in targets if one.reached and not one.misses
-        }
+        answering = {one.key for one in targets if one.reached and not one.misses}
+        return {one.key for one in targets if one.silent}, answering
 
     def problems(self) -> list[Problem]:
         found = defaultdict(list)
