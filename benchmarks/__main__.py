@@ -23,6 +23,7 @@ from benchmarks import (
     reading,
     report,
     screens,
+    services,
     web,
     weeks,
 )
@@ -39,6 +40,7 @@ BENCHMARKS = {
     "probing": probing.cpu,
     "whole": probing.whole_daemon,
     "rtt": probing.rtt_under_load,
+    "services": services.cpu,
     "small": daemon.small,
     "mixed": daemon.mixed,
     "large": daemon.large,

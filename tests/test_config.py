@@ -118,7 +118,7 @@ def test_names_are_utf_8_and_another_encoding_is_refused_by_its_line(read, tmp_p
         ("[ping]\ninterval = 1s", "line 2"),
         ("[ping]\nsize = 1", "ping.size: it should be greater than or equal to 16"),
         ('[ping]\nhosts = ["a", {name = "b"}]', "ping.hosts[2].address: this key is required"),
-        ('[ping]\nhosts = ["http://a/"]', "give no scheme"),
+        ('[ping]\nhosts = ["a:80"]', "give no port"),
         ('[ping]\nhosts = ["10.1"]', "not an IP address"),
         ('[ping]\nhosts = ["a", {address = "a", size = 99}]', "listed twice"),
         ('[ping]\nhosts = [{address = "::1", family = "ipv4"}]', "all be IPv4 or all IPv6"),
@@ -240,7 +240,7 @@ def test_the_docs_and_the_sample_name_every_key_and_no_other(tmp_path):
     documented = set(re.findall(r"^\| `([\w.\[\]]+)`", page, re.MULTILINE))
     known = {f"{table}.{key}".lstrip(".") for table, section in SECTIONS.items() for key in section.model_fields}
     known -= set(SECTIONS)
-    assert documented == known | {f"ping.hosts[].{key}" for key in Host.model_fields.keys() - Ping.model_fields.keys()}
+    assert documented == known | {f"ping.hosts[].{key}" for key in set(Host.known_keys()) - Ping.model_fields.keys()}
 
     sample = tomllib.loads((REPOSITORY / "docs/config.sample.toml").read_text())
     tables = [("", sample), *((name, one) for name in SECTIONS if name for one in _listed(sample[name]))]

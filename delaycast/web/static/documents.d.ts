@@ -80,6 +80,8 @@ interface Described extends Omit<Standing, "labels"> {
   labels: Labels;
   unit: Unit;
   address: string | null;
+  connect: Maybe;
+  tls: Maybe;
   interval_seconds: number;
   window_seconds: Maybe;
   samples: Maybe;

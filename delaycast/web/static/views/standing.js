@@ -87,6 +87,8 @@ export function standingTiles(own) {
         one.window_seconds ? `in the last ${formatAge(one.window_seconds * SECOND)}` : null,
       ),
       tile("Jitter", formatValue(one.jitter, "ms"), "from reply to reply"),
+      ...(one.connect == null ? [] : [tile("Connect", formatValue(one.connect, "ms"), "of the last answer")]),
+      ...(one.tls == null ? [] : [tile("TLS", formatValue(one.tls, "ms"), "of the last answer")]),
       tile("Next reply", forecast, within),
     ];
   });
