@@ -78,7 +78,8 @@ async function refresh() {
 }
 
 function navigate() {
-  const { view: name, query } = route();
+  const { query } = route();
+  const name = route().view === "target" && !query.get("name") ? "" : route().view;
   const wanted = `${name}?${query.get("name")}`;
   if (wanted !== shown) {
     for (const plot of main.querySelectorAll(".js-plotly-plot")) Plotly.purge(/** @type {HTMLElement} */ (plot));

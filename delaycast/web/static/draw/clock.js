@@ -8,7 +8,7 @@ const WEEKDAYS = "Sun Mon Tue Wed Thu Fri Sat".split(" ");
 const TICK_STEPS = [
   ...[1, 5, 10, 15, 30].flatMap((count) => [count * SECOND, count * MINUTE]),
   ...[2 * MINUTE, HOUR, 2 * HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR],
-  ...[1, 2, 7, 14, 30, 60, 90, 180, 360].map((days) => days * DAY),
+  ...[1, 2, 4, 7, 14, 30, 60, 90, 180, 360].map((days) => days * DAY),
 ].sort((a, b) => a - b);
 
 /** @param {string} [timeZone] */

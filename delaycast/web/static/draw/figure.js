@@ -31,7 +31,7 @@ export const inkOf = (direction) => (direction === "out" ? "series-1" : "series-
 export const isNarrow = (element) => element.clientWidth < 600;
 
 /** @param {Element} element */
-const margins = (element) => ({ l: isNarrow(element) ? 64 : 76, r: isNarrow(element) ? 4 : 12, t: 22, b: 26 });
+const margins = (element) => ({ l: 76, r: isNarrow(element) ? 4 : 12, t: 22, b: 26 });
 
 /** In pixels. @param {Element} element */
 export const plotWidth = (element) => Math.max(element.clientWidth - margins(element).l - margins(element).r, 100);

@@ -29,10 +29,10 @@ export const SMOKE = /** @type {const} */ ([
 
 /** How high the bulk of it reaches. The highest few points are left out, so that a spike cannot flatten the rest. @param {Drawn} one */
 function bodyOf({ points, unit }) {
-  /** @param {"p75" | "value" | "max"} field @param {number} share */
+  /** @param {"p75" | "p95" | "value" | "max"} field @param {number} share */
   const reach = (field, share) => quantile(ascending(points.map((point) => point[field] ?? point.value)), share) ?? 0;
-  if (unit === "ms") return reach("p75", 0.97);
-  return clamp(reach("max", 0.95), reach("value", 0.995), 3 * reach("value", 0.995));
+  const least = unit === "ms" ? Math.max(reach("p75", 0.97), reach("p95", 0.75)) : reach("value", 0.995);
+  return clamp(reach("max", unit === "ms" ? 0.75 : 0.95), least, 3 * least);
 }
 
 /** @param {Drawn[]} series @param {Frame} frame */

@@ -92,7 +92,7 @@ export function drawTimeline(element, timeline) {
     ink: `series-${place % INKS}`,
     filled: chart.direction === "in" || timeline.series.length === 1,
     points: pointsOf(chart.points, chart.unit).filter((point) => point.end > since && point.start < until),
-    expected: expectedOf(forecasts, now ?? until),
+    expected: expectedOf(forecasts, now ?? until).filter((part) => part[0]?.start < until),
     speed,
     p95,
   }));
@@ -105,7 +105,7 @@ export function drawTimeline(element, timeline) {
   ].filter((panel) => panel.of.length);
 
   const height = panels.reduce((sum, panel) => sum + panel.height + PANEL_GAP, -PANEL_GAP);
-  const ticks = timeTicks(since, until, plotWidth(element) / 80);
+  const ticks = timeTicks(since, until, plotWidth(element) / 72);
   /** @type {Record<string, Partial<Plotly.LayoutAxis>>} */
   const axes = { xaxis: axis([since, until], ticks, { fixedrange: false, anchor: "free", position: 0 }) };
   let top = height;
@@ -134,13 +134,22 @@ export function drawTimeline(element, timeline) {
     line: { width: 0 },
   });
   /** @type {Partial<Plotly.Shape>[]} */
-  const shapes = incidents.map((one) => ({ ...whole, x0: one.from, x1: one.to, fillcolor: colour("incident", 0.2) }));
+  const shapes = incidents.map((one) => ({
+    ...whole,
+    x0: one.from,
+    x1: one.to,
+    fillcolor: colour("incident", one.to - one.from > 20 * msPerPixel ? 0.14 : 0.3),
+  }));
   const headings = incidents.map((one) => ({ x: one.from, text: one.kind.replace(/\W/g, ""), ink: "warning" }));
   if (now != null && now > since && now < until) {
     shapes.push({ ...whole, x0: now, x1: until, fillcolor: colour("muted", 0.05) });
     shapes.push({ ...whole, type: "line", x0: now, x1: now, line: { width: 1, color: colour("muted") } });
     headings.unshift({ x: now, text: timeline.nowText ?? "now", ink: "text" });
   }
+  // The band steps where single samples give way to whole hours.
+  const [samples, hours] = series[0].expected;
+  if (hours && samples[0].length < hours[0].length)
+    headings.push({ x: hours[0].start, text: "by the hour", ink: "muted" });
   const annotations = [
     ...contents.flatMap((made) => made.labels),
     ...spacedOut(headings, (one) => one.x, 56 * msPerPixel).map(({ x, text, ink }) =>

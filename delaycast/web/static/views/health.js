@@ -21,7 +21,18 @@ const COUNTS = {
 const command = (/** @type {string} */ text) => el("code", {}, text);
 
 /** @param {Health} health */
-export function daemonNotices({ daemon, faults, last_sample, now }) {
+export function daemonNotices({ daemon, faults, last_sample, history_end, now }) {
+  if (daemon === "never" && history_end) {
+    return [
+      notice(
+        "idle",
+        "This store holds only imported history.",
+        "Start measuring with ",
+        command("delaycast run HOST"),
+        ".",
+      ),
+    ];
+  }
   if (daemon === "never") {
     const ways = [
       "Start measuring with ",

@@ -13,12 +13,14 @@ import {
   choice,
   heading,
   lastDays,
+  meaningOf,
   note,
   paged,
   reportLink,
   searchBox,
   stacked,
   targetLink,
+  toneOf,
 } from "./parts.js";
 import { fetchSparklines, sparkline } from "./sparkline.js";
 import { isMeasured, labelTexts, presentOf } from "./standing.js";
@@ -156,7 +158,8 @@ export function overviewView() {
 
     const links = new Set(rows.filter((row) => row.direction).map((row) => row.target)).size;
     const hosts = rows.filter((row) => !row.direction).length;
-    const calm = rows.length && !incidents.length && health.daemon === "running" && "no open incidents";
+    const watching = health.daemon === "running" && rows.length > 0;
+    const calm = watching && !incidents.length && toneOf(rows[0].state) !== "bad" && "no open incidents";
     const told = [hosts && counted(hosts, "host"), links && counted(links, "interface"), calm].filter(Boolean);
     const title = el("div", {}, el("h1", {}, "Overview"), el("span", { class: "muted" }, told.join(" · ")));
     patch(top, title, rows.length > 0 && reportLink({ ...asked, ...lastDays(7, health) }));
@@ -178,8 +181,9 @@ export function overviewView() {
       asked.pattern || asked.label || state
         ? note("Nothing matches. ", el("a", { href: linkTo("") }, "Show everything"))
         : note("There are no targets yet. They appear here as soon as they are watched or imported.");
+    const warming = chosen.some((row) => row.state === "warming") && note(badge("warming"), " ", meaningOf("warming"));
     const draw = () =>
-      patch(list, ...(chosen.length ? seriesTable(chosen, query.get("group") ?? "", smalls) : [nothing]));
+      patch(list, ...(chosen.length ? seriesTable(chosen, query.get("group") ?? "", smalls) : [nothing]), warming);
     const pause = health.daemon === "running" && rows.length <= 1000 ? 2 * SECOND : 5 * SECOND;
     const drawSmalls = async () => (await fetchSparklines(ask, list, smalls, pause)) && draw();
     window.onscroll = () => {

@@ -9,10 +9,10 @@ import { ascending, linearScale, quantile } from "../draw/scale.js";
 const [WIDTH, HEIGHT] = [180, 32];
 const AT_ONCE = 100;
 
-/** @param {Sparkline} document @param {Unit} unit */
-export function sparkline(document, unit) {
-  const [since, until] = [Date.parse(document.since), Date.parse(document.until)];
-  const points = pointsOf(document.points, unit);
+/** @param {Sparkline} chart @param {Unit} unit */
+export function sparkline(chart, unit) {
+  const points = pointsOf(chart.points, unit).filter((point) => point.value != null || point.loss);
+  const [since, until] = [points[0]?.start ?? Date.parse(chart.since), Date.parse(chart.until)];
   const known = points.filter((point) => point.value != null);
   const values = ascending(known.map((point) => point.value));
   const tops = ascending(known.map((point) => point.max ?? point.value));
