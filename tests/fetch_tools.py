@@ -41,9 +41,11 @@ def fetch(names, scratch):
     apt = ["apt-get", "-qq", "-c", scratch / "apt.conf"]
     # One unreachable third-party source fails the update, though Debian's own lists have arrived.
     subprocess.run([*apt, "update"], check=False)
-    for package in dict.fromkeys(TOOLS[name].package for name in names):
+    for package, beside in {TOOLS[name].package: TOOLS[name].beside for name in names}.items():
         print(f"Unpacking {package} into {FOLDER}", flush=True)
-        if subprocess.run([*apt, "install", "--download-only", "--reinstall", package], check=False).returncode:
+        if subprocess.run(
+            [*apt, "install", "--download-only", "--reinstall", package, *beside], check=False
+        ).returncode:
             sys.exit(f"Could not download {package}. Check apt's sources and the network, then try again.")
         shutil.rmtree(FOLDER / package, ignore_errors=True)
         for archive in (scratch / "archives").glob("*.deb"):

@@ -19,6 +19,8 @@ class Tool(NamedTuple):
     """A glob within the Debian package, without any leading `usr/`."""
     uses: tuple[str, ...] = ("test",)
     """The make targets that fetch it."""
+    beside: tuple[str, ...] = ()
+    """Packages whose files it looks for beside itself, so they are unpacked even where they are installed."""
 
 
 TOOLS = {
@@ -37,7 +39,7 @@ TOOLS = {
     "shellcheck": Tool("shellcheck", "bin/shellcheck"),
     "docker-compose": Tool("docker-compose", "bin/docker-compose"),
     "chromium-headless-shell": Tool(
-        "chromium-headless-shell", "lib/chromium/chromium-headless-shell", ("test", "bench")
+        "chromium-headless-shell", "lib/chromium/chromium-headless-shell", ("test", "bench"), ("chromium-common",)
     ),
     "font": Tool("fonts-inter", "share/fonts/*/inter/Inter-Regular.otf", ("test", "bench")),
     "blackbox_exporter": Tool("prometheus-blackbox-exporter", "bin/prometheus-blackbox-exporter", ("bench",)),

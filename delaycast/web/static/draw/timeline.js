@@ -1,9 +1,10 @@
 // The main chart: hosts, interfaces or both over one axis of time, with their incidents and forecasts.
 
+import { backdrop, troublesOf } from "./backdrop.js";
 import { formatMoment, formatRange, timeTicks } from "./clock.js";
 import { axis, colour, drawFigure, isNarrow, plotWidth } from "./figure.js";
 import { SECOND } from "./format.js";
-import { label, spacedOut } from "./marks.js";
+import { label } from "./marks.js";
 import { lossPanel, SMOKE, valuePanel } from "./panels.js";
 import { describeBand, describePoint, expectedOf, pointsOf, titleText } from "./points.js";
 
@@ -74,16 +75,16 @@ function readoutAt(series, time, slack) {
   return [{ text: heading }, ...lines];
 }
 
-/** A group's incident is drawn for as long as these series were in it. @param {Incident} incident @param {Timeline} timeline */
-function ownParts(incident, { series }) {
-  const members = incident.members?.filter((member) => series.some(({ chart }) => chart.target === member.target));
-  return members?.length ? members.map((member) => ({ ...incident, ...member })) : [incident];
+/** The line at now, and where the band steps from single samples to whole hours. @param {Drawn} first @param {number} now @param {string} text */
+function futureHeadings({ expected: [samples, hours] }, now, text) {
+  const step = hours && samples[0].length < hours[0].length;
+  return [{ x: now, text, ink: "text" }, ...(step ? [{ x: hours[0].start, text: "by the hour", ink: "muted" }] : [])];
 }
 
 /** @param {HTMLElement} element @param {Timeline} timeline */
 export function drawTimeline(element, timeline) {
   const { chart } = timeline.series[0];
-  const { since = Date.parse(chart.since), until = Date.parse(chart.until), now, log = false } = timeline;
+  const { since = Date.parse(chart.since), until = Date.parse(chart.until), now = until, log = false } = timeline;
   const msPerPixel = (until - since) / plotWidth(element);
   /** @type {Drawn[]} */
   const series = timeline.series.map(({ chart, forecasts = [], speed, p95 }, place) => ({
@@ -92,7 +93,7 @@ export function drawTimeline(element, timeline) {
     ink: `series-${place % INKS}`,
     filled: chart.direction === "in" || timeline.series.length === 1,
     points: pointsOf(chart.points, chart.unit).filter((point) => point.end > since && point.start < until),
-    expected: expectedOf(forecasts, now ?? until).filter((part) => part[0]?.start < until),
+    expected: expectedOf(forecasts, now).filter((part) => part[0]?.start < until),
     speed,
     p95,
   }));
@@ -119,48 +120,14 @@ export function drawTimeline(element, timeline) {
     return made;
   });
 
-  const incidents = (timeline.incidents ?? [])
-    .flatMap((one) => ownParts(one, timeline))
-    .map((one) => ({ ...one, from: Date.parse(one.start), to: one.end ? Date.parse(one.end) : (now ?? until) }))
-    .filter((one) => one.to >= since && one.from <= until)
-    .map((one) => ({ ...one, from: Math.max(one.from, since), to: Math.max(one.to, one.from + 2 * msPerPixel) }))
-    .sort((a, b) => b.to - b.from - (a.to - a.from));
-  const whole = /** @type {const} */ ({
-    type: "rect",
-    yref: "paper",
-    y0: 0,
-    y1: 1,
-    layer: "below",
-    line: { width: 0 },
-  });
-  /** @type {Partial<Plotly.Shape>[]} */
-  const shapes = incidents.map((one) => ({
-    ...whole,
-    x0: one.from,
-    x1: one.to,
-    fillcolor: colour("incident", one.to - one.from > 20 * msPerPixel ? 0.14 : 0.3),
-  }));
-  const headings = incidents.map((one) => ({ x: one.from, text: one.kind.replace(/\W/g, ""), ink: "warning" }));
-  if (now != null && now > since && now < until) {
-    shapes.push({ ...whole, x0: now, x1: until, fillcolor: colour("muted", 0.05) });
-    shapes.push({ ...whole, type: "line", x0: now, x1: now, line: { width: 1, color: colour("muted") } });
-    headings.unshift({ x: now, text: timeline.nowText ?? "now", ink: "text" });
-  }
-  // The band steps where single samples give way to whole hours.
-  const [samples, hours] = series[0].expected;
-  if (hours && samples[0].length < hours[0].length)
-    headings.push({ x: hours[0].start, text: "by the hour", ink: "muted" });
-  const annotations = [
-    ...contents.flatMap((made) => made.labels),
-    ...spacedOut(headings, (one) => one.x, 56 * msPerPixel).map(({ x, text, ink }) =>
-      label(text, { x, y: 1, yref: "paper", yshift: 4, xanchor: x > until - 50 * msPerPixel ? "right" : "left" }, ink),
-    ),
-  ];
-
-  if (!series.some((one) => one.points.some((point) => point.value != null || point.loss))) {
-    const middle = (since + Math.max(Math.min(now ?? until, until), since)) / 2;
-    if (middle > since)
-      annotations.push(label("Nothing was measured here", { x: middle, y: 0.6, yref: "paper", xanchor: "center" }));
+  const targets = timeline.series.map((one) => one.chart.target);
+  const troubles = troublesOf(timeline.incidents ?? [], targets, [since, until], now, msPerPixel);
+  const future = now > since && now < until ? futureHeadings(series[0], now, timeline.nowText ?? "now") : [];
+  const { shapes, labels } = backdrop(troubles, future, until, msPerPixel);
+  const annotations = [...contents.flatMap((made) => made.labels), ...labels];
+  if (now > since && !series.some((one) => one.points.some((point) => point.value != null || point.loss))) {
+    const x = (since + Math.min(now, until)) / 2;
+    annotations.push(label("Nothing was measured here", { x, y: 0.6, yref: "paper", xanchor: "center" }));
   }
 
   const clipped = contents.some((made) => made.clipped);
@@ -169,12 +136,14 @@ export function drawTimeline(element, timeline) {
     height: height + 48,
     traces: contents.flatMap((made) => made.traces),
     layout: { ...axes, shapes, annotations },
-    legend: legendOf(series, clipped, incidents.length > 0),
+    legend: legendOf(series, clipped, troubles.length > 0),
     onZoom: timeline.onZoom,
     readout(across) {
       const time = since + across * (until - since);
-      const during = incidents.filter((one) => one.from - 2 * msPerPixel <= time && time <= one.to + 2 * msPerPixel);
-      const told = during.slice(0, 2).map((one) => ({ text: one.summary, colour: colour("incident") }));
+      const during = troubles.filter((one) => one.from - 2 * msPerPixel <= time && time <= one.to + 2 * msPerPixel);
+      const told = [...new Set(during.map((one) => one.summary))]
+        .slice(0, 2)
+        .map((text) => ({ text, colour: colour("incident") }));
       return [...readoutAt(series, time, 1.5 * msPerPixel), ...told];
     },
   });
