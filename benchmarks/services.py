@@ -27,8 +27,8 @@ _URLS = {
     "HTTP": f"http://127.0.0.1:{HTTP}/",
     "HTTPS": f"https://127.0.0.1:{HTTPS}/",
 }
-_LOADS = {2000: 10, 500: 1}
-"""How many services, and their interval."""
+_LOADS = [*((kind, *load) for load in ((2000, 10), (500, 1)) for kind in ("TCP", "DNS", "HTTP")), ("HTTPS", 500, 10)]
+"""The kind, how many services, and their interval."""
 _PORT = 9115
 _SCRAPERS = 4
 
@@ -92,7 +92,6 @@ def cpu(folder, scale):
     with Nginx(folder / "nginx", logged=False) as nginx, Dnsmasq(folder / "dnsmasq"):
         rows = [
             _compare(folder / f"{kind}-{count}", kind, count, interval, nginx.ca_file, max(60 * scale, 10))
-            for count, interval in _LOADS.items()
-            for kind in _URLS
+            for kind, count, interval in _LOADS
         ]
     print_table(("CPU a probe", "delaycast", "blackbox_exporter", "ratio", "probes a second"), rows)

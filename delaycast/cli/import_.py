@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from delaycast import paths
+from delaycast.addresses import public
 from delaycast.cli import inputs, terminal
 from delaycast.cli.stores import ConfigOption, StateDirOption, config_path, own_folder
 from delaycast.errors import DelaycastError, UsageError
@@ -32,7 +33,9 @@ EXAMPLES = [
 @inputs.with_flags
 def import_(
     file: inputs.FileArgument,
-    target: Annotated[str, typer.Option(metavar="NAME", help="The host or interface, as the daemon names it.")],
+    target: Annotated[
+        str, typer.Option(metavar="NAME", help="The host or interface, as the daemon names it.", callback=public)
+    ],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would be stored, and change nothing.")] = False,
     replace: Annotated[
         bool, typer.Option("--replace", help="Remove the target's earlier imports first. Measurements stay.")

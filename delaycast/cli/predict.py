@@ -7,7 +7,15 @@ import typer
 from delaycast.addresses import is_url, public
 from delaycast.cli import outlook, terminal
 from delaycast.cli.quantile import AboveOption, QuantileOption
-from delaycast.cli.stores import ConfigOption, HorizonOption, JsonOption, StateDirOption, Stores, complete_target
+from delaycast.cli.stores import (
+    ConfigOption,
+    HorizonOption,
+    JsonOption,
+    StateDirOption,
+    Stores,
+    complete_target,
+    target_of,
+)
 from delaycast.errors import DelaycastError, UsageError
 from delaycast.forecast.distribution import Tails
 from delaycast.query.reach import horizon_seconds, needs_hours
@@ -51,7 +59,7 @@ def predict(
     from delaycast.query import snapshot
     from delaycast.store.folder import daemon_running
 
-    typed, host = host, public(host)
+    typed, host = host, target_of(host, config)
     tails = parse_tails(DELAY, quantile, above)
     stores, settings = Stores(config, state_dir), dict[str, Any]()
     if day_ahead and horizon is not None:

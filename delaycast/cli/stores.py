@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from delaycast import paths
-from delaycast.addresses import is_url, public
+from delaycast.addresses import is_url, parse, public
 from delaycast.errors import DelaycastError, UsageError
 from delaycast.series import METRICS, Kind, Metric, Series
 
@@ -112,7 +112,23 @@ class Stores:
 
 def target_argument(help: str) -> Any:
     """A target or a pattern. A URL loses its login and its query before any command can repeat them."""
-    return typer.Argument(help=help, autocompletion=complete_target, callback=lambda text: text and public(text))
+
+    def named(context: typer.Context, text: str | None) -> str | None:
+        return text and target_of(text, context.params.get("config"))
+
+    return typer.Argument(help=help, autocompletion=complete_target, callback=named)
+
+
+def target_of(typed: str, config: Path | str | None) -> str:
+    """Only the config can tell apart the URLs that differ in nothing but their secrets."""
+    if (name := public(typed)) != typed:
+        from delaycast.config import load
+
+        with suppress(UsageError, ValueError):
+            wanted, hosts = parse(typed), load(config_path(Path(config) if config else None)).services
+            same = [host.target for host in hosts if host.service == wanted]
+            return same[0] if len(same) == 1 else name
+    return name
 
 
 def complete_target(context: typer.Context, incomplete: str) -> list[str]:

@@ -118,12 +118,14 @@ def serving(config: Config, listen: str | None) -> Config:
 def lone_host(config: Config, name: str, settings: dict[str, Any]) -> Host:
     """The configured host of that name or, failing that, one with these settings over those of `[ping]`."""
     target = addresses.public(name)
-    configured = next((host for host in config.hosts if host.target == target), None)
-    host = configured or _host({"address": name} | settings, _defaults(config.ping))
-    if name != target:
-        # A login or a query that was typed is the one to send.
-        host = host.model_copy(update={"service": _host(name, {}).service})
-    return host
+    configured = [host for host in config.hosts if host.target == target]
+    configured += [host for host in config.services if host.address == target]
+    if name == target:
+        return configured[0] if configured else _host({"address": name} | settings, _defaults(config.ping))
+    # A login or a query that was typed is the one to send.
+    typed = _host(settings | {"address": name}, _defaults(config.ping))
+    configured.sort(key=lambda host: host.service != typed.service)
+    return configured[0].model_copy(update={"service": typed.service}) if configured else typed
 
 
 def _defaults(ping: Ping) -> dict[str, Any]:

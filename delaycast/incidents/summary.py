@@ -68,6 +68,9 @@ def _headline(incident: Incident, members: Sequence[Member]) -> str:
         both = len({one.series.direction for one in members}) > 1
         name = f"{worst.series.target} in and out" if both else worst.series.title
         return f"{name} {verb} {state}" + f": {figures}" * bool(figures)
+    if worst.kind == "down" and figures in LOSS_REASONS.values():
+        reasons = Counter(LOSS_REASONS.get(one.episode.outcome) for one in members if one.episode)
+        figures = first_few([reason for reason, _ in reasons.most_common() if reason], _MOST_NAMED)
     if figures and worst.kind not in ("down", "fault"):
         figures = f"at worst {figures}"
     subject = counted(count, worst.series.metric.subject.split()[-1])

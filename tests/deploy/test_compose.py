@@ -88,6 +88,14 @@ def test_each_service_is_given_the_files_that_it_reads_and_no_secret_in_its_envi
     assert not [secret for secret in secrets(deploy).values() if secret in str(model)]
 
 
+def test_urls_go_into_the_hosts_file_whole(deploy, monkeypatch):
+    assert prepare(deploy, "tcp://[::1]:22", "https://me:a\\nb@example.net/?a=1&b=2,3").returncode == 0
+    secure = config(deploy, monkeypatch).services[1].service
+    assert (secure.login, secure.query) == (b"me:a\\nb", "a=1&b=2,3")
+    refused = prepare(deploy, "htps://me:sesame@example.net")
+    assert (refused.returncode, "sesame" in refused.stderr) == (2, False)
+
+
 def test_passwords_are_random_private_and_kept(deploy, tmp_path):
     other = shutil.copytree(deploy, tmp_path / "other")
     prepare(deploy), prepare(other)

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from delaycast.addresses import public
+from delaycast.cli.stores import target_of
 from delaycast.config import load, lone_host
 from delaycast.errors import UsageError
 from tests.rig.daemon import toml
@@ -89,7 +90,7 @@ def test_mistakes_are_named_without_their_secrets(configured, host, words):
     assert "sesame" not in str(raised.value)
 
 
-def test_urls_that_differ_only_in_secrets_need_names(configured):
+def test_urls_that_differ_only_in_secrets_need_names(configured, tmp_path):
     one, other = "https://example.net/?key=1", "https://example.net/?key=2"
     for hosts, typed in (([one, other], ()), ([one], [other])):
         with pytest.raises(UsageError, match="different logins or queries"):
@@ -97,7 +98,9 @@ def test_urls_that_differ_only_in_secrets_need_names(configured):
     config = configured([one], hosts=[one, one, {"address": other, "name": "other"}])
     assert [host.service.query for host in config.hosts] == ["key=1", "key=2"]
     assert lone_host(config, "https://example.net/", {}).service.query == "key=1"
-    assert lone_host(config, other, {}).service.query == "key=2"
+    assert lone_host(config, other, {}).target == "other"
+    assert lone_host(config, other + "3", {}).service.query == "key=23"
+    assert [target_of(url, tmp_path / "config.toml") for url in (one, other)] == ["https://example.net/", "other"]
 
 
 @pytest.mark.parametrize(

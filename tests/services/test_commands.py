@@ -53,6 +53,15 @@ def test_a_daemon_of_services(daemon, nginx, dnsmasq, influxd, wait_for):
     assert not [secret for secret in (b"hunter2", b"sesame", b"bWU6") if secret in everything]
 
 
+def test_servers_that_refuse_are_not_blamed_on_the_uplink(daemon, nginx, wait_for):
+    hosts = ["tcp://127.0.0.1:9", f"http://127.0.0.1:{HTTP}/broken", f"https://127.0.0.1:{HTTPS}"]
+    daemon.configure(ping={"hosts": hosts, "interval": "100ms"}, incidents={"hold": "1s"})
+    daemon.start()
+    reasons = "connection refused", "HTTP status 503", "untrusted certificate"
+    wait_for(lambda: all(reason in daemon.output("incidents", "--json") for reason in reasons), 60)
+    assert "uplink" not in daemon.output("incidents", "--json")
+
+
 def test_a_name_passes_between_a_ping_and_a_service_on_reload(daemon, nginx, wait_for):
     def watch(address):
         daemon.configure(ping={"hosts": [{"name": "web", "address": address, "interval": "100ms"}]})

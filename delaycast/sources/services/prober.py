@@ -1,6 +1,5 @@
 """The thread that runs every probe of a service. No socket blocks, so a server that hangs holds up no other."""
 
-import heapq
 import math
 import os
 import select
@@ -8,6 +7,7 @@ import socket
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from itertools import islice
 from pathlib import Path
 from queue import SimpleQueue
 from ssl import SSLContext
@@ -20,15 +20,12 @@ from delaycast.config import Host
 from delaycast.records import MEASUREMENT, Measurement, Outcome
 from delaycast.runtime.clock import Clock
 from delaycast.series import Phases, Problem
-from delaycast.sources.icmp.hosts import GOLDEN
 from delaycast.sources.icmp.sockets import UplinkError
 from delaycast.sources.services.connection import LossError, ask_for_stamps
 from delaycast.sources.services.target import Target, outcome_of
+from delaycast.sources.services.timetable import Timetable, slot
 from delaycast.sources.shedding import Shedding
 
-_SLOT = 0.02
-"""Probes begin on multiples of this many seconds, since waking up costs more than a probe."""
-_FIRST_PROBE_AFTER, _WIDEST_SPACING = 0.05, 0.05
 _MOST_AT_ONCE = 32
 _SWEEP_EVERY = 0.1
 _LONGEST_DELAY = 1.0
@@ -65,8 +62,6 @@ class Prober:
         ask_for_stamps(self._stamping)
         self.authorities: dict[Path | None, SSLContext] = {}
         """By `ca_file`. It is only ever updated, so a target that is about to go still finds its own."""
-        self._targets: dict[int, Target] = {}
-        self._due: list[tuple[float, int]] = []
         self._flying: dict[int, _Probe] = {}
         self._news: list[_Probe] = []
         """Those that have begun or settled since the last handover."""
@@ -76,11 +71,12 @@ class Prober:
         self.most_sockets = 0
         self.phases: dict[int, Phases] = {}
         self.shedding, self.drops, self.progressed_at = Shedding(), 0, time.monotonic()
+        self._timetable = Timetable(self.shedding)
 
     def watch(self, wanted: Mapping[int, tuple[Host, str]]) -> None:
         targets = {}
         for key, (host, address) in wanted.items():
-            old = self._targets.get(key)
+            old = self._timetable.targets.get(key)
             same = old and old.address == address and (old.host is host or old.host == host)
             targets[key] = old if old and same else Target(key, host, address, self.authorities)
         self._ask(targets)
@@ -96,12 +92,13 @@ class Prober:
     def run(self) -> None:
         while not self._stopped:
             self.progressed_at = now = time.monotonic()
-            self._begin_due(now)
+            for target, due in islice(self._timetable.take_due(now), _MOST_AT_ONCE):
+                self._begin(target, due)
             if self._flying and now >= self._sweep_at:
                 self._sweep(now)
             if now >= self._handover_at:
                 self._hand_over()
-            moments = self._due[0][0] if self._due else math.inf, self._sweep_at if self._flying else math.inf
+            moments = self._timetable.next_due, self._sweep_at if self._flying else math.inf
             wait = max(min(self._handover_at, *moments) - time.monotonic(), 0)
             for descriptor, _ in self._epoll.poll(wait):
                 if probe := self._flying.get(descriptor):
@@ -121,43 +118,18 @@ class Prober:
             self._stopped = True
             self._stamping.close()
         else:
-            self._schedule(targets)
+            self._timetable.replace(targets)
+            self.phases = {key: phases for key, phases in self.phases.items() if key in targets}
+            self._handover_every = min([1.0, *(target.host.interval / 2 for target in targets.values())])
+            self._handover_at = 0.0
         done.set()
 
-    def _schedule(self, targets: dict[int, Target]) -> None:
-        """New targets are spread over their interval, but a few do not wait long. The others keep their places."""
-        due = [(moment, key) for moment, key in self._due if targets.get(key) is self._targets[key]]
-        new = [target for key, target in targets.items() if target is not self._targets.get(key)]
-        start = time.monotonic() + _FIRST_PROBE_AFTER
-        for place, target in enumerate(new):
-            span = min(target.host.interval, len(new) * _WIDEST_SPACING)
-            due.append((math.ceil((start + place / len(new) * span) / _SLOT) * _SLOT, target.key))
-        heapq.heapify(due)
-        self._due, self._targets = due, targets
-        self.phases = {key: phases for key, phases in self.phases.items() if key in targets}
-        self._handover_every = min([1.0, *(target.host.interval / 2 for target in targets.values())])
-        self._handover_at = 0.0
-
-    def _begin_due(self, now: float) -> None:
-        begun = 0
-        while self._due and self._due[0][0] <= now and begun < _MOST_AT_ONCE:
-            due, key = self._due[0]
-            target = self._targets[key]
-            interval, target.turn = target.host.interval, target.turn + 1
-            missed = int((now - due) / interval)
-            heapq.heapreplace(self._due, (due + (missed + 1) * interval, key))
-            # After a stall, catching up would be a burst.
-            late = now - due > min(max(interval / 2, 0.1), 1.0)
-            shed = not late and (target.turn + 7 * key) * GOLDEN % 1 >= self.shedding.share
-            self.shedding.count(planned=missed + 1, late=missed + late, shed=shed)
-            if late or shed:
-                continue
-            if len(self._flying) >= self.most_sockets:
-                self.drops, self._full_at = self.drops + 1, now
-                continue
-            begun += 1
-            self._news.append(probe := _Probe(target, due, self._clock.wall_ns(), self._clock_steps))
-            self._advance(probe)
+    def _begin(self, target: Target, due: float) -> None:
+        if len(self._flying) >= self.most_sockets:
+            self.drops, self._full_at = self.drops + 1, due
+            return
+        self._news.append(probe := _Probe(target, due, self._clock.wall_ns(), self._clock_steps))
+        self._advance(probe)
 
     def _advance(self, probe: _Probe) -> None:
         connection, target = probe.connection, probe.target
@@ -180,7 +152,7 @@ class Prober:
 
     def _sweep(self, now: float) -> None:
         """End the probes that are past their deadline, unless their answers came while we were not looking."""
-        self._sweep_at = math.ceil((now + _SWEEP_EVERY) / _SLOT) * _SLOT
+        self._sweep_at = slot(now + _SWEEP_EVERY)
         for probe in [probe for probe in self._flying.values() if probe.connection.deadline < now]:
             self._advance(probe)
             if probe.outcome == Outcome.PENDING and probe.connection.deadline < now:
@@ -216,7 +188,7 @@ class Prober:
             self._news.append(probe)
 
     def _hand_over(self) -> None:
-        self._handover_at = time.monotonic() + self._handover_every
+        self._handover_at = slot(time.monotonic() + self._handover_every)
         self.shedding.adjust(self._congested())
         probes, self._news, self._clock_steps = self._news, [], self._clock.steps()
         if not probes:
@@ -237,13 +209,13 @@ class Prober:
         return self.shedding.fault or "too many sockets are open, so probes are unknown; raise `ulimit -n`" * full
 
     def runs(self) -> tuple[set[int], set[int]]:
-        targets = self._targets.values()
+        targets = self._timetable.targets.values()
         answering = {one.key for one in targets if one.reached and not one.misses}
         return {one.key for one in targets if one.silent}, answering
 
     def problems(self) -> list[Problem]:
         found = defaultdict(list)
-        for target in self._targets.values():
+        for target in self._timetable.targets.values():
             if target.problem:
                 found[target.problem, target.blocking].append(target.key)
         return [Problem(text, blocking, keys) for (text, blocking), keys in found.items()]
