@@ -246,7 +246,7 @@ def test_the_docs_and_the_sample_name_every_key_and_no_other(tmp_path):
     tables = [("", sample), *((name, one) for name in SECTIONS if name for one in _listed(sample[name]))]
     shown = {f"{name}.{key}".lstrip(".") for name, table in tables for key in table}
     commented = set(re.findall(r"^# (\w+) = ", (REPOSITORY / "docs/config.sample.toml").read_text(), re.MULTILINE))
-    shown |= {key for key in known if key.rpartition(".")[2] in commented}
+    shown |= {key for key in known if commented & {(name := key.rpartition(".")[2]), f"{name}_file"}}
     assert {key if key in known else key.removesuffix("_file") for key in shown} - set(SECTIONS) == known
 
 

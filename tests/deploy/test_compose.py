@@ -129,7 +129,7 @@ def test_hosts_are_added_once_and_edits_are_kept(deploy, monkeypatch):
     assert loaded.influxdb.url == "http://127.0.0.1:8186"
 
 
-@pytest.mark.parametrize("argument", ["--help", "http://localhost/", "a b", ""])
+@pytest.mark.parametrize("argument", ["--help", "ftp://localhost/", "a b", ""])
 def test_what_is_no_host_changes_nothing(deploy, argument):
     done = prepare(deploy, "127.0.0.2", argument)
     assert (done.returncode, (deploy / "local").exists()) == (2, False)

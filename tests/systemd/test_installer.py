@@ -114,6 +114,9 @@ def test_a_first_install_with_a_bad_host_leaves_no_config_to_block_the_next(mach
     machine.admin(f"{documented('Uninstall')}sudo rm -r /etc/delaycast")
     assert "give each host as" in machine.admin("sudo systemd/install.sh 'a/b&c'", succeeds=False)
     assert machine.output("find /etc/delaycast /opt /usr/local/bin ! -type d") == ""
+    assert "sesame" not in machine.admin("sudo systemd/install.sh 'http://me:sesame@[::1]:9/?a&b' tcp://127.0.0.1:9")
+    assert '"http://me:sesame@[::1]:9/?a&b"' in machine.output(f"cat {CONFIG}")
+    assert "sesame" not in "".join(machine.journal())
 
 
 def test_uninstall_keeps_config_and_data_for_the_next_install(machine):

@@ -37,10 +37,15 @@ def test_the_sandbox_allows_the_whole_job_and_one_capability(machine, veth, resp
         http = {{ listen = "127.0.0.1:9437" }}
         [ping]
         interval = "50ms"
-        hosts = ["::1", {{ address = "named.test", interface = "{responder.device}", source = "{source}" }}]
+        service_interval = "200ms"
+        hosts = [
+            "::1",
+            {{ address = "named.test", interface = "{responder.device}", source = "{source}" }},
+            {{ name = "own", address = "http://127.0.0.1:9437/healthz", interface = "lo", dscp = 46 }},
+        ]
     """)
     machine.output("systemctl restart delaycast")
-    for target in ("named.test", "::1", veth.name):
+    for target in ("named.test", "::1", "own", veth.name):
         machine.wait_for_samples(target)
     assert {request.source for request in responder.requests(address)} == {source}
     assert '"speed": 10000000000' in machine.output(f"delaycast traffic {veth.name} --json", "guest")
