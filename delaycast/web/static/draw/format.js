@@ -11,6 +11,7 @@ const UNKNOWN = "–";
 function scaled(value, units) {
   if (value == null || !Number.isFinite(value)) return UNKNOWN;
   let power = 0;
+  value = Math.round(value * 100) / 100;
   for (; Math.abs(value) >= 999.5 && power < units.length - 1; power++) value /= 1000;
   const size = Math.abs(value);
   return `${value.toFixed(size === 0 || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2)} ${units[power]}`;

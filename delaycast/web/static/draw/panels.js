@@ -20,6 +20,9 @@ import { ascending, linearScale, logScale, quantile } from "./scale.js";
 /** @typedef {{ yaxis: string, range: number[], msPerPixel: number, log: boolean }} Frame */
 /** @typedef {{ traces: Trace[], labels: Partial<Plotly.Annotations>[], ticks: Tick[], clipped: boolean }} Contents */
 
+/** The least height of a traffic axis, in bit/s. */
+const IDLE_LINK = 100;
+
 /** The bounds of each layer of smoke, and its opacity. */
 export const SMOKE = /** @type {const} */ ([
   ["min", "max", 0.14],
@@ -51,10 +54,13 @@ function scaleOf(series, frame) {
     highs.push(...values, ...one.points.map((point) => point.max), upper.at(-1));
   }
   const [body, highest] = [ascending(bodies).at(-1) ?? 0, ascending(highs).at(-1) ?? 0];
-  if (frame.log) return logScale(ascending(lows).find((value) => value > 0) ?? 1, highest, unit);
+  if (!ascending(highs).length) return { ...linearScale(0, 0, 0, unit), ticks: [] };
+  const floor = unit === "ms" ? 0 : IDLE_LINK;
+  if (frame.log)
+    return logScale(ascending(lows).find((value) => value > floor / 100) ?? 1, Math.max(highest, floor), unit);
   if (unit === "ms") return linearScale(ascending(lows)[0] ?? 0, body, highest, unit);
   const near = series.map((one) => one.speed ?? 0).filter((speed) => speed < 2 * body);
-  return linearScale(0, Math.max(body, ...near), highest, unit);
+  return linearScale(0, Math.max(body, ...near, floor), highest, unit);
 }
 
 /** @param {import("./marks.js").Panel} panel @param {Drawn} one @param {boolean} alone */

@@ -21,7 +21,7 @@ const STATES = {
   departure: ["warning", "It keeps leaving its forecast interval."],
   stale: ["idle", "It has no recent sample."],
   waiting: ["idle", "It has no sample yet. The first is on its way."],
-  warming: ["idle", "Its model has seen few samples so far, so its forecasts are rough. They sharpen as samples come."],
+  warming: ["idle", "Its model has seen few samples so far, so its forecasts are rough."],
   imported: ["idle", "This history was imported, and no daemon watches it."],
   unwatched: ["idle", "No daemon watches it any more. Its history is kept."],
   ok: ["good", "Nothing is wrong."],

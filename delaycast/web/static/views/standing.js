@@ -61,14 +61,14 @@ export function explanations(own, running) {
     const began =
       since && `Since ${formatMoment(Date.parse(since))}, for ${formatAge(serverNow() - Date.parse(since))}.`;
     const details = {
-      warming: `It has learnt from ${counted(samples ?? 0, "sample")}.`,
+      warming: `It has learnt from ${counted(samples ?? 0, "sample")}, and improves as more come.`,
       imported: ended,
       unwatched: ended,
       stale: last && `Its last was on ${formatMoment(Date.parse(last), true)}.`,
     };
     const more = Object.hasOwn(details, state) ? details[/** @type {keyof details} */ (state)] : began;
-    if (state === "ok") return notice("idle", problem ?? "");
-    return notice(toneOf(state), sentence(meaningOf(state)), [more, problem].filter(Boolean).join(" "));
+    if (state === "ok") return notice("idle", sentence(problem ?? ""));
+    return notice(toneOf(state), meaningOf(state), [more, problem && sentence(problem)].filter(Boolean).join(" "));
   });
 }
 
