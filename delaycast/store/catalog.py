@@ -98,7 +98,7 @@ def amend(db: Database, number: int, interval: float | None, speed: float | None
     """Set what an import knows of a series, and leave the rest, which a daemon may just have changed."""
     with db.transaction(write=True):
         for series in by_ids(db, [number]):
-            speeds = {"speed_bps": speed} if speed else {}
+            speeds = {"speed_bps": speed, "imported_speed_bps": speed} if speed else {}
             register(db, [series._replace(interval=interval or series.interval, details=series.details | speeds)])
 
 

@@ -226,7 +226,9 @@ def test_a_steady_rise_over_three_months_is_seldom_called_noise(db):
 
 def test_the_config_gives_speeds_and_thresholds_to_what_no_daemon_has_seen(tool, db):
     register(db, "uplink", 0), register(db, "core/ge-0"), register(db, "core/ge-1")
-    register(db, "gone/ge-0", threshold_bps=3e8), register(db, "given", imported_speed_bps=SPEED)
+    register(db, "gone/ge-0", threshold_bps=3e8)
+    np.savetxt(path := tool.folder / "given.csv", np.c_[traffic(2)], "%d", ",", header="time,in_bps", comments="")
+    tool.output("import", path, "--target", "given", "--speed", "1Gbit/s")
     core = {"name": "core", "address": "127.0.0.1", "community": "c", "speed": {"ge-0": "2Gbit/s"}}
     tool.configure(traffic={"speed": "100Mbit/s", "threshold": "50%"}, snmp=[core | {"threshold": {"ge-1": "7Mbit/s"}}])
     assert {entry["target"]: (entry["speed"], entry["threshold"]) for entry in tool.json("capacity")["targets"]} == {
