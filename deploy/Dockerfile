@@ -9,14 +9,16 @@ RUN apt-get update \
     && useradd --uid 10001 --user-group --home-dir /var/lib/delaycast --no-create-home delaycast \
     && install -d -o delaycast -g delaycast /var/lib/delaycast
 
+COPY deploy/entrypoint.sh /opt/delaycast/sbin/delaycast
 COPY . /usr/src/delaycast
 # Docker hands no capability to a user other than root, so the interpreter carries CAP_NET_RAW as a file capability.
 # That comes last: Podman builds without the capability, and so cannot start a program that carries it.
-RUN /opt/delaycast/bin/python -m pip install --no-cache-dir /usr/src/delaycast \
+RUN chmod 755 /opt/delaycast/sbin/delaycast \
+    && /opt/delaycast/bin/python -m pip install --no-cache-dir /usr/src/delaycast \
     && setcap cap_net_raw=ep /opt/delaycast/bin/python
 
 # Every command then finds /etc/delaycast/config.toml and /var/lib/delaycast without a flag.
-ENV PATH=/opt/delaycast/bin:$PATH XDG_CONFIG_HOME=/etc XDG_STATE_HOME=/var/lib
+ENV PATH=/opt/delaycast/sbin:$PATH XDG_CONFIG_HOME=/etc XDG_STATE_HOME=/var/lib
 USER 10001:10001
 VOLUME /var/lib/delaycast
 ENTRYPOINT ["delaycast"]
