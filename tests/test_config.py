@@ -238,7 +238,12 @@ def test_a_duration_reads_back(milliseconds):
 def test_the_docs_and_the_sample_name_every_key_and_no_other(tmp_path):
     page = (REPOSITORY / "docs/configuration.md").read_text()
     documented = set(re.findall(r"^\| `([\w.\[\]]+)`", page, re.MULTILINE))
-    known = {f"{table}.{key}".lstrip(".") for table, section in SECTIONS.items() for key in section.model_fields}
+    known = {
+        f"{table}.{key}".lstrip(".")
+        for table, section in SECTIONS.items()
+        for key, field in section.model_fields.items()
+        if not field.exclude
+    }
     known -= set(SECTIONS)
     assert documented == known | {f"ping.hosts[].{key}" for key in set(Host.known_keys()) - Ping.model_fields.keys()}
 

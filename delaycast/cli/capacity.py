@@ -62,9 +62,7 @@ def capacity(
         raise stores.missing(pattern, TRAFFIC)
     zone = status.current(db).notes.timezone
     if stores.config:
-        from delaycast.config import load
-
-        settings = load(stores.config)
+        settings = stores.settings()
         series, zone = [as_configured(settings, one) for one in series], settings.timezone or zone
     now = unix_microseconds()
     found = links(db, series, now)

@@ -6,9 +6,10 @@ import typer
 
 from delaycast import paths
 from delaycast.cli import terminal
-from delaycast.cli.stores import ConfigOption, StateDirOption, config_path, own_folder
+from delaycast.cli.stores import ConfigOption, ShardOption, StateDirOption, config_path, own_folder
 from delaycast.errors import UsageError
-from delaycast.text import printable
+from delaycast.shards import Shard
+from delaycast.text import counted, printable
 
 EXAMPLES = ["delaycast check", "delaycast check --notify", "sudo delaycast check --config /etc/delaycast/config.toml"]
 
@@ -16,6 +17,7 @@ EXAMPLES = ["delaycast check", "delaycast check --notify", "sudo delaycast check
 def check(
     config_only: Annotated[bool, typer.Option("--config-only", help="Validate the config, and try nothing.")] = False,
     notify: Annotated[bool, typer.Option("--notify", help="Send a test message to each destination.")] = False,
+    shard: ShardOption = None,
     config: ConfigOption = None,
     state_dir: StateDirOption = None,
 ) -> None:
@@ -29,8 +31,11 @@ def check(
     if notify and config_only:
         raise UsageError("--config-only tries nothing, so it cannot go with --notify")
     path = config_path(config)
-    settings = load(path)
+    settings = load(path, shard=None if shard is None else Shard.parse(shard))
     _print("config", True, f"{path} is valid" if path else f"there is no {paths.user_config()}, so the defaults apply")
+    if settings.shard:
+        share = f"{counted(len(settings.hosts), 'host')} and {counted(len(settings.snmp), 'SNMP device')}"
+        _print("shard", True, f"{settings.shard} of {settings.probe} takes {share}")
     if config_only:
         return
     from delaycast.daemon import checks

@@ -27,8 +27,4 @@ def find(stores: Stores, target: str, metric: Metric, question: Question) -> lis
 
 
 def _config(stores: Stores) -> "Config | None":
-    if not stores.config:
-        return None
-    from delaycast.config import load
-
-    return load(stores.config)
+    return stores.settings() if stores.config else None

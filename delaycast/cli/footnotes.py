@@ -41,6 +41,9 @@ def network(found: Snapshot, states: list[str], silences: Sequence[Silence], zon
     if silences:
         ends = [f"{one.pattern} until {format_moment(one.end, unix_microseconds(), zone)}" for one in silences]
         lines.append(f"Silenced: {first_few(ends, most)}")
+    if shard := found.notes.shard:
+        share = "shows only its share" if found.series else "watches nothing"
+        lines.append(f"This is shard {shard} of {found.notes.probe}, which {share}.")
     return list(map(printable, lines))
 
 

@@ -12,7 +12,7 @@ import typer
 from delaycast import paths
 from delaycast.addresses import public
 from delaycast.cli import inputs, terminal
-from delaycast.cli.stores import ConfigOption, StateDirOption, config_path, own_folder
+from delaycast.cli.stores import ConfigOption, StateDirOption, Stores, own_folder
 from delaycast.errors import DelaycastError, UsageError
 from delaycast.records import DAY
 from delaycast.text import counted
@@ -51,7 +51,6 @@ def import_(
     It is all or nothing, safe to repeat, and safe while the daemon runs. Nothing imported goes to InfluxDB, and
     nobody is notified of its incidents.
     """
-    from delaycast.config import load
     from delaycast.config.values import check_name
     from delaycast.daemon.seeding import dated, seed
     from delaycast.store.folder import has_store
@@ -64,7 +63,7 @@ def import_(
         rate = None if speed is None else parse_rate(speed)
     except ValueError as error:
         raise UsageError(f"--speed: {error}") from None
-    settings = load(config_path(config))
+    settings = Stores(config, state_dir).settings()
     folder = own_folder(state_dir, settings)
     if folder == paths.SERVICE_STATE and folder.exists() and not (dry_run or os.access(folder, os.W_OK)):
         raise DelaycastError(f"only root and the service may write to its store; run\n  {_for_service()}")

@@ -100,10 +100,12 @@ def _answer_hours(stores: Stores, host: str, horizon: str | None, tails: Tails, 
 
 
 def _probe(stores: Stores, name: str, settings: dict[str, Any], horizon: str | None) -> "Live":
-    from delaycast.config import load, lone_host
+    from delaycast.config import lone_host
     from delaycast.query import live
 
-    config = load(stores.config)
+    config = stores.settings(public(name))
+    if str(config.shard or "") != stores.shard and public(name) in {one.target for one in config.hosts}:
+        terminal.note(f"This is shard {stores.shard}, and shard {config.shard} watches {public(name)}.")
     try:
         host = lone_host(config, name, settings)
         interval = live.interval_for(horizon, gentle=bool(host.service))

@@ -55,10 +55,9 @@ def report(
     else:
         raise stores.missing(pattern, None)
     if stores.config and any(one.direction for one in series):
-        from delaycast.config import load
         from delaycast.query.capacity import as_configured
 
-        settings = load(stores.config)
+        settings = stores.settings()
         series = [as_configured(settings, one) if one.direction else one for one in series]
     zone = stores.zone(status.current(db).notes)
     made = reports.report(db, series, *parse_range(since, until, zone))

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from delaycast.cli.stores import ConfigOption, StateDirOption, config_path, own_folder
+from delaycast.cli.stores import ConfigOption, ShardOption, StateDirOption, config_path, own_folder
 from delaycast.errors import UsageError
+from delaycast.shards import Shard
 from delaycast.units import parse_duration
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ EXAMPLES = [
     "delaycast run 127.0.0.1 ::1 --duration 30s",
     "delaycast run tcp://192.0.2.2:443 dns://192.0.2.53/example.net https://example.net/health",
     "delaycast run --config /etc/delaycast/config.toml",
+    "delaycast run --config /etc/delaycast/config.toml --shard 0/4",
 ]
 _LAST_WORDS_SECONDS = 2.0
 
@@ -35,6 +37,11 @@ def run(
     ] = None,
     duration: Annotated[str | None, typer.Option(metavar="DURATION", help="Stop after this long (never).")] = None,
     web: Annotated[bool, typer.Option("--web", help="Serve the web page, even without [http] in the config.")] = False,
+    shard: ShardOption = None,
+    probe: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="What to call this vantage point, in place of the config's probe."),
+    ] = None,
     config: ConfigOption = None,
     state_dir: StateDirOption = None,
 ) -> None:
@@ -51,8 +58,10 @@ def run(
     except ValueError as error:
         raise UsageError(f"--duration: {error}") from None
 
+    share = None if shard is None else Shard.parse(shard)
+
     def configured() -> Config:
-        loaded = load(config_path(config), hosts or (), interval)
+        loaded = load(config_path(config), hosts or (), interval, share, probe)
         return serving(loaded, None) if web and not loaded.http else loaded
 
     log, display = LogWriter(), _Display(state_dir)

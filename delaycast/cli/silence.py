@@ -107,7 +107,6 @@ def _microseconds(length: str) -> int:
 
 def _known(stores: Stores, folder: Path) -> tuple[list[Series], tzinfo]:
     """The series of the store and of the config, which may not have been loaded yet; and the zone to show."""
-    from delaycast.config import load
     from delaycast.store import catalog, status
     from delaycast.store.database import Database, StoreError
 
@@ -117,7 +116,7 @@ def _known(stores: Stores, folder: Path) -> tuple[list[Series], tzinfo]:
         current = status.current(db)
         known, zone = [*catalog.everything(db), *current.unstored], current.notes.timezone
     with suppress(UsageError):
-        if config := stores.config and load(stores.config):
+        if config := stores.config and stores.settings():
             known += [Series(DELAY, one.target, "", 0, one.labels, {"address": one.address}) for one in config.hosts]
             zone = config.timezone
     return known, zone_named(zone)

@@ -37,7 +37,8 @@ def status(
     stores = Stores(config, state_dir)
     for folder in sorted(stores.folders, key=lambda folder: not daemon_running(folder)):
         found, unwatched = snapshot.of_folder(folder, pattern)
-        if found.series or unwatched or (found.notes.faults and not pattern and daemon_running(folder)):
+        faulty = found.notes.faults and daemon_running(folder)
+        if found.series or unwatched or (not pattern and (found.notes.shard or faulty)):
             break
     else:
         raise stores.missing(pattern, None)
@@ -49,6 +50,7 @@ def status(
     if as_json:
         terminal.print_json(
             {"store": str(folder), "running": running, "probe": found.notes.probe, "faults": found.notes.faults}
+            | {"shard": found.notes.shard or None}
             | {"targets": documents.targets(ordered, states), "imported": [one.title for one in unwatched]}
             | {"incidents": [one.document() for one in found.incidents], "silences": [one.document() for one in quiet]}
         )

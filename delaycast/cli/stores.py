@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import tzinfo
 from difflib import get_close_matches
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,6 +15,7 @@ from delaycast import paths
 from delaycast.addresses import is_url, parse, public
 from delaycast.errors import DelaycastError, UsageError
 from delaycast.series import METRICS, Kind, Metric, Series
+from delaycast.shards import Shard, where_to_ask
 
 if TYPE_CHECKING:
     from delaycast.config import Config
@@ -26,6 +28,10 @@ ConfigOption = Annotated[
 ]
 StateDirOption = Annotated[
     Path | None, typer.Option("--state-dir", metavar="DIR", help="The store's folder (~/.local/state/delaycast).")
+]
+ShardOption = Annotated[
+    str | None,
+    typer.Option(metavar="I/N", help="Take only share I of N of the hosts and SNMP devices. The first of four is 0/4."),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 OnlyKindOption = Annotated[
@@ -60,6 +66,22 @@ class Stores:
         from delaycast.files import key_name, read_toml
 
         return next((str(value) for key, value in read_toml(self.config).items() if key_name(key) == name), None)
+
+    @cached_property
+    def shard(self) -> str:
+        """I/N, if the store's daemon is a shard or was when it last ran."""
+        from delaycast.store import status
+        from delaycast.store.folder import daemon_running
+
+        found = (status.read_file(folder, running=daemon_running(folder)) for folder in self.folders)
+        return next((one.notes.shard for one in found if one), "")
+
+    def settings(self, host: str | None = None) -> "Config":
+        """The config. With a shard's store, which may be all that fits, its share or the one that has this host."""
+        from delaycast.config import load
+
+        shard = Shard.parse(self.shard) if self.shard else None
+        return load(self.config, shard=shard.owner(host) if shard and host else shard)
 
     def zone(self, notes: "Notes") -> tzinfo:
         """Where times are shown: the config's `timezone`, that of the store's daemon, or this machine's."""
@@ -99,7 +121,7 @@ class Stores:
             if metric and (other := found[0].metric) is not metric:
                 return f"; it is {other.subject}, so use `delaycast {other.command}`"
         close = get_close_matches(target, sorted({*self.names(metric), *others} - {target}), 3)
-        return f"; did you mean {' or '.join(close)}?" if close else ""
+        return where_to_ask(self.shard, target) + f"; did you mean {' or '.join(close)}?" * bool(close)
 
     def missing(self, target: str | None, metric: Metric | None, others: tuple[str, ...] = ()) -> DelaycastError:
         if not (where := " or ".join(str(db.folder) for db in self)):

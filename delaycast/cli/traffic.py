@@ -87,9 +87,8 @@ def _measured(stores: Stores, interface: str, horizon: str | None) -> "Live":
                 f"there are no recent samples of {interface}; `delaycast status` says why, and --day-ahead needs none"
             )
         raise stores.missing(interface, TRAFFIC, local)
-    from delaycast.config import load
     from delaycast.query import live
 
-    config, interval = load(stores.config), live.interval_for(horizon)
+    config, interval = stores.settings(), live.interval_for(horizon)
     with terminal.progress(f"Measuring {interface}", live.SECONDS) as advance:
         return live.poll(config, interface, interval, advance)

@@ -24,14 +24,14 @@ def web(
 
     It only reads, and needs no daemon: imported history will do. Off loopback it needs http.password in the config.
     """
-    from delaycast.config import load, serving
+    from delaycast.config import serving
     from delaycast.store.folder import daemon_running, has_store
     from delaycast.store.opening import open_store
     from delaycast.text import printable
     from delaycast.web import server
 
     stores = Stores(config, state_dir)
-    settings = serving(load(stores.config), listen)
+    settings = serving(stores.settings(), listen)
     assert settings.http
     folder = max(stores.folders, key=lambda folder: (daemon_running(folder), has_store(folder))).absolute()
     if has_store(folder):

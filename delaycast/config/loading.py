@@ -11,12 +11,14 @@ from pydantic import ValidationError
 
 from delaycast import addresses
 from delaycast.config.schema import (
+    MAX_DEVICES,
     MAX_HOSTS,
     MAX_PROBES_PER_SECOND,
     MAX_SERVICE_PROBES_PER_SECOND,
     MAX_SERVICE_SOCKETS,
     MAX_SERVICES,
     MAX_SETTINGS,
+    MAX_SHARDED_HOSTS,
     Config,
     Host,
     Http,
@@ -28,8 +30,11 @@ from delaycast.config.schema import (
 from delaycast.errors import UsageError
 from delaycast.files import key_name, read_text, read_toml
 from delaycast.remote import tls_context
+from delaycast.shards import Shard
 
 _COMMAND_LINE = "the command line"
+_SPLIT = "split them between more daemons with --shard"
+_SHARDS_PROBE = "shards"
 _HEADERS = {"host", "hosts", "hostname", "address", "ip", "url"}
 _SERVICE_INTERVAL, _HTTP_TIMEOUT = 10.0, 5.0
 # In a URL's login and query, a comma, a semicolon or a # ends nothing.
@@ -44,11 +49,26 @@ _HINTS = {
 S = TypeVar("S", bound=Section)
 
 
-def load(path: Path | None, hosts: Sequence[str] = (), interval: str | None = None) -> Config:
-    """The config at `path`, or the defaults. `hosts` join the file's, and `interval` replaces `ping.interval`."""
+def load(
+    path: Path | None,
+    hosts: Sequence[str] = (),
+    interval: str | None = None,
+    shard: Shard | None = None,
+    probe: str | None = None,
+) -> Config:
+    """The config at `path`, or the defaults, with only the share of `shard`.
+
+    `hosts` join the file's, and `interval` and `probe` replace its own.
+    """
     source = str(path or "the defaults")
     folder = path.absolute().parent if path else Path()
     config = _validate(Config, read_toml(path) if path else {}, source, folder=folder)
+    if probe is not None:
+        config = config.model_copy(update={"probe": _validate(Config, {"probe": probe}, _COMMAND_LINE).probe})
+    if shard:
+        config = _as_shard(config, shard)
+    if len(config.snmp) > MAX_DEVICES:
+        raise UsageError(f"{source}: snmp: one daemon polls at most {MAX_DEVICES:,} devices; {_SPLIT}")
     defaults = _defaults(config.ping)
     if interval is not None:
         defaults["interval"] = _validate(Probing, defaults | {"interval": interval}, _COMMAND_LINE).interval
@@ -58,17 +78,26 @@ def load(path: Path | None, hosts: Sequence[str] = (), interval: str | None = No
     for_services = defaults if interval else defaults | {"interval": _service_interval(config.ping, pinging)}
 
     named: dict[str, Host] = {}
+    others: set[str] = set()
     for entry, origin, key in entries():
-        if origin == _COMMAND_LINE and entry in named:
+        if origin == _COMMAND_LINE and (entry in named or entry in others):
             continue
         host = _host(entry, for_services if addresses.is_url(_address_in(entry)) else defaults, origin, key, folder)
-        if (first := named.setdefault(host.target, host)) != host:
+        if shard and not shard.has(host.target):
+            others.add(host.target)
+        elif (first := named.setdefault(host.target, host)) != host:
             hidden = first.address == host.address and first.service != host.service
             what = "logins or queries, which are no part of a name" if hidden else "settings"
             raise UsageError(f"{origin}: {host.target} is listed twice with different {what}; give one a name")
         if len(named) > MAX_HOSTS:
-            raise UsageError(f"{origin}: one daemon watches at most {MAX_HOSTS:,} hosts; split them between daemons")
-    resolved = tuple(named.values()) or (_host("::1" if defaults.get("family") == "ipv6" else "127.0.0.1", defaults),)
+            raise UsageError(f"{origin}: one daemon watches at most {MAX_HOSTS:,} hosts; {_SPLIT}")
+        if len(named) + len(others) > MAX_SHARDED_HOSTS:
+            raise UsageError(
+                f"{origin}: all shards together watch at most {MAX_SHARDED_HOSTS:,} hosts; split the config"
+            )
+    resolved = tuple(named.values())
+    if not (named or others or (shard and shard.number)):
+        resolved = (_host("::1" if defaults.get("family") == "ipv6" else "127.0.0.1", defaults),)
     if (rate := sum(1 / host.interval for host in resolved)) > MAX_PROBES_PER_SECOND:
         raise UsageError(
             f"{source}: that is {rate:,.0f} probes a second, and the limit is {MAX_PROBES_PER_SECOND:,}; "
@@ -78,7 +107,22 @@ def load(path: Path | None, hosts: Sequence[str] = (), interval: str | None = No
         what = "interval, size, source, interface and dscp"
         raise UsageError(f"{source}: hosts may have at most {MAX_SETTINGS} different combinations of {what}")
     _check_services([host for host in resolved if host.service], source)
-    return config.model_copy(update={"ping": config.ping.model_copy(update={"hosts": resolved})})
+    ping = config.ping.model_copy(update={"hosts": resolved})
+    return config.model_copy(update={"ping": ping, "other_hosts": frozenset(others)})
+
+
+def _as_shard(config: Config, shard: Shard) -> Config:
+    """All but its hosts. Shards are one vantage point, so they have one name and one set of local interfaces."""
+    others = frozenset(device.name for device in config.snmp if not shard.has(device.name))
+    return config.model_copy(
+        update={
+            "shard": shard,
+            "probe": config.probe if "probe" in config.model_fields_set else _SHARDS_PROBE,
+            "traffic": config.traffic.model_copy(update={"interfaces": ()}) if shard.number else config.traffic,
+            "snmp": tuple(device for device in config.snmp if device.name not in others),
+            "other_devices": others,
+        }
+    )
 
 
 def _service_interval(ping: Ping, pinging: bool) -> float:
@@ -98,7 +142,7 @@ def sockets_needed(services: Sequence[Host]) -> int:
 def _check_services(services: Sequence[Host], source: str) -> None:
     rate = round(sum(1 / host.interval for host in services))
     for count, most, what, fix in (
-        (len(services), MAX_SERVICES, "services", "split them between daemons"),
+        (len(services), MAX_SERVICES, "services", _SPLIT),
         (rate, MAX_SERVICE_PROBES_PER_SECOND, "probes of services a second", "lengthen ping.service_interval"),
         (sockets_needed(services), MAX_SERVICE_SOCKETS, "open sockets if all services hang", "shorten their timeout"),
     ):

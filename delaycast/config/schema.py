@@ -40,7 +40,8 @@ from delaycast.config.values import (
 from delaycast.errors import UsageError
 from delaycast.files import key_name, read_utf8
 from delaycast.records import DEFAULT_HOLD, HORIZONS, INCIDENT_KINDS, IncidentKind
-from delaycast.series import Model
+from delaycast.series import Model, Series
+from delaycast.shards import Shard
 from delaycast.units import format_duration
 
 MAX_HOSTS = 50_000
@@ -50,6 +51,8 @@ MAX_SERVICES = 10_000
 MAX_SERVICE_PROBES_PER_SECOND = 2_000
 MAX_SERVICE_SOCKETS = 10_000
 MAX_DEVICES = 1_000
+MAX_SHARDED_HOSTS = 500_000
+MAX_SHARDED_DEVICES = 10_000
 MAX_IN_FLIGHT = 1_000
 MAX_DESTINATIONS = 50
 _SPARE_PORTS = 20
@@ -387,13 +390,22 @@ class Config(Section):
     timezone: str | None = None
     ping: Ping = Field(default_factory=Ping)
     traffic: Traffic = Field(default_factory=Traffic)
-    snmp: Annotated[tuple[Snmp, ...], OneOrMore, Field(max_length=MAX_DEVICES)] = ()
+    snmp: Annotated[tuple[Snmp, ...], OneOrMore, Field(max_length=MAX_SHARDED_DEVICES)] = ()
     forecast: Forecasting = Field(default_factory=Forecasting)
     incidents: Incidents = Field(default_factory=Incidents)
     notify: Annotated[tuple[Notify, ...], OneOrMore, Field(max_length=MAX_DESTINATIONS)] = ()
     store: Retention = Field(default_factory=Retention)
     influxdb: Influx | None = None
     http: Http | None = None
+    shard: Shard | None = Field(None, exclude=True)
+    """`load` puts it here, and leaves the hosts and devices of the other shards below, by name alone."""
+    other_hosts: frozenset[str] = Field(frozenset(), exclude=True)
+    other_devices: frozenset[str] = Field(frozenset(), exclude=True)
+
+    def is_another_shards(self, series: Series) -> bool:
+        if not series.direction:
+            return series.target in self.other_hosts
+        return any(series.target[: slash.start()] in self.other_devices for slash in re.finditer("/", series.target))
 
     @property
     def hosts(self) -> tuple[Host, ...]:

@@ -10,6 +10,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from delaycast.config import Config
 from delaycast.daemon import expecting
 from delaycast.daemon.connection import Connection
 from delaycast.daemon.gathering import Gathering
@@ -68,13 +69,14 @@ class IncidentKeeper:
         self._began = time.monotonic()
 
     @contextmanager
-    def reconfiguring(self, hold: float, renamed: Mapping[Identity, str]) -> Iterator[None]:
+    def reconfiguring(self, config: Config, renamed: Mapping[Identity, str]) -> Iterator[None]:
         """A series that is let go and taken on again meanwhile, under its new name, keeps its incident."""
-        self._hold = hold
+        self._hold = config.incidents.hold
         for tracker in self._engine.trackers.values():
-            self._engine.call(tracker.set_hold, hold)
+            self._engine.call(tracker.set_hold, self._hold)
         with self._roster_in_flux:
             self._renames.append(renamed)
+            self._members.has_moved = config.is_another_shards
             yield
         self._worker.poke()
 

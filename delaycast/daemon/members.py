@@ -1,7 +1,7 @@
 """Keeping the members of open incidents in step with detection, forecasts, the sources' problems and the roster."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from delaycast.incidents.episode import Episode
 from delaycast.incidents.expectations import Expectations
 from delaycast.incidents.faults import Held, Moment
 from delaycast.incidents.grouping import Grouper
-from delaycast.incidents.incident import Expected, Identity, Incident, Member
+from delaycast.incidents.incident import Closing, Expected, Identity, Incident, Member
 from delaycast.records import SECOND, Ints
 from delaycast.series import Problem, Series
 
@@ -25,6 +25,8 @@ class Members:
     def __init__(self, engine: Engine, roster: Roster) -> None:
         self._engine, self._roster = engine, roster
         self.grouper, self._expectations = Grouper(), Expectations()
+        self.has_moved: Callable[[Series], bool] = lambda _: False
+        """Whether a series that is no longer watched here has gone to another shard."""
         self._revision = -1
         self._keys: dict[Identity, int] = {}
         """The key under which detection has each open episode."""
@@ -84,7 +86,8 @@ class Members:
                     episode = member.episode or Episode(key, member.kind, member.start)
                     taken_up.append(episode._replace(series=key, start=member.start))
             elif identity not in awaited:
-                gone.append(member.ended(now.stamp if self._back_at.get(identity, 1) else self._stopped, "removed"))
+                closing: Closing = "moved" if self.has_moved(member.series) else "removed"
+                gone.append(member.ended(now.stamp if self._back_at.get(identity, 1) else self._stopped, closing))
                 self._unmeasured.standing.discard(identity)
         self._update(gone)
         for tracker in self._engine.trackers.values() if taken_up else ():

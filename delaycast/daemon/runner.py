@@ -25,7 +25,7 @@ from delaycast.runtime.schedule import Worker
 from delaycast.sources import require_means
 from delaycast.store.database import Cause, Database, StoreError
 from delaycast.store.folder import daemon_running, has_store
-from delaycast.text import printable
+from delaycast.text import counted, printable
 from delaycast.units import format_value
 
 _TICK_SECONDS = 1.0
@@ -107,8 +107,7 @@ class Runner:
             with suppress(Empty):
                 return self._stop_requests.get(timeout=min(left, _TICK_SECONDS))
             daemon.supervise()
-            # A restart cures no full, locked or hung disk, and would lose the samples that wait for it.
-            if set(daemon.stalled()) <= {"storing"}:
+            if not daemon.needs_restart():
                 sd_notify("WATCHDOG=1")
             if summarise and time.monotonic() >= summary_due:
                 summary_wait = min(4 * summary_wait, _SUMMARY_SECONDS)
@@ -145,7 +144,8 @@ def _tune_interpreter() -> None:
 
 def _watching(config: Config) -> str:
     counts = {"host": len(config.hosts), "SNMP device": len(config.snmp)}
-    return "watching " + " and ".join(f"{n:,} {name}{'s' * (n > 1)}" for name, n in counts.items() if n)
+    watched = " and ".join(counted(count, name) for name, count in counts.items() if count) or "no hosts"
+    return f"watching {watched}" + f" as shard {config.shard} of {config.probe}" * bool(config.shard)
 
 
 def _summarise(daemon: Daemon) -> None:

@@ -136,7 +136,7 @@ class Daemon:
             self._sources += [source(self._context) for source in source_types(config) if source not in running]
             renamed = self._recorder.renamed(watches := self._roster.watches.copy())
             names = {watches[key].series.identity: name for key, name in renamed.items()}
-            with self._keeper.reconfiguring(config.incidents.hold, names):
+            with self._keeper.reconfiguring(config, names):
                 for source in self._sources:
                     source.release(renamed)
                 for source in self._sources:
@@ -223,7 +223,7 @@ class Daemon:
         limits = config.store.retention, config.store.max_size
         notes = Notes(config.probe, self._model, config.timezone, *limits, self.faults.current(), self._problems())
         notes = notes._replace(phases=tuple(chain.from_iterable(source.report().phases for source in self._sources)))
-        return Snapshot(*self._engine.published, notes, self.incidents.open)
+        return Snapshot(*self._engine.published, notes._replace(shard=str(config.shard or "")), self.incidents.open)
 
     @property
     def event_counts(self) -> Mapping[tuple[str, str], int]:
@@ -269,6 +269,10 @@ class Daemon:
             "storing": self._storing.committed_at,
         }
         return [part for part, moment in moments.items() if time.monotonic() - moment > _STALLED_SECONDS]
+
+    def needs_restart(self) -> bool:
+        """A restart cures no full, locked or hung disk, and would lose the samples that wait for it."""
+        return bool(set(self.stalled()) - {"storing"})
 
     def stop(self) -> None:
         """Store every settled sample and every model, and give the sinks a moment."""

@@ -11,7 +11,7 @@ from delaycast.series import Series
 from delaycast.units import format_time
 
 Identity: TypeAlias = tuple[str, str, str]
-Closing: TypeAlias = Ending | Literal["while stopped", "withdrawn", "superseded"]
+Closing: TypeAlias = Ending | Literal["while stopped", "withdrawn", "superseded", "moved"]
 UPLINK = "uplink"
 """The `cause` of an incident in which every host failed."""
 

@@ -18,6 +18,7 @@ _CLOSINGS: dict[Closing, tuple[str, str]] = {
     "new level": ("has stayed there, so this is the new level", "have stayed there, so this is the new level"),
     "no threshold": ("no longer has a threshold", "no longer have a threshold"),
     "removed": ("was removed and is no longer watched", "were removed and are no longer watched"),
+    "moved": ("has moved to another shard, and may still be so", "have moved to other shards, and may still be so"),
     "end of data": ("was still so at the end of the data", "were still so at the end of the data"),
     "while stopped": ("recovered at some time while delaycast was stopped",) * 2,
     "withdrawn": ("is no longer expected to", "are no longer expected to"),
@@ -60,7 +61,7 @@ def _headline(incident: Incident, members: Sequence[Member]) -> str:
     worst, count = max(members, key=_severity), len({one.series.target for one in members})
     state, figures = _state(worst), _figures(worst)
     if incident.end is not None and not state.startswith("expected"):
-        unseen = any(one.closing in ("while stopped", "removed", "end of data") for one in members)
+        unseen = any(one.closing in ("while stopped", "removed", "moved", "end of data") for one in members)
         seconds = (max(one.end or 0 for one in members) - min(one.start for one in members)) / SECOND
         state += f" for {'at least ' * unseen}{format_age(seconds)}"
     verb = (("is", "are"), ("was", "were"))[incident.end is not None][count > 1]

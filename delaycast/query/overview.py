@@ -90,6 +90,7 @@ def health(folder: Path, now: int) -> dict[str, Any]:
         "version": version("delaycast"),
         "store": str(folder),
         "probe": notes.probe or None,
+        "shard": notes.shard or None,
         "model": notes.model,
         "timezone": notes.timezone,
         "retention_seconds": notes.retention or None,

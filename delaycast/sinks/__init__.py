@@ -10,7 +10,7 @@ def configured(config: Config) -> list[Destination]:
         from delaycast.sinks.influx.sink import InfluxSink
 
         assert config.influxdb
-        return InfluxSink(config.influxdb, config.probe)
+        return InfluxSink(config.influxdb, config.probe, config.shard)
 
     destinations = []
     if settings := config.influxdb:

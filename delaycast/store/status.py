@@ -41,6 +41,8 @@ class Notes(NamedTuple):
     max_size: int = 0
     faults: tuple[str, ...] = ()
     problems: tuple[Problem, ...] = ()
+    shard: str = ""
+    """I/N, if it is one."""
     phases: tuple[Phases, ...] = ()
 
 

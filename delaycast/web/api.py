@@ -15,6 +15,7 @@ from delaycast.query.report.heat_map import heat_map
 from delaycast.query.report.report import report
 from delaycast.query.tails import parse_tails
 from delaycast.series import TRAFFIC, Series
+from delaycast.shards import where_to_ask
 from delaycast.store import catalog, silences, status
 from delaycast.store.database import Database
 from delaycast.store.folder import has_store
@@ -54,7 +55,7 @@ class Request:
         for series in catalog.named(self.db, self.asked["target"]):
             if series.direction == direction:
                 return series
-        raise NotFoundError("there is no such target; an interface also needs direction=in or out")
+        raise self._missing("; an interface also needs direction=in or out")
 
     def some(self) -> list[Series]:
         """Those that fit all of `target`, `ids`, `pattern` and `label` that are given."""
@@ -69,8 +70,12 @@ class Request:
 
     def named(self) -> list[Series]:
         if not (found := catalog.named(self.db, self.asked["target"])):
-            raise NotFoundError("there is no such target")
+            raise self._missing()
         return found
+
+    def _missing(self, hint: str = "") -> NotFoundError:
+        elsewhere = where_to_ask(status.current(self.db).notes.shard, self.asked["target"])
+        return NotFoundError(f"there is no such target{elsewhere or hint}")
 
     def configured(self, among: list[Series]) -> list[Series]:
         """With the speeds and thresholds of the config, which an imported link has nowhere else."""

@@ -107,7 +107,7 @@ def _refuse(error: HTTPException) -> Response:
     if isinstance(error, MethodNotAllowed):
         why, status = "it is read-only, so use GET", HTTPStatus.NOT_IMPLEMENTED
     elif why == NotFound.description:
-        why = "the paths are /, /api/..., /metrics, /healthz and /forecast?target=NAME"
+        why = "the paths are /, /api/..., /metrics, /healthz, /livez and /forecast?target=NAME"
     headers = [(name, value) for name, value in error.get_headers() if name != "Content-Type"]
     headers += [("Retry-After", "1")] * (status == HTTPStatus.TOO_MANY_REQUESTS)
     return _respond(Answer.of({"error": why}, status)._replace(headers=tuple(headers)))
@@ -136,6 +136,11 @@ def create(site: Site | None, daemon: Observed | None) -> Flask:
     def healthz() -> Response:
         found = monitoring.health() if monitoring else {"healthy": True, "stalled": [], "faults": []}
         return _respond(Answer.of(found, HTTPStatus.OK if found["healthy"] else HTTPStatus.SERVICE_UNAVAILABLE))
+
+    @app.get("/livez")
+    def livez() -> Response:
+        alive = not (daemon and daemon.needs_restart())
+        return _respond(Answer.of({"alive": alive}, HTTPStatus.OK if alive else HTTPStatus.SERVICE_UNAVAILABLE))
 
     @app.get("/metrics")
     def metrics() -> Response:

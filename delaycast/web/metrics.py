@@ -14,6 +14,7 @@ from delaycast.incidents.incident import Incident
 from delaycast.query.snapshot import UNMEASURED, Snapshot
 from delaycast.records import EVENTS, INCIDENT_KINDS, SECOND, Floats, Health
 from delaycast.series import METRICS, Metric, Series
+from delaycast.shards import Shard
 
 _HEALTH = {
     "targets": ("watched_series", "Series being watched."),
@@ -34,19 +35,25 @@ _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
 
 class _Daemon(Collector):
-    def __init__(self, probe: str, health: Health, events: Mapping[tuple[str, str], int]) -> None:
-        self._probe, self._health, self._events = probe, health, events
+    def __init__(self, probe: str, shard: Shard | None, health: Health, events: Mapping[tuple[str, str], int]) -> None:
+        self._shard, self._health, self._events = shard, health, events
+        self._labels = {"probe": probe} | ({"shard": str(shard.number)} if shard else {})
 
     def collect(self) -> Iterator[Family]:
+        keys, own = list(self._labels), list(self._labels.values())
+        if self._shard:
+            shards = GaugeMetricFamily("delaycast_shards", "How many shards this one's site has.", labels=keys)
+            shards.add_metric(own, self._shard.total)
+            yield shards
         for field, (name, text) in _HEALTH.items():
             kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
-            family = kind(f"delaycast_{name}", text, labels=["probe"])
-            family.add_metric([self._probe], float(self._health[field]))
+            family = kind(f"delaycast_{name}", text, labels=keys)
+            family.add_metric(own, float(self._health[field]))
             yield family
-        events = CounterMetricFamily("delaycast_events", "Events since the start.", labels=["probe", "kind", "event"])
+        events = CounterMetricFamily("delaycast_events", "Events since the start.", labels=[*keys, "kind", "event"])
         for name, metric in METRICS.items():
             for event in EVENTS[0 if metric.counts_losses else 2 :]:
-                events.add_metric([self._probe, name, event], self._events.get((name, event), 0))
+                events.add_metric([*own, name, event], self._events.get((name, event), 0))
         yield events
 
 
@@ -144,5 +151,6 @@ def render(snapshot: Snapshot, health: Health, events: Mapping[tuple[str, str], 
         for series in snapshot.series
     ]
     parts.append(_family("delaycast_target_info", "Each series with its labels.", labels, [1.0] * len(labels)))
-    collectors = _Daemon(probe, health, events), _Incidents(probe, snapshot.incidents)
+    shard = Shard.parse(snapshot.notes.shard) if snapshot.notes.shard else None
+    collectors = _Daemon(probe, shard, health, events), _Incidents(probe, snapshot.incidents)
     return "".join(parts).encode() + b"".join(map(generate_latest, collectors))

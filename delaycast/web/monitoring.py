@@ -14,6 +14,7 @@ from delaycast.query.snapshot import Snapshot
 from delaycast.query.tails import parse_tails
 from delaycast.records import Health
 from delaycast.series import Series
+from delaycast.shards import where_to_ask
 from delaycast.units import unix_microseconds
 from delaycast.web import metrics
 from delaycast.web.parameters import NotFoundError, Parameters
@@ -29,6 +30,7 @@ class Observed(Protocol):
     def snapshot(self) -> Snapshot: ...
     def health(self) -> NDArray[Health]: ...
     def stalled(self) -> list[str]: ...
+    def needs_restart(self) -> bool: ...
     def hours(self, series: Series, question: Question) -> Coming | None: ...
 
 
@@ -57,7 +59,10 @@ class Monitoring:
         snapshot, wanted = self._daemon.snapshot(), (asked["target"], asked.get("direction", ""))
         found = snapshot.only([at for at, one in enumerate(snapshot.series) if (one.target, one.direction) == wanted])
         if not found.series:
-            raise NotFoundError("no such target is watched; an interface also needs direction=in or out")
+            hint = (
+                where_to_ask(snapshot.notes.shard, asked["target"]) or "; an interface also needs direction=in or out"
+            )
+            raise NotFoundError(f"no such target is watched{hint}")
         tails = parse_tails(found.series[0].metric, asked.get("quantile"), asked.get("above"))
         if question := asked.question(found.series[0], tails):
             return self._hours(found.series[0], question)

@@ -68,7 +68,7 @@ DASHBOARD = dashboard(
     refresh="1m",
     variables=[probes(), text_box("contains", "Target contains")],
     panels=[
-        _counted("Hosts", "Probed in the range. One that two daemons watch counts twice.", "delay", "lost"),
+        _counted("Hosts", "Probed in the range. One that two probes watch counts twice.", "delay", "lost"),
         _counted("Interfaces", "Polled in the range.", "traffic", "rate_bps"),
         stat(
             "Incidents",

@@ -8,6 +8,7 @@ from deploy.dashboards.panels import Json, graph, table
 
 PROBES = chosen("probe")
 _BY_PROBE = "$tag_probe"
+_BY_DAEMON = "$tag_probe $tag_shard"
 
 
 def _accuracy(of: Quantity) -> list[Json]:
@@ -26,14 +27,14 @@ def _training(title: str, about: str, column: str, unit: str) -> Json:
     return graph(title, about, query, unit, alias="$tag_probe $tag_kind", width=8, step="1m", sparse=True)
 
 
-def _daemon(title: str, about: str, columns: str, unit: str, alias: str = _BY_PROBE) -> Json:
-    query = over_time(columns, '"health"', PROBES, "probe", fill="none")
+def _daemon(title: str, about: str, columns: str, unit: str, alias: str = _BY_DAEMON) -> Json:
+    query = over_time(columns, '"health"', PROBES, "probe", "shard", fill="none")
     return graph(title, about, query, unit, alias=alias, width=8)
 
 
 def _rates(title: str, about: str, *counters: str) -> Json:
     columns = ", ".join(f'{per_second(name)} AS "{name}"' for name in counters)
-    return _daemon(title, about, columns, "cps", "$tag_probe $col")
+    return _daemon(title, about, columns, "cps", f"{_BY_DAEMON} $col")
 
 
 DASHBOARD = dashboard(
@@ -45,9 +46,16 @@ DASHBOARD = dashboard(
         table(
             "Daemons",
             "Each daemon's newest report in the range. They come every 10 seconds; its log names any fault.",
-            select('last("targets") AS "series", "faults", "stalled", "export_backlog"', '"health"', PROBES, "probe"),
+            select(
+                'last("targets") AS "series", "faults", "stalled", "export_backlog"',
+                '"health"',
+                PROBES,
+                "probe",
+                "shard",
+            ),
             {
                 "probe": "",
+                "shard": "",
                 "Time": "dateTimeFromNow",
                 "series": "",
                 "faults": "",

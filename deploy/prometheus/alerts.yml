@@ -62,12 +62,20 @@ groups:
         annotations:
           summary: "delaycast cannot be scraped{{ with $labels.instance }} at {{ . }}{{ end }}"
 
+      # Service discovery drops a pod that is gone, and then there is no `up` to be 0.
+      - alert: DelaycastShardMissing
+        expr: max by (probe) (delaycast_shards) - count by (probe) (count by (probe, shard) (delaycast_shards)) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.probe }} lacks {{ $value }} of its shards, whose hosts nobody watches"
+
       - alert: DelaycastStalled
         expr: delaycast_stalled == 1
         for: 1m
         labels: { severity: critical }
         annotations:
-          summary: "{{ $labels.probe }} has stopped probing, forecasting or storing; /healthz says which"
+          summary: "{{ $labels.probe }}{{ with $labels.shard }} shard {{ . }}{{ end }} has stopped probing, forecasting or storing; /healthz says which"
 
       - alert: DelaycastFault
         expr: delaycast_incident_targets{kind="fault"}
@@ -81,14 +89,14 @@ groups:
         for: 10m
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.probe }} keeps missing probes; give it more CPU or a longer interval"
+          summary: "{{ $labels.probe }}{{ with $labels.shard }} shard {{ . }}{{ end }} keeps missing probes; give it more CPU or a longer interval"
 
       - alert: DelaycastLocalDrops
         expr: increase(delaycast_local_drops_total[5m]) > 0
         for: 10m
         labels: { severity: warning }
         annotations:
-          summary: "The machine of {{ $labels.probe }} keeps dropping probes; run delaycast check"
+          summary: "The machine of {{ $labels.probe }}{{ with $labels.shard }} shard {{ . }}{{ end }} keeps dropping probes; run delaycast check"
 
       # The backlog is seldom zero on a busy daemon, but one that is keeping up gets back to where it was.
       - alert: DelaycastExportBacklog
@@ -98,7 +106,7 @@ groups:
         for: 5m
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.probe }} is falling behind in delivering to InfluxDB"
+          summary: "{{ $labels.probe }}{{ with $labels.shard }} shard {{ . }}{{ end }} is falling behind in delivering to InfluxDB"
 
       - alert: DelaycastDataLost
         expr: >-
@@ -107,11 +115,11 @@ groups:
           or increase(delaycast_store_dropped_total[15m]) > 0
         labels: { severity: critical }
         annotations:
-          summary: "{{ $labels.probe }} has given up records; its log says why"
+          summary: "{{ $labels.probe }}{{ with $labels.shard }} shard {{ . }}{{ end }} has given up records; its log says why"
 
       - alert: DelaycastModelsAgeing
         expr: delaycast_training_age_samples > 20000
         for: 30m
         labels: { severity: info }
         annotations:
-          summary: "Training at {{ $labels.probe }} is not keeping up; raise forecast.training_cpu"
+          summary: "Training at {{ $labels.probe }}{{ with $labels.shard }} shard {{ . }}{{ end }} is not keeping up; raise forecast.training_cpu"

@@ -102,3 +102,17 @@ tests:
         exp_alerts:
           - exp_labels: { job: delaycast, severity: critical }
             exp_annotations: { summary: delaycast cannot be scraped }
+
+  - name: a site that loses a shard, and one that is scaled down
+    interval: 1m
+    input_series:
+      - { series: 'delaycast_shards{probe="p", shard="0"}', values: 2x20 }
+      - { series: 'delaycast_shards{probe="p", shard="1"}', values: 2x4 stale }
+      - { series: 'delaycast_shards{probe="q", shard="0"}', values: 2x6 1x13 }
+      - { series: 'delaycast_shards{probe="q", shard="1"}', values: 2x4 stale }
+    alert_rule_test:
+      - alertname: DelaycastShardMissing
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { probe: p, severity: critical }
+            exp_annotations: { summary: "p lacks 1 of its shards, whose hosts nobody watches" }

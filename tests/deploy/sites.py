@@ -84,7 +84,7 @@ def fill(folder):
 
         listen = f"127.0.0.1:{free_port()}"
         configure(office, OFFICE, "100ms", traffic=traffic, http={"listen": listen})
-        office.start()
+        office.start("--shard", "0/1")
         since = f"time > {time.time_ns()}"
         until("training", "samples", f"target = '{LOOKALIKE}'")
         # Swinging about the same level makes a departure, where moving to another might make only a shift.
@@ -115,13 +115,19 @@ def fill(folder):
         until("incident", "text", f"targets = {len(FALLEN)}")
         until("incident", "text", f"target = '{LINK}'")
 
-        paths = ("/metrics", "/healthz", f"/forecast?target={SHARED}", f"/forecast?target={LINK}&direction=in")
-        (folder / "answers.json").write_text(json.dumps({path: _get(listen, path) for path in paths}))
+        paths = (
+            "/metrics",
+            "/healthz",
+            "/livez",
+            f"/forecast?target={SHARED}",
+            f"/forecast?target={LINK}&direction=in",
+        )
+        (folder / "answers.json").write_text(json.dumps({path: get(listen, path) for path in paths}))
         for daemon in (office, branch):
             assert daemon.stop() == 0, daemon.log
 
 
-def _get(listen, path):
+def get(listen, path):
     with build_opener(ProxyHandler({})).open(f"http://{listen}{path}", timeout=60) as answer:
         return answer.read().decode()
 

@@ -152,7 +152,7 @@ def test_each_daemon_has_its_own_health(view):
 def test_the_alert_fires_for_what_stands_and_not_for_what_ended(database, now):
     provisioned = DEPLOY / "grafana/provisioning"
     (source,) = yaml.safe_load((provisioned / "datasources/delaycast.yaml").read_text())["datasources"]
-    (rule,) = yaml.safe_load((provisioned / "alerting/delaycast.yaml").read_text())["groups"][0]["rules"]
+    rule, _ = yaml.safe_load((provisioned / "alerting/delaycast.yaml").read_text())["groups"][0]["rules"]
     query, reduction, threshold = rule["data"]
     chain = query["datasourceUid"], reduction["model"]["expression"], threshold["model"]["expression"]
     assert (*chain, rule["condition"]) == (source["uid"], query["refId"], reduction["refId"], threshold["refId"])

@@ -1,6 +1,7 @@
 """Journal entries as InfluxDB line protocol."""
 
 from collections.abc import Iterator, Mapping
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from delaycast.records import DAY, EVENTS, HEALTH, INCIDENT_KINDS, Floats, Ints
 from delaycast.series import METRICS, Metric, Series
+from delaycast.shards import Shard
 from delaycast.store.issued import Part
 from delaycast.text import printable
 from delaycast.units import fill_rows, format_duration, format_event
@@ -15,7 +17,7 @@ from delaycast.units import fill_rows, format_duration, format_event
 _ESCAPES = str.maketrans({",": r"\,", "=": r"\=", " ": r"\ "})
 _CONDITIONS = {"up": "down", "return": "departure", "clear": "threshold"}
 _FORMATS = {"lost": "%di", "covered": "%di", "accepted": "%di", "active": "%di", "samples": "%di"}
-_FORMATS["horizon_hours"] = "%di"
+_FORMATS |= {"horizon_hours": "%di", "shards": "%di"}
 _FORMATS |= dict.fromkeys(HEALTH.names or (), "%di") | {"cpu_seconds": "%.3f"}
 _HOUR_MEASUREMENTS = {
     ("delay", Part.HOUR_OF_DAY): "delay_day_ahead",
@@ -71,17 +73,21 @@ def _incident_fields(incident: bytes, end: int) -> str:
     return f"incident_id={_string(incident.decode(errors='ignore'))}" + f",end_ms={end // 1000}i" * bool(end)
 
 
-def _incident(head: str, row: tuple[int, int, int, int, bool, int, int, int, bytes, bytes]) -> str:
+def _incident(head: str, row: tuple[int, int, int, int, bool, int, int, int, bytes, bytes], shard: Shard | None) -> str:
     time, _, slot, kind, active, start, end, targets, incident, summary = row
-    stand_in = f"({'fault' if INCIDENT_KINDS[kind] == 'fault' else 'group'} {slot})" if slot else ""
+    # Each shard numbers its own slots.
+    place = f"{slot} of shard {shard.number}" if shard else slot
+    stand_in = f"({'fault' if INCIDENT_KINDS[kind] == 'fault' else 'group'} {place})" if slot else ""
     head += tags({"kind": INCIDENT_KINDS[kind], "target": stand_in})
     fields = f"text={_string(summary.decode(errors='ignore'))},active={active:d}i,targets={targets}i"
     return f"incident{head} {fields},start_ms={start // 1000}i,{_incident_fields(incident, end)} {time}000\n"
 
 
 class Formatter:
-    def __init__(self, probe: str, series: Mapping[int, Series]) -> None:
-        self._probe, self.series = probe, series
+    """No row of a target says which shard wrote it, so a target that moves keeps its line."""
+
+    def __init__(self, probe: str, series: Mapping[int, Series], shard: Shard | None = None) -> None:
+        self._probe, self.series, self._shard = probe, series, shard
         self._heads = {0: tags({"probe": probe})}
 
     def format(self, topic: str, records: NDArray[Any]) -> str:
@@ -96,7 +102,7 @@ class Formatter:
         if topic == "event":
             return "".join(map(self._event, heads, records.tolist()))
         if topic == "incident":
-            return "".join(map(_incident, heads, records.tolist()))
+            return "".join(map(_incident, heads, records.tolist(), repeat(self._shard)))
         if topic == "incident_member":
             return "".join(map(self._member, heads, records.tolist()))
         if topic == "standing":
@@ -105,6 +111,9 @@ class Formatter:
             return "".join(_table("event", heads, records["time"], {"active": np.ones(len(heads))}))
         if topic in ("training", "health"):
             fields = {name: records[name].astype(float) for name in (records.dtype.names or ())[2:]}
+            if topic == "health" and self._shard:
+                heads = [f"{head},shard={self._shard.number}" for head in heads]
+                fields["shards"] = np.full(len(heads), self._shard.total)
             return "".join(_table(topic, heads, records["time"], fields))
         if topic == "capacity":
             return "".join(map(self._capacity, heads, records))

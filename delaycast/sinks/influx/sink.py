@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from delaycast.config import Influx
 from delaycast.series import Series
+from delaycast.shards import Shard
 from delaycast.sinks.influx.client import Client
 from delaycast.sinks.influx.lines import Formatter
 from delaycast.sinks.influx.pacing import Pacing
@@ -15,15 +16,15 @@ from delaycast.store.journal import Entry
 class InfluxSink:
     """Writing a point again changes nothing, so a retry or a crash repeats harmlessly."""
 
-    def __init__(self, settings: Influx, probe: str) -> None:
-        self._settings, self._probe = settings, probe
+    def __init__(self, settings: Influx, probe: str, shard: Shard | None = None) -> None:
+        self._settings, self._probe, self._shard = settings, probe, shard
         self._client, self._pacing = Client(settings, probe), Pacing(settings.timeout)
-        self._formatter = Formatter(probe, {})
+        self._formatter = Formatter(probe, {}, shard)
         self._lines, self._sent, self._records = b"", 0, 0
 
     def load(self, entries: Sequence[Entry], series: Mapping[int, Series]) -> None:
         if series is not self._formatter.series:
-            self._formatter = Formatter(self._probe, series)
+            self._formatter = Formatter(self._probe, series, self._shard)
         self._lines = "".join(self._formatter.format(entry.topic, entry.records) for entry in entries).encode()
         self._sent, self._records = 0, sum(len(entry.records) for entry in entries)
 

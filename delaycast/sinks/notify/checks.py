@@ -27,6 +27,7 @@ def _check(destination: Destination, message: Message | None, config: Config) ->
     given = {pair for one in (*config.hosts, config.traffic, *config.snmp) for pair in one.labels.items()}
     chosen = [(key, value) for table in destination.tables for key, values in table.labels.items() for value in values]
     said = "it accepted a test message" if message else "its URL is valid; --notify sends it a test"
+    whose = " of this shard" * bool(config.shard)
     return said + "".join(
-        f"\nnote: no target has the label {key}={value}" for key, value in chosen if (key, value) not in given
+        f"\nnote: no target{whose} has the label {key}={value}" for key, value in chosen if (key, value) not in given
     )

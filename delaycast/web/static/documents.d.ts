@@ -121,7 +121,7 @@ interface HealthFigures extends Record<Counts | "stalled" | "cpu_seconds" | "mem
   time: Time;
 }
 
-interface Health extends Record<"version" | "store" | "probe" | "model" | "timezone", string | null> {
+interface Health extends Record<"version" | "store" | "probe" | "shard" | "model" | "timezone", string | null> {
   now: Time;
   daemon: "running" | "stopped" | "never";
   retention_seconds: Maybe;

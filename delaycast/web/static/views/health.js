@@ -121,6 +121,7 @@ export function healthView() {
     const settings = [
       ["Version", health.version],
       ["Probe", health.probe],
+      ["Shard", health.shard && `${health.shard}; these pages show only its share`],
       ["Store", health.store],
       ["Model", health.model],
       ["Time zone of forecasts", health.timezone],
