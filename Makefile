@@ -4,7 +4,7 @@ WORKERS ?= 4
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test lint tools bench
+.PHONY: run test lint tools bench chart
 
 run: .venv/.product
 	$(BIN)/delaycast run --web $(HOSTS)
@@ -18,7 +18,7 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python -m tests.page.lint
-	$(BIN)/python -m tests.fetch_tools shellcheck && PATH=".tools/bin:$$PATH" shellcheck systemd/install.sh
+	$(BIN)/python -m tests.fetch_tools shellcheck && PATH=".tools/bin:$$PATH" shellcheck systemd/install.sh deploy/entrypoint.sh
 
 tools: $(BIN)/pip
 	$(BIN)/python -m tests.fetch_tools test
@@ -27,6 +27,15 @@ tools: $(BIN)/pip
 bench: .venv/.speed-peers
 	$(BIN)/python -m tests.fetch_tools bench
 	$(BIN)/python -m benchmarks $(if $(SERIES),--series $(SERIES))
+
+chart: .venv/.dev .tools/kubernetes/bin/helm
+	$(BIN)/python -m tests.fetch_tools openssl
+	$(BIN)/pytest tests/chart/check_chart.py
+
+.tools/kubernetes/bin/helm:
+	@command -v micromamba >/dev/null || { echo "make chart needs micromamba, to get Helm and Kubernetes" >&2; exit 1; }
+	micromamba create --yes --quiet --prefix $(CURDIR)/.tools/kubernetes --override-channels --channel conda-forge \
+		kubernetes-helm kubernetes-server kubernetes-client etcd
 
 # The target is pip, not python: a venv that failed for want of ensurepip already has a python.
 $(BIN)/pip:
