@@ -13,6 +13,7 @@ COMMANDS = (
     "capacity",
     "status",
     "incidents",
+    "path",
     "web",
     "report",
     "export",

@@ -348,6 +348,11 @@ class Incidents(Section):
     hold: Annotated[Seconds, duration("100ms", "1h")] = DEFAULT_HOLD
 
 
+class Paths(Section):
+    trace: bool = True
+    interval: Annotated[Seconds, duration("10s", "7d")] = 1800.0
+
+
 class Notify(Section):
     secrets = ("url",)
 
@@ -393,6 +398,7 @@ class Config(Section):
     snmp: Annotated[tuple[Snmp, ...], OneOrMore, Field(max_length=MAX_SHARDED_DEVICES)] = ()
     forecast: Forecasting = Field(default_factory=Forecasting)
     incidents: Incidents = Field(default_factory=Incidents)
+    path: Paths = Field(default_factory=Paths)
     notify: Annotated[tuple[Notify, ...], OneOrMore, Field(max_length=MAX_DESTINATIONS)] = ()
     store: Retention = Field(default_factory=Retention)
     influxdb: Influx | None = None

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
+from delaycast.hops.path import Known
 from delaycast.incidents.incident import Incident
 from delaycast.records import SAMPLE, Models, joined
 from delaycast.series import Series
@@ -27,6 +28,7 @@ class Taken(NamedTuple):
     retired: list[int]
     """Keys that nothing to come will use."""
     incidents: dict[str, Incident]
+    paths: dict[int, Known]
 
 
 class Backlog:
@@ -40,6 +42,7 @@ class Backlog:
         self._models: list[Models] = []
         self._retired: list[int] = []
         self._incidents: dict[str, Incident] = {}
+        self._paths: dict[int, Known] = {}
         self.dropped = 0
         """Records given up, oldest first, to keep within MAX_BYTES."""
 
@@ -75,6 +78,10 @@ class Backlog:
                 del self._incidents[next(iter(self._incidents))]
                 self.dropped += 1
 
+    def keep_path(self, key: int, known: Known) -> None:
+        with self._lock:
+            self._paths[key] = known
+
     def retire(self, keys: Iterable[int]) -> None:
         with self._lock:
             self._retired += keys
@@ -91,8 +98,9 @@ class Backlog:
             if not self._records:
                 retired, self._retired = self._retired, []
             incidents, self._incidents = self._incidents, {}
+            paths, self._paths = self._paths, {}
         topics = {topic: joined(own, TOPICS[topic]) for topic, own in parts.items()}
-        return Taken(topics, series, models, retired, incidents)
+        return Taken(topics, series, models, retired, incidents, paths)
 
     def give_back(self, taken: Taken) -> None:
         with self._lock:
@@ -100,9 +108,10 @@ class Backlog:
             self.bytes += sum(records.nbytes + _ARRAY_OVERHEAD for records in taken.topics.values())
             self._models, self._retired = taken.models + self._models, taken.retired + self._retired
             self._incidents = taken.incidents | self._incidents
+            self._paths = taken.paths | self._paths
 
     def __bool__(self) -> bool:
-        return bool(self._records or self._series or self._models or self._incidents)
+        return bool(self._records or self._series or self._models or self._incidents or self._paths)
 
     @property
     def samples(self) -> int:

@@ -17,6 +17,8 @@ from delaycast.daemon.gathering import Gathering
 from delaycast.daemon.last_run import LastRun, last_run
 from delaycast.daemon.members import Members
 from delaycast.daemon.roster import Roster
+from delaycast.daemon.tracing.locating import Locating
+from delaycast.daemon.tracing.tracing import Tracing
 from delaycast.engine.engine import Engine
 from delaycast.incidents.board import Board, Change
 from delaycast.incidents.episode import Episode
@@ -46,13 +48,18 @@ class IncidentKeeper:
         connection: Connection,
         engine: Engine,
         roster: Roster,
+        tracing: Tracing,
         clock: Clock,
         faults: Faults,
     ) -> None:
         self._board, self._store, self._connection, self._engine = board, store, connection, engine
         self._roster, self._clock, self._faults = roster, clock, faults
         self._inbox: deque[Callable[[], None]] = deque()
-        self._members, self._gathering = Members(engine, roster), Gathering(engine, roster, self._inbox)
+        self._members, self._gathering = (
+            Members(engine, roster, tracing.atlas.routes),
+            Gathering(engine, roster, self._inbox),
+        )
+        self._tracing, self._locating = tracing, Locating(tracing, self._members.grouper, roster)
         self._fault_incidents = FaultIncidents()
         self._roster_in_flux, self._hold = Lock(), 0.0
         self._renames: list[Mapping[Identity, str]] = []
@@ -60,6 +67,7 @@ class IncidentKeeper:
         self._last_run: LastRun | None = None
         self._generation, self._began, self._refreshed = 0, time.monotonic(), time.monotonic()
         self._worker = Worker("incidents", self._turn, faults)
+        tracing.on_traced = self._worker.poke
         for tracker in engine.trackers.values():
             tracker.on_episodes = self._take_episodes
 
@@ -98,7 +106,8 @@ class IncidentKeeper:
         self._worker.poke()
 
     def _turn(self) -> None:
-        self._update(self._gathering.waits_now(self._hold))
+        gathers = self._gathering.waits_now(self._hold)
+        self._update(lambda group: gathers(group) | self._locating.waits(group))
         if time.monotonic() - self._refreshed > _REFRESH_EVERY:
             self._refreshed = time.monotonic()
             self._engine.call(self._refresh, self._members.with_moving_figures())
@@ -113,6 +122,7 @@ class IncidentKeeper:
         self._follow_roster(now)
         while self._inbox:
             self._inbox.popleft()()
+        self._locating.collect()
         faults, problems = self._troubles
         self._members.take_problems(problems, now, self._hold)
         changes = self._members.grouper.changes(waits, self._gathering.all_silent)
@@ -152,6 +162,10 @@ class IncidentKeeper:
             if state != "changed":
                 write = log.warning if state == "opened" else log.info
                 write("incident %s %s: %s", incident.id, state, incident.summary)
+            if state == "closed":
+                self._tracing.look_again(
+                    self._roster.key_of(one.series.identity) for one in incident.members if one.traced
+                )
         with self._faults.guard("telling of incidents", seconds=60):
             self._board.post(changes)
         self._store([change.incident for change in changes])

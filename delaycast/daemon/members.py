@@ -12,6 +12,7 @@ from delaycast.incidents.expectations import Expectations
 from delaycast.incidents.faults import Held, Moment
 from delaycast.incidents.grouping import Grouper
 from delaycast.incidents.incident import Closing, Expected, Identity, Incident, Member
+from delaycast.incidents.routes import Routes
 from delaycast.records import SECOND, Ints
 from delaycast.series import Problem, Series
 
@@ -22,9 +23,9 @@ _POLLS_AWAITED, _SECONDS_AWAITED = 3, 5.0
 class Members:
     """Only the thread that keeps the incidents uses it."""
 
-    def __init__(self, engine: Engine, roster: Roster) -> None:
+    def __init__(self, engine: Engine, roster: Roster, routes: Callable[[], Routes]) -> None:
         self._engine, self._roster = engine, roster
-        self.grouper, self._expectations = Grouper(), Expectations()
+        self.grouper, self._expectations = Grouper(routes=routes), Expectations()
         self.has_moved: Callable[[Series], bool] = lambda _: False
         """Whether a series that is no longer watched here has gone to another shard."""
         self._revision = -1

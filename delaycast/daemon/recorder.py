@@ -15,7 +15,7 @@ from delaycast.records import Ints, copied, grown
 from delaycast.runtime.clock import Clock
 from delaycast.runtime.log import log
 from delaycast.series import Series, Watch
-from delaycast.store import catalog, history, incidents, issued, journal, models, spill
+from delaycast.store import catalog, history, incidents, issued, journal, models, spill, traces
 from delaycast.store.database import Database, StoreError
 from delaycast.store.spill import Spill
 
@@ -65,13 +65,14 @@ class Recorder:
         try:
             with self._connection.writing() as db:
                 self._register(db)
-                if taken.topics or taken.models or taken.incidents:
+                if taken.topics or taken.models or taken.incidents or taken.paths:
                     with db.transaction(write=True):
                         end = self._write(db, taken.topics, self._ids)
                         for saved in taken.models:
                             models.save(db, saved._replace(checkpoints=_renumbered(saved.checkpoints, self._ids)))
                         if taken.incidents:
                             self._write_incidents(db, taken.incidents.values())
+                        traces.save(db, {int(self._ids[key]): known for key, known in taken.paths.items()})
                     self._connection.end = end
         except BaseException:
             self._backlog.give_back(taken)

@@ -27,6 +27,7 @@ from delaycast.daemon.recorder import Recorder
 from delaycast.daemon.restoring import Restorer
 from delaycast.daemon.roster import Roster
 from delaycast.daemon.storing import Storing
+from delaycast.daemon.tracing.tracing import Tracing
 from delaycast.daemon.trainer import Trainer
 from delaycast.daemon.upkeep import Upkeep
 from delaycast.engine.engine import Engine, standing
@@ -70,14 +71,22 @@ class Daemon:
         self._steps, self._model = self.clock.steps(), config.forecast.model
         self._schedule, self._backlog, self._trainer = Schedule(faults), Backlog(), Trainer()
         self.incidents = Board()
-        self._engine = Engine(self._model, self._backlog.add, self._store_soon, faults)
+        self._engine = Engine(self._model, self._emit, self._store_soon, faults)
         self._restorer = Restorer(connection, self._engine)
         self._roster = Roster(self._engine, self._backlog, self._restorer)
         self._incident_journal = IncidentJournal(
             self.incidents, self._roster.key_of, self._backlog.add, self.clock, lambda: bool(self.config.influxdb)
         )
+        self._tracing = Tracing(self._engine, self._roster, connection, self._addresses, self._backlog.keep_path)
         self._keeper = IncidentKeeper(
-            self.incidents, self._store_incidents, connection, self._engine, self._roster, self.clock, faults
+            self.incidents,
+            self._store_incidents,
+            connection,
+            self._engine,
+            self._roster,
+            self._tracing,
+            self.clock,
+            faults,
         )
         self._context = Context(self._roster, self.clock, self._schedule, faults, partial(recall, connection.folder))
         self._sources = [source(self._context) for source in source_types(config)]
@@ -141,6 +150,7 @@ class Daemon:
                     source.release(renamed)
                 for source in self._sources:
                     source.apply(config)
+            self._tracing.apply(config, self._schedule)
 
     def _notify(self, config: Config) -> None:
         if self._notifier:
@@ -176,6 +186,14 @@ class Daemon:
 
     def _problems(self) -> tuple[Problem, ...]:
         return tuple(problem for source in self._sources for problem in source.report().problems)
+
+    def _addresses(self) -> list[Mapping[int, str]]:
+        return [source.report().addresses for source in self._sources]
+
+    def _emit(self, topic: str, records: NDArray[Any]) -> None:
+        self._backlog.add(topic, records)
+        if topic == "event":
+            self._tracing.take_events(records)
 
     def _store_soon(self) -> None:
         if self._writer:
@@ -280,6 +298,7 @@ class Daemon:
         self._applying.acquire(timeout=_HUNG_AT_STOP_SECONDS)
         for source in self._sources:
             source.stop()
+        self._tracing.stop()
         self._trainer.close()
         idle = self._engine.stop(_HUNG_AT_STOP_SECONDS)
         if self._measuring:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from delaycast.incidents.incident import UPLINK, Identity, Incident, Member, make_id
+from delaycast.incidents.routes import NEARLY_ALL, Routes
 from delaycast.incidents.summary import summarised
 from delaycast.incidents.traits import Census, Trait, traits
 from delaycast.records import INCIDENT_KINDS, SECOND, UNANSWERED
@@ -33,6 +34,8 @@ class Group:
         """Where each series last is in `members`."""
         self.lasting = 0
         self.told: Incident | None = None
+        self.routes, self.router = Routes({}), ""
+        """The paths as they were known when it was first told of, and the router that its hosts failed behind."""
         self._targets: set[str] = set()
         self._by_trait: dict[Trait, set[str]] = defaultdict(set)
         self._explained: dict[Trait, str] | None = None
@@ -68,6 +71,8 @@ class Group:
             return False
         if member.origin == "forecast":
             return True
+        if self.router and self.router not in self.routes.routers.get(member.series.target, [self.router]):
+            return False
         for other in (self.first, self.newest):
             samples = _VAGUE_SAMPLES.get(member.kind, 1) if member.kind == other.kind else 1
             interval = max(member.series.interval, other.series.interval) * SECOND
@@ -88,12 +93,25 @@ class Group:
             return False
         if member.series.target in self._targets or (self.told and self.told.cause == UPLINK):
             return True
+        behind = self.router in self.routes.routers.get(member.series.target, ())
+        if behind and apart * self.routes.behind[self.router] <= LATE * (len(self._targets) + 1):
+            return True
         if len(self._targets) > 1:
             known = list(self._explanation())
         else:
             known = [trait for trait in self._by_trait if not trait.weak and having[trait] < len(self.census)]
         own = [trait for trait in traits(member.series) if trait in known]
         return any(apart * having[trait] <= LATE * (len(self._by_trait[trait]) + 1) for trait in own)
+
+    def is_one_failure(self, all_silent: Callable[[set[str]], bool] | None) -> bool:
+        """Whether it is so whatever their paths: every host has failed, or nearly all that share a trait with them."""
+        count, having = len(self._targets), self.census.having
+        shared = (trait for trait, own in self._by_trait.items() if len(own) == count and not trait.weak)
+        return self._is_everyone(self._targets, all_silent) or any(count >= NEARLY_ALL * having[one] for one in shared)
+
+    def _is_everyone(self, targets: set[str], all_silent: Callable[[set[str]], bool] | None) -> bool:
+        most = len(targets) > max(len(self.census) / 2, 1)
+        return most and (len(targets) >= len(self.census) or bool(all_silent and all_silent(targets)))
 
     def _explanation(self) -> dict[Trait, str]:
         if self._explained is None:
@@ -104,10 +122,11 @@ class Group:
         """What they share is settled as they join, so a later change of the config does not rewrite it."""
         members, (cause, shared) = self.members, (self.told.cause, self.told.shared) if self.told else ("", "")
         if self._grown:
-            self._grown, shared = False, " and ".join(self._explanation().values())
+            behind = self.routes.shared(self._targets)
+            words = [text for trait, text in self._explanation().items() if not (behind and trait.weak)]
+            self._grown, shared = False, " and ".join(filter(None, [*words, behind]))
             losing = {one.series.target for one in members if one.kind in LOSING and not _answered(one)}
-            most = len(losing) > max(len(self.census) / 2, 1)
-            if most and (len(losing) >= len(self.census) or (all_silent and all_silent(losing))):
+            if self._is_everyone(losing, all_silent):
                 cause = UPLINK
         if cause != UPLINK:
             cause = "forecast" * all(one.origin == "forecast" for one in members)

@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from delaycast.incidents.board import Change
 from delaycast.incidents.episode import Episode
 from delaycast.incidents.group import LATE, Group
-from delaycast.incidents.incident import Identity, Incident, Member
+from delaycast.incidents.incident import Identity, Incident, Member, Traced
+from delaycast.incidents.routes import Routes
 from delaycast.incidents.traits import Census
-from delaycast.series import METRICS, Series
+from delaycast.series import DELAY, METRICS, Series
 
 
 class Grouper:
-    def __init__(self, watched: Iterable[Series] = ()) -> None:
+    def __init__(self, watched: Iterable[Series] = (), routes: Callable[[], Routes] | None = None) -> None:
+        self._routes = routes
         self._groups: dict[str, Group] = {}
         self._homes: dict[tuple[Identity, str], Group] = {}
         """The group of each member that lasts, by its series and origin."""
@@ -72,6 +74,12 @@ class Grouper:
             updated.append(group.members[group.places[member.series.identity]])
         return updated
 
+    def note(self, identity: Identity, traced: Traced) -> None:
+        """Add a trace to the series' measured member, which must last."""
+        group = self._homes[identity, "measured"]
+        group.members[group.places[identity]] = group.members[group.places[identity]]._replace(traced=traced)
+        self._changed[group.id] = group
+
     def _amend(self, member: Member) -> Group | None:
         """The passing of a threshold takes the place of its forecast, and brings its own start."""
         identity = member.series.identity
@@ -83,7 +91,9 @@ class Grouper:
             start = min(old.start, member.start) if old.origin == member.origin else member.start
             # It ends before it began only if the clock was ahead then.
             start = min(start, member.end or start)
-            group.members[place] = member._replace(start=start, expected=member.expected or old.expected)
+            group.members[place] = member._replace(
+                start=start, expected=member.expected or old.expected, traced=old.traced
+            )
             group.lasting -= member.end is not None
         return group
 
@@ -103,8 +113,8 @@ class Grouper:
     ) -> list[Change]:
         """What has changed, but for groups that are to wait. `all_silent` says that no host but these answers."""
         found = []
-        for group in [group for group in self._changed.values() if not waits(group)]:
-            del self._changed[group.id]
+        ready = [self._changed.pop(group.id) for group in list(self._changed.values()) if not waits(group)]
+        for group in [part for whole in ready for part in self._by_router(whole, all_silent)]:
             before, group.told = group.told, (incident := group.incident(all_silent))
             if not before:
                 found.append(Change("opened", incident))
@@ -114,6 +124,27 @@ class Grouper:
             elif before and _outline(before) != _outline(incident):
                 found.append(Change("changed", incident))
         return found
+
+    def _by_router(self, whole: Group, all_silent: Callable[[set[str]], bool] | None) -> list[Group]:
+        """Before they are told of, hosts that only began together are parted by the routers that they are behind."""
+        if whole.told or not self._routes or (whole.first.series.metric, whole.first.origin) != (DELAY, "measured"):
+            return [whole]
+        whole.routes = routes = self._routes()
+        failing = {target for (target, kind, _), origin in self._homes if (kind, origin) == (DELAY.name, "measured")}
+        parts = routes.split(whole.members, failing)
+        if len(parts) == 1 or whole.is_one_failure(all_silent):
+            whole.router = next(iter(parts)) if len(parts) == 1 else ""
+            return [whole]
+        del self._groups[whole.id]
+        groups = []
+        for router, members in parts.items():
+            groups.append(group := Group(members[0], whole.census))
+            self._groups[group.id], group.routes, group.router = group, routes, router
+            for member in members:
+                group.add(member)
+                if member.end is None:
+                    self._homes[member.series.identity, member.origin] = group
+        return groups
 
 
 def _outline(incident: Incident) -> object:

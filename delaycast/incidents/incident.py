@@ -26,6 +26,16 @@ class Expected(NamedTuple):
     threshold: float
 
 
+class Traced(NamedTuple):
+    """What a trace showed while a host had trouble of this kind. It has no text if it showed nothing."""
+
+    kind: IncidentKind
+    text: str = ""
+    suspect: int = 0
+    """The hop at which the trouble begins, and below it the first router from there on the usual path."""
+    router: str = ""
+
+
 class Member(NamedTuple):
     """One series' part in an incident. Times are Unix microseconds, and `end` is None while it lasts."""
 
@@ -39,6 +49,7 @@ class Member(NamedTuple):
     expected: Expected | None = None
     problem: str = ""
     """For a fault, what keeps the series from being measured."""
+    traced: Traced | None = None
 
     @classmethod
     def of(cls, series: Series, episode: Episode) -> "Member":

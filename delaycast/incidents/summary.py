@@ -12,6 +12,8 @@ from delaycast.text import counted, first_few
 from delaycast.units import format_age, format_share, format_value
 
 _MOST_NAMED = 3
+_UPLINK_HOPS = 2
+"""Trouble that begins by this hop is on the local network or on its line."""
 _STATES: dict[IncidentKind, str] = {"threshold": "over the threshold", "fault": "not measured"}
 _CLOSINGS: dict[Closing, tuple[str, str]] = {
     "recovered": ("has recovered", "have recovered"),
@@ -39,7 +41,12 @@ def summarised(incident: Incident) -> Incident:
         sentences.append(f"At the same time, {listed}: {_names(others)}")
     if incident.shared:
         sentences.append(f"That is {incident.shared}")
-    if incident.cause == UPLINK:
+    traced = [(one.traced, one.series.target) for one in incident.members if one.traced and one.traced.text]
+    found, target = max(traced, key=lambda pair: (pair[0].suspect > 0, -pair[0].suspect), default=(None, ""))
+    if found:
+        which = "its path" if len(latest) == 1 else f"the path to {target}"
+        sentences.append((f"A trace of {which} said: " if incident.end else f"On {which}, ") + found.text)
+    if incident.cause == UPLINK and not (found and found.suspect > _UPLINK_HOPS):
         sentences.append("Every host failed at once, so this machine's own uplink is the likely cause")
     return incident._replace(summary=". ".join(filter(None, [*sentences, _closings(latest)])) + ".")
 

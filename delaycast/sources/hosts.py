@@ -178,7 +178,10 @@ class HostSource(ABC, Generic[P]):
         return problems
 
     def report(self) -> Report:
-        return Report(self._problems, self._prober.shedding.missed, self._prober.drops, self._prober.progressed_at)
+        prober = self._prober
+        return Report(
+            self._problems, prober.shedding.missed, prober.drops, prober.progressed_at, addresses=self._addresses
+        )
 
     def stop(self) -> None:
         if self._tending:

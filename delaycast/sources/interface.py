@@ -63,6 +63,8 @@ class Report(NamedTuple):
     progressed_at: float = math.inf
     """On the monotonic clock, for a source whose stalling a restart would cure."""
     phases: Sequence[Phases] = ()
+    addresses: Mapping[int, str] = {}
+    """By key, the address at which each host that is given by name is being probed."""
 
 
 class Source(Protocol):

@@ -38,6 +38,7 @@ _NEW_TABLES = (
     "TABLE rollups",
     "INDEX rollups_by_expiry",
     "TABLE coarse",
+    "TABLE paths",
     "TABLE incidents",
     "INDEX incidents_by_end",
     "INDEX incidents_by_age",

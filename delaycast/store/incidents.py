@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from delaycast.incidents.episode import Episode
-from delaycast.incidents.incident import Expected, Identity, Incident, Member
+from delaycast.incidents.incident import Expected, Identity, Incident, Member, Traced
 from delaycast.incidents.summary import summarised
 from delaycast.records import IncidentKind
 from delaycast.series import Series
@@ -24,6 +24,7 @@ def member_row(member: Member) -> tuple[IncidentKind, int, int | None, str]:
     """All but its series. Figures go by name, so a later version may have more or fewer."""
     details: dict[str, Any] = {"closing": member.closing, "problem": member.problem}
     details["expected"] = member.expected and member.expected._asdict()
+    details["traced"] = member.traced and member.traced._asdict()
     if member.episode:
         known = zip(Episode._fields, member.episode, strict=True)
         # NaN, which JSON lacks, is the one value that differs from itself.
@@ -37,7 +38,9 @@ def member_from(series: Series, kind: IncidentKind, start: int, end: int | None,
     figures = {name: value for name, value in details.get("episode", {}).items() if name in Episode._fields}
     episode = Episode(series=series.id, start=start, end=end, **figures) if figures else None
     expected = Expected(**details["expected"]) if "expected" in details else None
-    return Member(series, kind, start, end, details.get("closing"), episode, expected, details.get("problem", ""))
+    traced = Traced(**details["traced"]) if "traced" in details else None
+    closing, problem = details.get("closing"), details.get("problem", "")
+    return Member(series, kind, start, end, closing, episode, expected, problem, traced)
 
 
 def identified(db: Database, incident: Incident, ids: Mapping[Identity, int]) -> Incident:

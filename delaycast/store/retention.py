@@ -91,7 +91,7 @@ def drop_failed_imports(db: Database) -> Iterator[int]:
 
 
 def expire_series(db: Database, age: float, max_age: float, watched: Collection[int]) -> Iterator[int]:
-    """A series that is not watched loses its model after a month.
+    """A series that is not watched loses its path after the retention, and its model after a month.
 
     A transient one, such as a container's interface, goes whole when it has been gone for 400 times as long as it was
     there, and for the retention. So passing ones never pile up, and one that was there for months stays for decades.
@@ -105,6 +105,11 @@ def expire_series(db: Database, age: float, max_age: float, watched: Collection[
     gone = "SELECT id FROM series WHERE released < ? AND id NOT IN (SELECT series FROM imports)"
     for series in db.column(f"SELECT series FROM models WHERE series IN ({gone})", age - max(max_age, _MODEL_SECONDS)):
         db.rows("DELETE FROM models WHERE series = ?", series)
+        yield 0
+    if ids := db.column(
+        "SELECT series FROM paths WHERE series IN (SELECT id FROM series WHERE released < ?)", age - max_age
+    ):
+        db.rows(f"DELETE FROM paths WHERE series {IN_LIST}", json.dumps(ids))
         yield 0
     transient = json.dumps([name for name, metric in METRICS.items() if metric.transient])
     for series, interval, since in db.rows(

@@ -142,6 +142,9 @@ CREATE TABLE incident_members (
 CREATE INDEX members_by_incident ON incident_members (incident);
 CREATE INDEX members_by_series ON incident_members (series);
 
+-- A host's latest trace, its usual one and its last few changes of route, as JSON.
+CREATE TABLE paths (series INTEGER PRIMARY KEY, data TEXT NOT NULL);
+
 CREATE TABLE day_ahead (
     series INTEGER NOT NULL,
     issued INTEGER NOT NULL,

@@ -28,7 +28,7 @@ def remove(db: Database, ids: Sequence[int]) -> None:
     """Remove series and all but their samples, which nothing can reach any more, since ids are never used again."""
     with incidents.following(db, ids):
         db.rows(f"DELETE FROM series WHERE id {IN_LIST}", json.dumps(ids))
-        for table in ("models", "seeded", "events", "day_ahead", "imports", "coarse"):
+        for table in ("models", "seeded", "events", "day_ahead", "imports", "coarse", "paths"):
             db.rows(f"DELETE FROM {table} WHERE series {IN_LIST}", json.dumps(ids))
         rollup_tables.remove(db, ids)
         catalog.note_change(db)

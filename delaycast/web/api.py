@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from delaycast.errors import DelaycastError, UsageError
 from delaycast.local_time import local, zone_named
 from delaycast.query import capacity, chart, day_ahead, documents, hour_documents, incidents, overview, snapshot
+from delaycast.query.path import stored as stored_path
 from delaycast.query.report.heat_map import heat_map
 from delaycast.query.report.report import report
 from delaycast.query.tails import parse_tails
@@ -123,6 +124,10 @@ def _heat_map(request: Request) -> dict[str, Any]:
     return heat_map(request.db, request.one(), *request.asked.range("30d"), request.zone())
 
 
+def _path(request: Request) -> dict[str, Any]:
+    return {"path": stored_path(request.db, request.one())}
+
+
 def _report(request: Request) -> Answer:
     from delaycast.web.report import html
 
@@ -171,6 +176,7 @@ PATHS: dict[str, tuple[Callable[[Request], dict[str, Any] | Answer], tuple[str, 
     "forecast": (_forecast, FORECAST),
     "figures": (_figures, (*_SOME, *_RANGE)),
     "heatmap": (_heat_map, (*_ONE, *_RANGE, "timezone")),
+    "path": (_path, ("target",)),
     "report": (_report, (*_SOME, *_RANGE, "timezone")),
     "incidents": (_incidents, (*_SOME, *_RANGE, "open", "limit")),
     "capacity": (_capacity, _SOME),

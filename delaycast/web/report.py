@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from datetime import tzinfo
+from datetime import datetime, tzinfo
 from graphlib import TopologicalSorter
 from importlib.metadata import version
 from pathlib import Path
@@ -14,6 +14,8 @@ from delaycast.incidents.incident import Incident
 from delaycast.local_time import local
 from delaycast.query.chart import chart
 from delaycast.query.documents import number
+from delaycast.query.path import rows as hop_rows
+from delaycast.query.path import stored as stored_path
 from delaycast.query.report import cells, findings
 from delaycast.query.report.figures import Figures
 from delaycast.query.report.heat_map import heat_map
@@ -39,6 +41,7 @@ class Section(NamedTuple):
     """The range of its chart."""
     until: int
     drawing: dict[str, Any]
+    path: dict[str, Any] | None
 
 
 def html(db: Database, series: Sequence[Series], since: int, until: int, zone: tzinfo) -> str:
@@ -62,6 +65,8 @@ def render(db: Database, made: Report, zone: tzinfo) -> str:
         lstrip_blocks=True,
     )
     environment.filters["lasting"] = cells.length
+    environment.filters["hop_rows"] = hop_rows
+    environment.filters["moment"] = lambda time: cells.moment(int(datetime.fromisoformat(time).timestamp() * 1e6), zone)
     return environment.get_template("report.html").render(
         report=made,
         names=list(dict.fromkeys(one.series.target for one in made.hosts + made.interfaces)),
@@ -100,7 +105,7 @@ def _section(db: Database, made: Report, own: list[Figures], zone: tzinfo) -> Se
         "heatmaps": maps,
     }
     pattern = findings.daily_pattern(maps[0]) if own[0].series.metric.counts_losses else None
-    return Section(own, [pattern] if pattern else [], since, until, drawing)
+    return Section(own, [pattern] if pattern else [], since, until, drawing, stored_path(db, own[0].series))
 
 
 def _levels(link: Figures) -> dict[str, float | None]:

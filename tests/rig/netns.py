@@ -34,6 +34,34 @@ def sysctl(name, value):
     Path("/proc/sys/net", name).write_text(str(value))
 
 
+class Node:
+    """Another namespace, which lasts until it is closed. `with node:` moves the calling thread into it."""
+
+    def __init__(self):
+        with Namespace():
+            self._own = os.open(_CURRENT, os.O_RDONLY)
+        self.path = f"/proc/{os.getpid()}/fd/{self._own}"
+        _made.add(os.fstat(self._own).st_ino)
+
+    def __enter__(self):
+        self._home = os.open(_CURRENT, os.O_RDONLY)
+        _enter(self._own)
+        return self
+
+    def __exit__(self, *_):
+        _enter(self._home)
+        os.close(self._home)
+
+    def close(self):
+        _made.discard(os.fstat(self._own).st_ino)
+        os.close(self._own)
+
+
+def _enter(descriptor):
+    if _libc.setns(descriptor, _CLONE_NEWNET):
+        raise OSError(ctypes.get_errno(), "cannot enter a network namespace")
+
+
 class Namespace:
     """Moves the calling thread into a fresh namespace with `lo` up, and back on exit.
 
@@ -60,10 +88,8 @@ class Namespace:
 
     def __exit__(self, *_):
         _made.discard(self._inode)
-        failed = _libc.setns(self._home, _CLONE_NEWNET)
+        _enter(self._home)
         os.close(self._home)
-        if failed:
-            raise OSError(ctypes.get_errno(), "cannot return to the first network namespace")
 
     def allow_datagram_icmp(self, allowed=True):
         """A fresh namespace refuses datagram ICMP sockets to every group."""

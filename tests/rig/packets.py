@@ -58,3 +58,18 @@ def reply(echo, source):
 
 def unreachable(echo, packet, router):
     return _icmp(router, echo.source, b"\3\1" if len(router) == 4 else b"\1\3", bytes(4) + packet[:520])
+
+
+def source(packet):
+    return unpacked(packet[12:16] if packet[0] >> 4 == 4 else packet[8:24])
+
+
+def ttl(packet):
+    return packet[8 if packet[0] >> 4 == 4 else 7]
+
+
+def quoting_little(packet):
+    """An IPv4 ICMP error cut to the eight bytes of the probe that a router must quote. Any other packet as it is."""
+    if packet[0] != 0x45 or packet[9] != socket.IPPROTO_ICMP or packet[20] not in (3, 11):
+        return packet
+    return _icmp(packet[12:16], packet[16:20], packet[20:22], packet[24:56])

@@ -30,6 +30,16 @@ _TUNSETIFF, _IFF_TUN_NO_PI = 0x400454CA, 0x1001
 _ETH_P_ALL, _SO_RCVBUFFORCE, _SO_TIMESTAMPNS = 3, 33, 35
 
 
+def open_tun(name):
+    require_own_namespace()
+    try:
+        tun = os.open("/dev/net/tun", os.O_RDWR | os.O_NONBLOCK)
+    except OSError as error:
+        raise Unavailable(f"cannot open /dev/net/tun: {error.strerror}") from None
+    fcntl.ioctl(tun, _TUNSETIFF, struct.pack("16sH22x", name.encode(), _IFF_TUN_NO_PI))
+    return tun
+
+
 class Request(NamedTuple):
     time: float
     """Unix seconds, stamped by the kernel as the request left."""
@@ -62,14 +72,9 @@ class Responder:
         return str(NETWORKS[version][number])
 
     def __enter__(self):
-        require_own_namespace()
-        try:
-            tun = os.open("/dev/net/tun", os.O_RDWR | os.O_NONBLOCK)
-        except OSError as error:
-            raise Unavailable(f"cannot open /dev/net/tun: {error.strerror}") from None
+        tun = open_tun(DEVICE)
         self._control, theirs = Pipe()
         try:
-            fcntl.ioctl(tun, _TUNSETIFF, struct.pack("16sH22x", DEVICE.encode(), _IFF_TUN_NO_PI))
             ip(
                 f"link set {DEVICE} mtu 65000 txqueuelen 20000 up",
                 *(f"address add {source} dev {DEVICE}" for source in SOURCES[4]),

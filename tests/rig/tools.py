@@ -43,6 +43,8 @@ TOOLS = {
     ),
     "font": Tool("fonts-inter", "share/fonts/*/inter/Inter-Regular.otf", ("test", "bench")),
     "blackbox_exporter": Tool("prometheus-blackbox-exporter", "bin/prometheus-blackbox-exporter", ("bench",)),
+    "mtr": Tool("mtr-tiny", "bin/mtr", ("bench",)),
+    "mtr-packet": Tool("mtr-tiny", "bin/mtr-packet", ("bench",)),
     "fping": Tool("fping", "bin/fping", ("bench",)),
     "smokeping_prober": Tool("prometheus-smokeping-prober", "bin/*smokeping?prober", ("bench",)),
 }

@@ -92,6 +92,12 @@ class SocketOptions(NamedTuple):
         return address, 0, 0, socket.if_nametoindex(zone) if zone else index
 
 
+def stamp_packets(sock: socket.socket) -> None:
+    """Have the kernel stamp what arrives, and put a stamped copy of what leaves in the error queue."""
+    sock.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
+    sock.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPING, _TIMESTAMPING_TX_SCHED)
+
+
 def _admit_only_replies(sock: socket.socket, tag: int) -> None:
     """A raw socket is handed all ICMP that the machine receives, so another pinger could fill our buffer."""
     ipv4 = sock.family == socket.AF_INET
@@ -124,6 +130,7 @@ class EchoSocket:
             raise IcmpPermissionError from None
         except (ICMPSocketError, OSError) as error:
             raise DelaycastError(f"cannot open an IPv{options.version} ICMP socket: {error}") from None
+        self.socket: socket.socket = self._icmp.sock
         self.raw: bool = self._icmp.is_privileged
         self.buffer_bytes: int = self._icmp.sock.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF)
         self.descriptor: int = self._icmp.sock.fileno()
@@ -136,8 +143,7 @@ class EchoSocket:
         for option in (socket.SO_RCVBUF, socket.SO_SNDBUF, _SO_RCVBUFFORCE, _SO_SNDBUFFORCE):
             with suppress(PermissionError):
                 sock.setsockopt(socket.SOL_SOCKET, option, BUFFER_BYTES)
-        sock.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
-        sock.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPING, _TIMESTAMPING_TX_SCHED)
+        stamp_packets(sock)
 
     def drops(self) -> int:
         """How many packets the kernel has thrown away because our receive buffer was full."""

@@ -135,6 +135,24 @@ interface Health extends Record<"version" | "store" | "probe" | "shard" | "model
   figures: HealthFigures | null;
 }
 
+interface Hop {
+  ttl: number;
+  address: string | null;
+  rtt_ms: Maybe;
+  usual_ms: Maybe;
+  loss: number;
+  sent: number;
+}
+
+interface TracedPath {
+  target: string;
+  time: Time;
+  hops: Hop[];
+  suspect: Maybe;
+  summary: string;
+  changes: { time: Time; summary: string }[];
+}
+
 /** What each path under api/ gives. */
 interface Answers {
   overview: { label_sets: Labels[]; series: Columns<Standing> };
@@ -144,6 +162,7 @@ interface Answers {
   forecast: Forecast;
   figures: { targets: Figures[]; interfaces: Figures[] };
   heatmap: Heatmap;
+  path: { path: TracedPath | null };
   incidents: { incidents: Incident[]; total: number };
   capacity: { targets: Capacity[] };
   growth: Growth;

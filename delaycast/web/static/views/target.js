@@ -13,6 +13,7 @@ import { drawHeatmapCards } from "./hours.js";
 import { incidentList } from "./incidents.js";
 import { forecastsOf, forecastTable, qualityTable } from "./outlook.js";
 import { card, heading, note, reportLink } from "./parts.js";
+import { pathCard } from "./path.js";
 import { explanations, standingTiles, titleOf } from "./standing.js";
 
 const MOST_INCIDENTS = 20;
@@ -35,7 +36,7 @@ export function targetView() {
   const chart = chartCard();
   const [title, report, told, tiles] = [el("div"), el("div"), el("div"), el("dl", { class: "tiles" })];
   const [maps, tables, growth] = Array.from({ length: 3 }, () => el("div", { class: "columns" }));
-  const troubles = card();
+  const [troubles, way] = [card(), el("div", { hidden: true })];
 
   /** @param {Ask} ask @param {Health} health */
   async function refresh(ask, health) {
@@ -49,9 +50,11 @@ export function targetView() {
 
     const { since, end, asked, charts, incidents, maxAge, complete } = await chart.refresh(ask, series, running);
     patch(report, reportLink(asked));
-    const [forecasts, figures] = await Promise.all([
+    const host = own.find((one) => !one.direction);
+    const [forecasts, figures, traced] = await Promise.all([
       Promise.all(series.map((one) => forecastsOf(ask, one, running))),
       figuresOf(ask, series, asked, Math.max(maxAge, 2 * SECOND)),
+      host && ask("path", { target: host.target }, 5 * SECOND),
     ]);
     complete(forecasts, figures);
 
@@ -59,11 +62,13 @@ export function targetView() {
     const coming = card(heading("Forecast", whose), ...forecastTable(own, forecasts));
     const quality = card(heading("How good the forecasts have been", whose), ...qualityTable(own, forecasts, charts));
     patch(tables, ...figuresCards(figures, range), coming, quality);
+    patch(way, traced?.path && pathCard(traced.path));
+    way.hidden = !traced?.path;
     patch(troubles, heading("Incidents", range), ...incidentsTold(incidents));
     await Promise.all([drawHeatmapCards(maps, ask, own, since, end, chart.show), drawGrowthCards(growth, ask, own)]);
     return running ? clamp(maxAge, SECOND, 5 * SECOND) : 5 * SECOND;
   }
   const top = el("div", { class: "bar top" }, title, report);
-  const parts = [top, told, tiles, chart.element, maps, tables, growth, troubles];
+  const parts = [top, told, tiles, chart.element, way, maps, tables, growth, troubles];
   return { title: chosenTargets()[0], parts, refresh };
 }

@@ -1,0 +1,1 @@
+"""Tracing the watched hosts, and telling incidents what that shows."""

@@ -1,0 +1,89 @@
+"""Having a few members of each incident traced, and noting on them what that shows."""
+
+import math
+import time
+from collections import defaultdict
+
+from delaycast.addresses import is_url
+from delaycast.daemon.roster import Roster
+from delaycast.daemon.tracing.tracing import Tracing
+from delaycast.hops.path import Known
+from delaycast.hops.verdict import findings
+from delaycast.incidents.group import LOSING, Group
+from delaycast.incidents.grouping import Grouper
+from delaycast.incidents.incident import Identity, Member, Traced
+
+LONGEST_WAIT = 7.0
+_MOST_TRACED = 3
+
+
+def traced(member: Member, known: Known | None) -> Traced:
+    """What the latest trace says of this kind of trouble, if it was made since that began."""
+    if not known or known.latest.time < member.start:
+        return Traced(member.kind)
+    path, usual = known.latest, known.usual
+    kinds = ("break", "loss", "route") if member.kind in LOSING else ("delay", "route")
+    found = [one for one in findings(path, usual) if one.kind in kinds]
+    if not found and path.reached and is_url(member.series.details.get("address", "")) and member.kind != "lossy":
+        return Traced(member.kind, "no hop is to blame, and the machine itself answers")
+    suspect = next((one.suspect for one in found if one.suspect), 0)
+    beyond = (hop.address for hop in (usual or path).hops[:-1] if hop.address and hop.ttl >= suspect > 0)
+    return Traced(member.kind, "; ".join(one.text for one in found), suspect, next(beyond, ""))
+
+
+class Locating:
+    """Only the thread that keeps the incidents uses it."""
+
+    def __init__(self, tracing: Tracing, grouper: Grouper, roster: Roster) -> None:
+        self._tracing, self._grouper, self._roster = tracing, grouper, roster
+        self._asked: dict[Identity, float] = {}
+
+    def collect(self) -> None:
+        for identity in list(self._asked):
+            if (key := self._roster.key_of(identity)) not in self._tracing.asked:
+                del self._asked[identity]
+                if member := self._grouper.member(identity, "measured"):
+                    self._grouper.note(identity, traced(member, self._tracing.atlas.known.get(key)))
+
+    def waits(self, group: Group) -> bool:
+        """Ask for the traces that a group which has changed lacks. Returns whether its opening is to wait for them."""
+        waiting = False
+        for router, members in list(self._by_last_router(group).items())[:_MOST_TRACED]:
+            member = max(members, key=self._readiness)
+            if not member.traced or (member.traced.kind in LOSING) != (member.kind in LOSING):
+                since = self._ask(member)
+                waiting |= bool(router) and time.monotonic() - since < LONGEST_WAIT
+        return waiting and not group.told
+
+    def _by_last_router(self, group: Group) -> dict[str, list[Member]]:
+        """Those that last and can be traced. "" stands for a path that is not known yet."""
+        atlas, found = self._tracing.atlas, defaultdict(list)
+        for member in group.members:
+            key = self._roster.key_of(member.series.identity)
+            if member.end is None and member.origin == "measured" and key in atlas.destinations:
+                if (routers := atlas.routers(key)) is None:
+                    found[""].append(member)
+                elif routers:
+                    found[routers[-1]].append(member)
+        return found
+
+    def _readiness(self, member: Member) -> tuple[int, ...]:
+        key = self._roster.key_of(identity := member.series.identity)
+        known = self._tracing.atlas.known.get(key)
+        return (
+            bool(member.traced),
+            identity in self._asked,
+            key == self._tracing.current,
+            known.latest.time if known else 0,
+        )
+
+    def _ask(self, member: Member) -> float:
+        """Returns since when its trace has been awaited. One made while the trouble was young may already do."""
+        key = self._roster.key_of(identity := member.series.identity)
+        if identity not in self._asked:
+            if not member.traced and (early := traced(member, self._tracing.atlas.known.get(key))).suspect:
+                self._grouper.note(identity, early)
+                return -math.inf
+            self._asked[identity] = time.monotonic()
+            self._tracing.ask(key, lossy=member.kind == "lossy")
+        return self._asked[identity]

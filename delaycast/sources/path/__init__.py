@@ -1,0 +1,1 @@
+"""Tracing the way to a host, hop by hop."""

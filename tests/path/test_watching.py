@@ -1,0 +1,100 @@
+"""The daemon's traces, and what they add to incidents."""
+
+import time
+
+from delaycast.store import catalog, traces
+from delaycast.store.database import Database
+from tests.rig import packets
+from tests.rig.routers import HERE
+
+
+def incidents(daemon):
+    return daemon.json("incidents")["incidents"]
+
+
+def openings(daemon):
+    return [line.partition(" opened: ")[2] for line in daemon.log.splitlines() if " opened: " in line]
+
+
+def stored(daemon):
+    with Database(daemon.state) as db:
+        names = {series.id: series.target for series in catalog.everything(db)}
+        return {names[number]: known for number, known in traces.read(db, names).items()}
+
+
+def test_incidents_are_grouped_by_router_and_say_what_changed(routers, daemon, wait_for):
+    routers.chain(HERE, "home", "core", "east", "e", wired=["east"])
+    routers.chain("core", "west", "w", wired=["west"])
+    routers.chain("core", "north", "n", wired=["north"])
+    routers.chain("core", "detour", wired=["detour"])
+    routers.link("detour", "north")
+    routers.ip("detour", f"route add {routers.network('n')} {routers.via('detour', 'north')}")
+    routers.wires["detour"].delay_ms = 70
+    east, west, north = routers.hosts("e", 3), routers.hosts("w", 2), routers.address("n")
+    hosts = [*east, *west, {"name": "north", "address": north}]
+    daemon.configure(ping={"hosts": hosts, "interval": "100ms", "timeout": "500ms"}, incidents={"hold": "2s"})
+    daemon.start()
+    wait_for(lambda: len(stored(daemon)) == 6, 30)
+    assert stored(daemon)["north"].usual.routers == tuple(map(routers.address, ["home", "core", "north"]))
+
+    # The paths outlast a restart and a rename.
+    daemon.stop()
+    daemon.output("rename", "north", "far")
+    hosts[-1]["name"] = "far"
+    daemon.configure(ping={"hosts": hosts, "interval": "100ms", "timeout": "500ms"}, incidents={"hold": "2s"})
+    before = stored(daemon)
+    daemon.start()
+    time.sleep(3)
+    assert stored(daemon) == before
+
+    routers.wires["east"].loss = routers.wires["west"].loss = 1
+    wait_for(lambda: len(openings(daemon)) >= 2, 30)
+    for own, node in ((east, "east"), (west, "west")):
+        (told,) = [text for text in openings(daemon) if own[0] in text]
+        assert f"{len(own)} of {len(own)} behind {routers.address(node)}" in told
+        assert f"nothing answers beyond hop 2 ({routers.address('core')})" in told
+    routers.wires["east"].loss = routers.wires["west"].loss = 0
+    wait_for(lambda: daemon.log.count(" closed: ") == 2, 30)
+    assert sorted(sorted(one["targets"]) for one in incidents(daemon)) == [east, west]
+
+    routers.ip("north", f"route replace default via {routers.address('north', host=1, parent='detour')}")
+    routers.ip("core", f"route replace {routers.network('n')} {routers.via('core', 'detour')}")
+    wait_for(lambda: len(openings(daemon)) == 3, 30)
+    assert "the route changed at hop 3" in openings(daemon)[2]
+    assert f"ms added after {routers.address('core')}" in openings(daemon)[2]
+    daemon.stop()
+    assert len(openings(daemon)) == 3
+    assert stored(daemon)["far"].usual == before["far"].usual
+    assert stored(daemon)["far"].changes
+
+    found = daemon.json("path", "far")
+    assert found["suspect"] == 3
+    assert found["hops"][-1]["usual_ms"] < 20
+    assert "route changed" in found["summary"]
+    daemon.output("forget", "far", "--yes")
+    assert len(stored(daemon)) == 5
+
+
+def test_many_hosts_keep_to_one_budget_and_tracing_can_be_turned_off(routers, daemon, wait_for):
+    routers.chain(HERE, "home", "far", wired=["home"])
+    ping, wire = {"hosts": routers.hosts("far", 200), "interval": "2s"}, routers.wires["home"]
+
+    def probes():
+        return [when for when, packet in list(wire.sent) if packet[0] == 0x45 and packets.ttl(packet) == 1]
+
+    daemon.configure(ping=ping, path={"trace": False})
+    daemon.start()
+    wait_for(lambda: len(wire.sent) >= 200)
+    assert not probes()
+
+    daemon.configure(ping=ping)
+    daemon.reload()
+    wait_for(lambda: len(probes()) >= 8, 30)
+    assert probes()[7] - probes()[0] > 8 - 5.5
+
+    daemon.configure(ping=ping, path={"trace": False})
+    daemon.reload()
+    time.sleep(1.5)
+    sent = len(probes())
+    time.sleep(2.5)
+    assert len(probes()) == sent
