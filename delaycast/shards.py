@@ -59,6 +59,6 @@ def where_to_ask(shard: str, target: str) -> str:
     if "://" not in target and re.search(r"[*?\[=]", target.partition("/")[0]):
         return f"; this is shard {shard}, which has only its share"
     own, name = Shard.parse(shard), target if "://" in target else target.partition("/")[0]
-    if own.number and name in (interface for _, interface in socket.if_nameindex()):
-        return f"; this is shard {own}, and only shard {own._replace(number=0)} watches local interfaces"
+    if name in (interface for _, interface in socket.if_nameindex()):
+        return f"; this is shard {own}, and only shard 0/{own.total} watches local interfaces" * bool(own.number)
     return "" if own.has(name) else f"; this is shard {own}, and {name} falls to shard {own.owner(name)}"

@@ -49,7 +49,7 @@ def test_each_name_is_one_shards_whatever_the_order_and_the_addresses(shares):
 
 def test_shards_have_one_name_and_only_the_first_has_the_defaults(shares):
     first, second = shares(2)
-    assert (first.probe, second.probe, shares(1, probe="lab")[0].probe) == ("shards", "shards", "lab")
+    assert (first.probe, second.probe, shares(1, probe="lab")[0].probe) == ("site", "site", "lab")
     assert (targets(first), first.traffic.interfaces) == ({"127.0.0.1"}, None)
     assert (targets(second), second.traffic.interfaces) == (set(), ())
     assert sorted(len(share.hosts) for share in shares(2, ping={"hosts": ["192.0.2.1"]})) == [0, 1]

@@ -34,7 +34,7 @@ from delaycast.shards import Shard
 
 _COMMAND_LINE = "the command line"
 _SPLIT = "split them between more daemons with --shard"
-_SHARDS_PROBE = "shards"
+_SHARDS_PROBE = "site"
 _HEADERS = {"host", "hosts", "hostname", "address", "ip", "url"}
 _SERVICE_INTERVAL, _HTTP_TIMEOUT = 10.0, 5.0
 # In a URL's login and query, a comma, a semicolon or a # ends nothing.

@@ -85,6 +85,7 @@ class IncidentKeeper:
         with self._roster_in_flux:
             self._renames.append(renamed)
             self._members.has_moved = config.is_another_shards
+            self._fault_incidents.moved_devices = config.other_devices
             yield
         self._worker.poke()
 

@@ -62,6 +62,8 @@ class FaultIncidents:
         self._held = Held[str]()
         self._open: dict[str, Incident] = {}
         self._stopped = 0
+        self.moved_devices: Collection[str] = ()
+        """The names of the SNMP devices that other shards poll."""
 
     def resume(self, incident: Incident, gone_since: Moment) -> None:
         """Unless its cause shows again, it ended while the daemon was stopped."""
@@ -95,5 +97,8 @@ class FaultIncidents:
         end = max(since, incident.start)
         length = format_age((end - incident.start) / SECOND)
         how = "was gone when delaycast started again" if since == self._stopped else f"ended after {length}"
+        causes = incident.cause.split("\n")
+        if any(one.startswith(_DEVICE) and one.removeprefix(_DEVICE) in self.moved_devices for one in causes):
+            how = "may go on at another shard, to which a device has moved"
         summary = f"{incident.summary.replace(' has ', ' had ', 1)} It {how}."
         return Change("closed", incident._replace(end=end, summary=summary))

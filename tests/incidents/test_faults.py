@@ -45,3 +45,11 @@ def test_one_that_the_last_run_left_goes_on_or_ends_when_that_did():
         changes = run(faults, (5, {}), (60, messages), start=1000)
         assert [(state, one.end) for _, state, one in changes] == [("closed", 40 * SECOND)] * (not messages)
     assert changes[0][2].summary.endswith("It was gone when delaycast started again.")
+
+
+def test_a_device_that_moves_to_another_shard_is_not_said_to_be_mended():
+    faults = FaultIncidents()
+    run(faults, (40, {"SNMP device core": "SNMP device core: no answer"}))
+    faults.moved_devices = {"core"}
+    ((_, _, closed),) = run(faults, (40, {}), start=40)
+    assert closed.summary.endswith("no answer. It may go on at another shard, to which a device has moved.")
