@@ -28,14 +28,15 @@ def path(
     It takes about 7 seconds, or 30 if there is loss to place, and needs no root.
     A watched host is traced as it is probed, and compared with its usual path.
     """
-    from delaycast.config import load, lone_host
+    from delaycast.config import lone_host
     from delaycast.hops.path import Known
     from delaycast.query.path import document
 
     stores = Stores(config, state_dir)
     settings, known = _stored(stores, public(host))
     try:
-        chosen = lone_host(load(stores.config), settings.get("name", host), settings)
+        name = settings.get("name", host)
+        chosen = lone_host(stores.settings(public(name)), name, settings)
         traced = _trace(chosen, known)
     except DelaycastError as error:
         error.args = (f"{error}{'' if settings else stores.hint(public(host), DELAY)}",)
