@@ -4,9 +4,11 @@ import json
 import subprocess
 import time
 from contextlib import contextmanager
+from itertools import pairwise
 
 from benchmarks.measure import usage
 from benchmarks.tables import print_table
+from tests.rig import packets
 from tests.rig.daemon import PROGRAM, Daemon
 from tests.rig.netns import Namespace
 from tests.rig.routers import HERE, Routers
@@ -82,10 +84,19 @@ def beside_mtr(folder, scale):
 
 def cost(folder, scale):
     rows = []
-    for trace in (False, True):
-        with _line() as routers, Daemon(folder / str(trace)) as daemon:
-            daemon.configure(ping={"hosts": routers.hosts("host", 5)}, path={"trace": trace})
-            daemon.start()
-            time.sleep(20)
-            rows.append([str(trace).lower(), f"{usage(daemon.process.pid, 120 * scale).cores:.2%}"])
-    print_table(["path.trace, with 5 hosts", "of a core"], rows)
+    for count, interval in ((5, "1s"), (10_000, "10s")):
+        hosts = [f"198.19.{number // 250}.{number % 250 + 1}" for number in range(count)]
+        rows.append([f"{count:,}, every {interval}"])
+        for trace in (False, True):
+            with _line() as routers, Daemon(folder / f"{count}-{trace}") as daemon:
+                for near, far in pairwise((HERE, *NODES)):
+                    routers.ip(near, f"route add 198.19.0.0/16 {routers.via(near, far)}")
+                routers.ip("host", "route add local 198.19.0.0/16 dev lo")
+                ping, still = {"hosts": hosts, "interval": interval}, {"model": "naive"}
+                daemon.configure(ping=ping, forecast=still, path={"trace": trace})
+                daemon.start()
+                time.sleep(15)
+                rows[-1].append(f"{usage(daemon.process.pid, 120 * scale).cores:.2%}")
+        sent = [when for when, packet in routers.wires["r1"].sent if packet[0] == 0x45 and packets.ttl(packet) == 1]
+        rows[-1].append(f"{len(sent) / (15 + 120 * scale):.2f}")
+    print_table(["hosts", "of a core, not tracing", "tracing", "probes a second to hop 1"], rows)

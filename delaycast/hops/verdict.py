@@ -41,7 +41,7 @@ def findings(path: Path, usual: Path | None) -> list[Finding]:
 def verdict(path: Path, usual: Path | None) -> Verdict:
     found = findings(path, usual)
     text = "; ".join(one.text for one in found) or _all_clear(path, usual)
-    if path.ending == "silence" and found and not (usual and usual.reached):
+    if path.ending == "silence" and found and not (usual and usual.at(path.hops[-1].ttl)):
         text += ": the path breaks there, or the host or a firewall ignores these probes"
     return Verdict(next((one.suspect for one in found if one.suspect), None), f"{text[0].upper()}{text[1:]}.")
 

@@ -137,7 +137,7 @@ class Tracing:
             return False
         before = unix_microseconds() - config.incidents.hold / 6 * SECOND
         self._foreseen = {router: until for router, until in self._foreseen.items() if until > now}
-        for key, start in self._brewing().items():
+        for key, start in sorted(self._brewing().items(), key=lambda pair: pair[1]):
             if start < before and (routers := self.atlas.routers(key)) and routers[-1] not in self._foreseen:
                 self._foreseen[routers[-1]] = now + _LOOK_AGAIN
                 latest = self._latest(key)

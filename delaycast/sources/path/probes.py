@@ -101,7 +101,7 @@ class Probes:
         last = self.last_router
         if self.refused and self.refused.ttl < TO_THE_END and self._hop(self.refused.ttl).address:
             last = max(last, self.refused.ttl)
-        beyond = max(sum(probe.ttl > last for probe in self.by_serial.values()), 1)
+        beyond = max(sum(probe.ttl == last + 1 for probe in self.by_serial.values()), 1)
         hops = *map(self._hop, range(1, last + 1)), Hop(last + 1, None, beyond, beyond)
         return hops, "refused" if self.refused else "silence"
 

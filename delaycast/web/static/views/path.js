@@ -5,7 +5,7 @@ import { el } from "../draw/dom.js";
 import { formatShare, formatValue } from "../draw/format.js";
 import { badge, card, heading, note, notice, table } from "./parts.js";
 
-/** @param {Hop} hop @param {number | null} suspect @param {number} longest */
+/** @param {Hop} hop @param {Maybe} suspect @param {number} longest */
 function hopRow({ ttl, address, rtt_ms, usual_ms, loss, sent }, suspect, longest) {
   const name = el(
     "span",
