@@ -34,8 +34,9 @@ class Group:
         """Where each series last is in `members`."""
         self.lasting = 0
         self.told: Incident | None = None
-        self.routes, self.router = Routes({}), ""
-        """The paths as they were known when it was first told of, and the router that its hosts failed behind."""
+        self.routes: Callable[[], Routes] = lambda: Routes({})
+        self.router = ""
+        """The one that its hosts failed behind, as was settled when it was first told of."""
         self._targets: set[str] = set()
         self._by_trait: dict[Trait, set[str]] = defaultdict(set)
         self._explained: dict[Trait, str] | None = None
@@ -71,7 +72,7 @@ class Group:
             return False
         if member.origin == "forecast":
             return True
-        if self.router and self.router not in self.routes.routers.get(member.series.target, [self.router]):
+        if self.router and self.router not in self.routes().routers.get(member.series.target, [self.router]):
             return False
         for other in (self.first, self.newest):
             samples = _VAGUE_SAMPLES.get(member.kind, 1) if member.kind == other.kind else 1
@@ -93,8 +94,8 @@ class Group:
             return False
         if member.series.target in self._targets or (self.told and self.told.cause == UPLINK):
             return True
-        behind = self.router in self.routes.routers.get(member.series.target, ())
-        if behind and apart * self.routes.behind[self.router] <= LATE * (len(self._targets) + 1):
+        behind = self.router in self.routes().routers.get(member.series.target, ())
+        if behind and apart * self.routes().behind[self.router] <= LATE * (len(self._targets) + 1):
             return True
         if len(self._targets) > 1:
             known = list(self._explanation())
@@ -122,7 +123,7 @@ class Group:
         """What they share is settled as they join, so a later change of the config does not rewrite it."""
         members, (cause, shared) = self.members, (self.told.cause, self.told.shared) if self.told else ("", "")
         if self._grown:
-            behind = self.routes.shared(self._targets)
+            behind = self.routes().shared(self._targets)
             words = [text for trait, text in self._explanation().items() if not (behind and trait.weak)]
             self._grown, shared = False, " and ".join(filter(None, [*words, behind]))
             losing = {one.series.target for one in members if one.kind in LOSING and not _answered(one)}

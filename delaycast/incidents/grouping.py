@@ -129,7 +129,9 @@ class Grouper:
         """Before they are told of, hosts that only began together are parted by the routers that they are behind."""
         if whole.told or not self._routes or (whole.first.series.metric, whole.first.origin) != (DELAY, "measured"):
             return [whole]
-        whole.routes = routes = self._routes()
+        whole.routes = self._routes
+        if not (routes := self._routes()).routers:
+            return [whole]
         failing = {target for (target, kind, _), origin in self._homes if (kind, origin) == (DELAY.name, "measured")}
         parts = routes.split(whole.members, failing)
         if len(parts) == 1 or whole.is_one_failure(all_silent):
@@ -139,7 +141,7 @@ class Grouper:
         groups = []
         for router, members in parts.items():
             groups.append(group := Group(members[0], whole.census))
-            self._groups[group.id], group.routes, group.router = group, routes, router
+            self._groups[group.id], group.routes, group.router = group, self._routes, router
             for member in members:
                 group.add(member)
                 if member.end is None:

@@ -99,9 +99,10 @@ class Tracing:
     def _follow(self, config: Config | None) -> None:
         """Keep to the hosts that are watched, at the addresses that are probed."""
         named = self._addresses()
-        if self._followed == (state := (config, self._roster.revision, named)):
+        before, self._followed = self._followed, (config, self._roster.revision, named)
+        if before == self._followed:
             return
-        self._followed, destinations = state, {}
+        destinations = {}
         for host in config.hosts if config else ():
             key = self._roster.key_of((host.target, DELAY.name, ""))
             own = [host.machine] if is_numeric(host.machine) else [one[key] for one in named if key in one]
