@@ -31,6 +31,16 @@ def format_day(moment: datetime) -> str:
     return f"{moment:%a} {moment.day} {moment:%b %Y}"
 
 
+def format_clock(moment: datetime, layout: str = "%H:%M", *, beside: datetime | None = None) -> str:
+    """With its zone's name if the clock shows that time twice, or was changed between it and the one `beside` it.
+
+    >>> [format_clock(datetime(2026, 10, 25, hour, tzinfo=ZoneInfo("Europe/Berlin"))) for hour in (1, 2)]
+    ['01:00', '02:00 CEST']
+    """
+    offsets = {one.utcoffset() for one in (moment, moment.replace(fold=1 - moment.fold), beside or moment)}
+    return moment.strftime(layout + " %Z" * (len(offsets) > 1))
+
+
 def format_moment(time: int, now: int, zone: tzinfo) -> str:
     """As short as its distance from now allows.
 

@@ -120,7 +120,7 @@ def _report(plan: "Plan", folder: Path, replace: bool, dry_run: bool) -> None:
         terminal.say(f"There is no earlier import of {title} to replace.")
     say("Imported", "Would import", f"{_amount(len(added.samples), len(added.means))} as {title} into {folder}", True)
     if found := added.incidents:
-        from delaycast.cli.incident_log import by_kind
+        from delaycast.query.incidents import by_kind
 
         day = format_time(found[0].start - DAY)[:10]
         where = f" To list them: delaycast incidents {shlex.quote(plan.series.target)} --since {day}" * (not dry_run)

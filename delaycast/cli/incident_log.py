@@ -1,18 +1,17 @@
 """Incidents as a log that a person might have kept, in local time."""
 
 import sys
-from collections import Counter
 from collections.abc import Sequence
 from datetime import tzinfo
 from itertools import groupby
 
 from delaycast.cli import terminal
 from delaycast.incidents.incident import Incident, Member
-from delaycast.local_time import format_day, format_length, local
-from delaycast.query.incidents import is_silenced
+from delaycast.local_time import format_clock, format_day, format_length, local
+from delaycast.query.incidents import by_kind, is_silenced
 from delaycast.query.measured import Measured
 from delaycast.query.snapshot import matches
-from delaycast.records import INCIDENT_KINDS, SECOND
+from delaycast.records import SECOND
 from delaycast.store.silences import Silence
 from delaycast.text import counted, first_few
 from delaycast.units import unix_microseconds
@@ -54,11 +53,11 @@ class Log:
     def _times(self, what: Incident | Member) -> str:
         start = local(what.start, self._zone)
         if what.end is None:
-            return f"{start:%H:%M:%S}, still open"
+            return f"{format_clock(start, '%H:%M:%S')}, still open"
         end = local(what.end, self._zone)
         days = (end.date() - start.date()).days
-        later = f"{end:%a %H:%M}" if days < 6 else f"{end.day} {end:%b}"
-        return f"{start:%H:%M:%S} to {later if days else f'{end:%H:%M:%S}'}"
+        layout = "%H:%M:%S" if not days else "%a %H:%M" if days < 6 else f"{end.day} %b %H:%M"
+        return f"{format_clock(start, '%H:%M:%S', beside=end)} to {format_clock(end, layout, beside=start)}"
 
     def _so_far(self, incident: Incident) -> str:
         if incident.end is not None:
@@ -81,7 +80,7 @@ class Log:
 
     def _sum(self, found: list[Incident], within: tuple[int, int] | None) -> str:
         noun = "incident" if within else "open incident"
-        where = self._of + (f" {self._stretch(*within)} {local(within[1], self._zone):%Z}" if within else "")
+        where = self._of + (f" {self._stretch(*within, zoned=True)}" if within else "")
         if not found:
             return f"No {noun}s{' are on record' * bool(within)}{where}."
         kinds, still = by_kind(found), sum(one.end is None for one in found)
@@ -92,15 +91,18 @@ class Log:
         day, _, year = format_day(moment).rpartition(" ")
         return f"{day}{f' {year}' * (moment.year != local(unix_microseconds(), self._zone).year)} {moment:%H:%M}"
 
-    def _stretch(self, start: int, end: int) -> str:
+    def _stretch(self, start: int, end: int, *, zoned: bool = False) -> str:
         first, last = local(start, self._zone), local(end, self._zone)
-        return f"from {self._moment(start)} to {f'{last:%H:%M}' if first.date() == last.date() else self._moment(end)}"
+        changed = first.utcoffset() != last.utcoffset()
+        ending = f"{last:%H:%M}" if first.date() == last.date() else self._moment(end)
+        return f"from {self._moment(start)}{f' {first:%Z}' * changed} to {ending}{f' {last:%Z}' * (changed or zoned)}"
 
     def say_what_was_measured(self, measured: Measured) -> None:
         if measured.complete:
             return
         if measured.seconds:
             text = f"Only {format_length(measured.seconds)} of that time was measured"
+            text += " in detail" * bool(measured.unexamined_seconds)
             terminal.say(f"{text}{f', and nothing {self._stretch(*measured.gap)}' if measured.gap else ''}.")
         elif not measured.unexamined_seconds:
             terminal.say("Nothing was measured in that time, so that does not mean that all was well.")
@@ -118,11 +120,6 @@ class Log:
         if earlier is not None:
             day = f"{local(earlier, self._zone):%Y-%m-%d}"
             terminal.say(f"The last one began on {self._moment(earlier)}; to see it, add --since {day}.")
-
-
-def by_kind(found: Sequence[Incident]) -> str:
-    counts = Counter(one.kind for one in found)
-    return ", ".join(f"{counts[kind]:,} {kind}" for kind in INCIDENT_KINDS if counts[kind])
 
 
 def _length(start: int, end: int) -> str:

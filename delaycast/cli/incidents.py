@@ -19,14 +19,14 @@ if TYPE_CHECKING:
 EXAMPLES = [
     "delaycast incidents",
     "delaycast incidents upstream=east --since 7d",
-    "delaycast incidents --since '2027-01-03 22:00' --until '2027-01-04 07:00'",
+    "delaycast incidents --since 22:00 --until 07:00",
     "delaycast incidents --open --json",
 ]
 
 
 def incidents(
     pattern: Annotated[str | None, target_argument("Part of a name, a glob, or LABEL=VALUE.")] = None,
-    since: Annotated[str | None, typer.Option(metavar="WHEN", help="A duration ago, or a local time (24h).")] = None,
+    since: Annotated[str | None, typer.Option(metavar="WHEN", help="Like 7d, 22:00 or yesterday (24h).")] = None,
     until: Annotated[str | None, typer.Option(metavar="WHEN", help="The end of the range (now).")] = None,
     only_open: Annotated[bool, typer.Option("--open", help="Only those that have not ended.")] = False,
     everything: Annotated[bool, typer.Option("--all", help="Show more than the newest 200 on a terminal.")] = False,

@@ -78,8 +78,8 @@ def _columns(found: Snapshot, states: list[str], zone: tzinfo) -> dict[str, list
 
 def _widths(columns: dict[str, list[str]]) -> dict[str, int]:
     """Of those that fit the terminal."""
-    widths = {name: max(map(len, column)) for name, column in columns.items()}
-    longest, room = widths.pop("TARGET"), shutil.get_terminal_size((10_000, 0)).columns
+    widths = {name: max(map(len, column)) for name, column in columns.items() if name != "TARGET"}
+    longest, room = max(map(terminal.width_of, columns["TARGET"])), shutil.get_terminal_size((10_000, 0)).columns
 
     def left() -> int:
         return room - sum(widths.values()) - 2 * len(widths)
@@ -99,7 +99,7 @@ def render(found: Snapshot, states: list[str], zone: tzinfo, most: int | None = 
     names, words = widths.pop("TARGET"), widths.pop("STATE")
     painted = {state: terminal.paint(state.ljust(words), _COLOURS.get(state, "yellow")) for state in STATES}
     padded = [
-        [name.ljust(names) if len(name) <= names else f"…{name[1 - names :]}" for name in columns["TARGET"]],
+        [terminal.fitted(name, names) for name in columns["TARGET"]],
         [painted.get(state) or state.ljust(words) for state in columns["STATE"]],
         *([cell.rjust(width) for cell in columns[name]] for name, width in widths.items()),
     ]

@@ -17,6 +17,8 @@ from delaycast.text import printable
 if TYPE_CHECKING:
     from rich.console import Console
 
+_FACT_WIDTH = 14
+
 
 def console(*, stderr: bool = False) -> "Console":
     """A console that never reads markup or emoji codes in the text it is given, and never wraps a pipe."""
@@ -31,19 +33,43 @@ def coloured() -> bool:
 
 
 def _wrapped(text: str, first: str = "") -> str:
-    """Wrapped to the terminal, under its own start. A pipe gets whole lines."""
+    """Wrapped to the terminal: beside `first` or, if that leaves a mere strip, below it. A pipe gets whole lines."""
     text = printable(text)
     if not sys.stdout.isatty() and "COLUMNS" not in os.environ:
         return first + text
-    width = max(shutil.get_terminal_size().columns, len(first) + 12)
+    width = shutil.get_terminal_size().columns
+    if len(first) > max(width / 2, _FACT_WIDTH):
+        return f"{first.rstrip()}\n{_wrapped(text, '    ')}"
     return textwrap.fill(
         text,
-        width,
+        max(width, len(first) + 12),
         initial_indent=first,
         subsequent_indent=" " * len(first),
         break_long_words=False,
         break_on_hyphens=False,
     )
+
+
+def width_of(text: str) -> int:
+    """In a terminal's columns, of which a Chinese character takes two and an accent none."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def fitted(name: str, width: int) -> str:
+    """Padded to so many columns, or cut at its start, since names tend to differ at their ends.
+
+    >>> fitted("東京", 5), fitted("db-東京", 4)
+    ('東京 ', '…京 ')
+    """
+    if width_of(name) > width:
+        name = "…" + name[1 - width :]
+        while width_of(name) > width:
+            name = "…" + name[2:]
+    return name + " " * (width - width_of(name))
 
 
 def paint(text: str, colour: str | None = None, *, bold: bool = False) -> str:
@@ -56,7 +82,7 @@ def say(text: str, *, bold: bool = False, first: str = "") -> None:
 
 def facts(pairs: list[tuple[str, str]]) -> None:
     for name, text in pairs:
-        print(_wrapped(text, f"{name:<13} "))
+        print(_wrapped(text, f"{name} ".ljust(_FACT_WIDTH)))
 
 
 def note(text: str) -> None:

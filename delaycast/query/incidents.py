@@ -1,10 +1,12 @@
 """Which incidents there have been, for the command line, the page and reports."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from delaycast.incidents.incident import Incident, Member
 from delaycast.query.snapshot import matches
+from delaycast.records import INCIDENT_KINDS
 from delaycast.series import Series
 from delaycast.store import catalog, incidents
 from delaycast.store.database import Database
@@ -37,6 +39,11 @@ def is_silenced(incident: Incident, silences: Sequence[Silence]) -> bool:
     """Whether these keep it from being told of: it is open, or came and went while they were in force."""
     own = [silence for silence in silences if incident.end is None or silence.start <= incident.start]
     return bool(own) and silenced(own, [member.series for member in incident.members])
+
+
+def by_kind(found: Iterable[Incident]) -> str:
+    counts = Counter(one.kind for one in found)
+    return ", ".join(f"{counts[kind]:,} {kind}" for kind in INCIDENT_KINDS if counts[kind])
 
 
 def _members(members: tuple[Member, ...]) -> list[dict[str, Any]]:

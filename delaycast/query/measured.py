@@ -20,7 +20,7 @@ class Measured(NamedTuple):
     """In which something was sampled, and below it in which there is only history that has no record of incidents."""
     unexamined_seconds: float
     gap: tuple[int, int] | None
-    """The longest stretch of clock hours that have nothing at all."""
+    """The longest stretch that has nothing at all, of those that hold a clock hour."""
     complete: bool
 
 
@@ -31,10 +31,12 @@ def measured(db: Database, series: Sequence[Series], since: int, until: int) -> 
     chosen, starts = [ordered[place] for place in places], np.arange(since // HOUR * HOUR, until, HOUR)
     room = (np.minimum(starts + HOUR, until) - np.maximum(starts, since)) / SECOND
     sampled, unexamined = np.zeros((2, len(starts)))
+    read: list[tuple[History, Series]] = []
     for metric in METRICS.values():
         if not (own := [one for one in chosen if one.metric is metric]):
             continue
-        history = History(db, metric, only=[one.id for one in own])
+        history = History(db, metric, only=[one.id for one in own], forecasts=False)
+        read += [(history, one) for one in own]
         for one in own:
             if sampled.sum() >= _COMPLETE * length:
                 break
@@ -55,4 +57,18 @@ def measured(db: Database, series: Sequence[Series], since: int, until: int) -> 
     # The newest probes are still in flight, or on their way to the store.
     slack = min(30 + 2 * max((one.interval for one in chosen), default=0), length / 2)
     seconds = float(sampled.sum())
-    return Measured(seconds, float(unexamined.sum()), gap and tuple(gap), seconds + slack >= _COMPLETE * length)
+    complete = seconds + slack >= _COMPLETE * length
+    widened = _to_the_samples(read, gap[0], gap[1], since, until) if gap else None
+    return Measured(seconds, float(unexamined.sum()), widened, complete)
+
+
+def _to_the_samples(
+    read: list[tuple[History, Series]], start: int, end: int, since: int, until: int
+) -> tuple[int, int]:
+    """A gap of whole hours, widened to the samples on each side of it if they are still stored."""
+    before, after = list[int](), list[int]()
+    for history, series in read:
+        earlier = history.samples(series.id, max(start - HOUR, since), start - 1)["time"]
+        before += (earlier[-1:] + round(series.interval * SECOND)).tolist()
+        after += history.samples(series.id, end, min(end + HOUR, until) - 1)["time"][:1].tolist()
+    return min(max(before, default=start), start), min(after, default=end)

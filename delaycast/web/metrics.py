@@ -95,7 +95,7 @@ def _figures(metric: Metric, found: Snapshot, now: int) -> dict[str, tuple[str, 
     current = np.where(np.isin(state, UNMEASURED), np.nan, 1.0)
     expected = np.where(found.silent(), np.nan, current) * scale
     following, summary = latest["next"], latest["summary"]
-    members = {member.series.identity for incident in found.incidents for member in incident.members}
+    members = {one.series.identity for incident in found.incidents for one in incident.members if one.end is None}
     gauges = {
         unit: ("The latest measurement.", latest["actual"] * current * scale),
         f"forecast_{unit}": ("The forecast of the next sample.", following["forecast"] * expected),
@@ -106,7 +106,10 @@ def _figures(metric: Metric, found: Snapshot, now: int) -> dict[str, tuple[str, 
         "coverage_ratio": ("Share of recent samples inside their interval.", summary["coverage"]),
         "departed": ("1 during a sustained departure from the interval.", summary["departed"]),
         "over_threshold": ("1 while the forecast crosses the threshold.", summary["over_threshold"]),
-        "in_incident": ("1 if an open incident has it.", np.array([one.identity in members for one in found.series])),
+        "in_incident": (
+            "1 while its own part in an incident lasts.",
+            np.array([one.identity in members for one in found.series]),
+        ),
         "warming": ("1 while the model warms up.", summary["warming"]),
         "sample_timestamp_seconds": ("When the latest sample was taken.", latest["time"] // SECOND),
     }

@@ -55,7 +55,7 @@ def render(db: Database, made: Report, zone: tzinfo) -> str:
         interfaces.setdefault(link.series.target, []).append(link)
     charted = [[one] for one in hosts[:CHARTED_HOSTS]] + list(interfaces.values())[:CHARTED_INTERFACES]
     sections = [_section(db, made, sorted(own, key=lambda one: one.series.direction), zone) for own in charted]
-    longest = sorted(made.incidents, key=lambda one: one.start - (one.end or made.until))[:LISTED_INCIDENTS]
+    longest = sorted(made.incidents, key=lambda one: one.start - made.known_until(one))[:LISTED_INCIDENTS]
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,

@@ -65,6 +65,12 @@ def test_last_night_reads_as_a_log_in_local_time(night):
     assert max(map(len, log(night, *NIGHT, COLUMNS="60").splitlines())) <= 60
 
 
+def test_a_gap_is_told_to_the_minute(tmp_path):
+    (tmp_path / "log.csv").write_text("time,rtt_ms\n" + "".join(f"{EVENING + 1500 + n},20\n" for n in range(600)))
+    (tool := Daemon(tmp_path)).output("import", tmp_path / "log.csv", "--target", "web")
+    assert "nothing from Sat 9 Mar 2024 20:00 to 23:25." in log(tool, "--since", "2024-03-09 20:00", *NIGHT[2:])
+
+
 def test_the_json_is_in_utc_and_has_what_overlaps_the_range(night):
     found = night.json("incidents", "--since", "2024-03-09T14:12Z", "--until", "2024-03-09T14:30Z")
     (incident,) = found["incidents"]

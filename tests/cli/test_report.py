@@ -2,20 +2,23 @@ import json
 import re
 from datetime import UTC
 from html import unescape
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
 
+from delaycast import periods
 from delaycast.incidents.incident import Incident, Member
+from delaycast.query.report import cells
 from delaycast.records import DAY, HOUR, SECOND
 from delaycast.series import DELAY, TRAFFIC, Series
-from delaycast.store import catalog, incidents
+from delaycast.store import catalog, coarse, incidents
 from delaycast.store.database import Database
 from delaycast.web import report as html_report
 from tests.rig.browser import Browser
 from tests.rig.daemon import Daemon
 from tests.store.frozen import thaw
-from tests.store.samples import START, bring, made
+from tests.store.samples import START, bring, enforce, made
 
 FIRST = START - 400 * DAY
 """Thursday 11 December 2025."""
@@ -77,7 +80,20 @@ def test_the_text_fits_80_columns_and_takes_and_shows_local_time(store):
         "Fri 12 Dec 2025 22:30 to Sat 13 Dec 2025 03:15 (Europe/Berlin) isp had one outage of 15 min."
     )
     assert "available for 94.736% of the measured time, and lost 15 of 285 probes" in night
-    assert "Nothing was measured" in store.output("report", "--since", "2020-01-01", "--until", "2020-01-02")
+    empty = words(store.output("report", "isp", "--since", "2020-01-01", "--until", "2020-01-02"))
+    assert "Nothing was measured in this period. isp has history from Thu 11 Dec 2025 01:00" in empty
+    assert "On most days it was slower from 21:00 to 23:00" in words(store.output("report", "isp", *WEEK))
+
+
+def test_html_replaces_only_a_report(store, tmp_path):
+    (log := tmp_path / "ping.log").write_text("64 bytes")
+    (link := tmp_path / "link.html").symlink_to(store.state / "delaycast.db")
+    for path in (log, link, store.state / "delaycast.db"):
+        before, done = path.read_bytes(), store.command("report", "gone", "--html", path)
+        assert (done.returncode, path.read_bytes()) == (2, before)
+    (earlier := tmp_path / "earlier").write_text(store.output("report", "gone", "--html", "-"))
+    store.output("report", "lan", "--html", earlier)
+    assert "Network report: lan" in earlier.read_text()
 
 
 @pytest.mark.parametrize(
@@ -95,12 +111,44 @@ def test_bad_input_is_explained(store, arguments, complaint):
     assert (done.returncode > 0, complaint in done.stderr, "Traceback" in done.stderr) == (True, True, False)
 
 
-def test_what_format_1_did_not_keep_is_unknown_and_said_to_be(daemon):
+def test_what_format_1_did_not_keep_comes_from_its_samples_or_is_said_to_be_unknown(daemon):
     thaw("format-1", daemon.state)
-    hosts = json.loads(daemon.output("report", "--since", "1971-01-01", "--json"))["targets"]
-    assert sum(one["sent"] for one in hosts) == len(daemon.export())
-    assert any(one["unknown_seconds"] for one in hosts)
+    hosts, rows = json.loads(daemon.output("report", "--since", "1971-01-01", "--json"))["targets"], daemon.export()
+    assert sum(one["sent"] for one in hosts) == len(rows)
+    for host in hosts:
+        own = [row for row in rows if row["target"] == host["target"]]
+        outages = re.findall("1{5,}", "".join(row["lost"] for row in own))
+        assert (host["unknown_seconds"], host["outages"]) == (0, len(outages))
+        if replies := [float(row["actual"]) for row in own if row["actual"]]:
+            assert host["p95"] == pytest.approx(np.quantile(replies, 0.95, method="inverted_cdf"), rel=0.01)
+    with Database(daemon.state, write=True) as db:
+        enforce(db, 30 * 86400)
     assert "only counts, means and extremes were kept" in words(daemon.output("report", "--since", "1971-01-01"))
+
+
+def test_averages_and_gaps_are_not_passed_off_as_what_was_seen(tmp_path):
+    with Database(tmp_path, write=True) as db:
+        (series,) = catalog.register(db, [Series(DELAY, "isp", "", 60, {}, {})])
+        minutes = np.r_[0:20, 80:100]
+        values = np.where((minutes >= 10) & (minutes < 90), np.nan, 20)
+        bring(db, series, made([series], (FIRST - START) // SECOND + minutes * 60, values))
+        means = periods.of_means(FIRST - np.array([2, 1]) * HOUR, 3600, np.array([np.nan, 20]))
+        means["loss"] = 1, 0
+        coarse.add(db, series.id, means)
+        start = FIRST + 600 * SECOND
+        for end, told in ((FIRST + 5400 * SECOND, "1 h 20 min, though 1 h of that time was not"), (None, "not known")):
+            incidents.save(db, [Incident("a", "down", start, end, "", (Member(series, "down", start, end),))], 0)
+            page = words(unescape(html_report.html(db, [series], FIRST - DAY, FIRST + DAY, UTC)))
+            assert told in page
+    assert "known for only 40 min of the 2 h 40 min for which isp was measured" in page
+    assert "<dd>50.000%*</dd>" in page
+    assert "22:00 to 23:00</td><td>100% lost" in page
+
+
+def test_an_hour_that_the_clock_repeats_names_its_zone():
+    start, berlin = 1_792_888_200 * SECOND, ZoneInfo("Europe/Berlin")
+    assert cells.span(start, start + 2700 * SECOND, berlin) == "Sun 25 Oct 2026 02:30 CEST to 02:15 CET"
+    assert cells.moment(start + HOUR, berlin) == "Sun 25 Oct 2026 02:30 CET"
 
 
 def test_the_html_file_draws_with_no_network_reads_with_no_scripts_and_keeps_names_as_text(store, tmp_path):
@@ -120,7 +168,8 @@ def test_the_html_file_draws_with_no_network_reads_with_no_scripts_and_keeps_nam
             text = words(page.inner_text("main"))
     assert "1 of 3 hosts had an outage. isp had one outage of 30 min" in text
     assert "On most days it was slower from 21:00 to 23:00" in text
-    assert f"Sat 13 Dec 2025 03:00:00 30 min down isp is down. {ODD}" in text
+    assert "Europe/Berlin (CET is UTC+01:00)" in text
+    assert f"Sat 13 Dec 2025 03:00:00 03:30:00 30 min down isp is down. {ODD}" in text
 
 
 def test_of_many_hosts_the_worst_get_charts_and_all_get_a_row(tmp_path):

@@ -5,10 +5,11 @@ from datetime import tzinfo
 
 import numpy as np
 
-from delaycast.local_time import format_day, format_length, local
+from delaycast.incidents.incident import Incident
+from delaycast.local_time import format_clock, format_day, format_length, local
 from delaycast.query.report.figures import NOTABLE_LOSS, Figures, Hour
 from delaycast.query.report.report import Report
-from delaycast.records import HOUR, SECOND
+from delaycast.records import DAY, HOUR, SECOND
 from delaycast.series import TRAFFIC
 from delaycast.units import format_size, format_value
 
@@ -51,7 +52,7 @@ def length(seconds: float) -> str:
 
 
 def moment(time: int, zone: tzinfo, clock: str = "%H:%M") -> str:
-    return f"{format_day(local(time, zone))} {local(time, zone):{clock}}"
+    return f"{format_day(local(time, zone))} {format_clock(local(time, zone), clock)}"
 
 
 def span(since: int, until: int, zone: tzinfo) -> str:
@@ -64,20 +65,51 @@ def span(since: int, until: int, zone: tzinfo) -> str:
     """
     start, end = local(since, zone), local(until, zone)
     clock = "%H:%M:%S" if until - since < 600 * SECOND else "%H:%M"
-    clock += " %Z" * (start.utcoffset() != end.utcoffset())
+    first, last = format_clock(start, clock, beside=end), format_clock(end, clock, beside=start)
     same_day = end.date() == start.date() or until - since <= HOUR
-    return f"{moment(since, zone, clock)} to {'' if same_day else format_day(end) + ' '}{end:{clock}}"
+    return f"{format_day(start)} {first} to {'' if same_day else format_day(end) + ' '}{last}"
+
+
+def offsets(since: int, until: int, zone: tzinfo) -> str:
+    """What a reader elsewhere needs to find a time in their own logs.
+
+    >>> from zoneinfo import ZoneInfo
+    >>> offsets(1_767_225_600 * SECOND, 1_798_761_600 * SECOND, ZoneInfo("Europe/Berlin"))
+    'CET is UTC+01:00, CEST is UTC+02:00'
+    """
+    moments = (local(time, zone) for time in (*range(max(since, until - 400 * DAY), until, 7 * DAY), until))
+    names = {moment.isoformat()[-6:]: moment.tzname() or "" for moment in moments if moment.utcoffset()}
+    return ", ".join(f"{name} is " * name.isalpha() + f"UTC{offset}" for offset, name in names.items())
+
+
+def ending(made: Report, incident: Incident, zone: tzinfo) -> str:
+    if incident.end is None:
+        return "not yet" if made.stopped is None else "not known"
+    start, end = local(incident.start, zone), local(incident.end, zone)
+    return f"{end.day} {end:%b} " * (end.date() != start.date()) + format_clock(end, "%H:%M:%S", beside=start)
+
+
+def lasted(made: Report, incident: Incident) -> str:
+    return "at least " * (incident.end is None) + length((made.known_until(incident) - incident.start) / SECOND)
 
 
 def _milliseconds(value: float) -> str:
+    """With the digits that `format_value` gives it."""
+    value = round(value, 5)
     return (
         "-" if math.isnan(value) else f"{value:.{0 if value >= 99.95 else 1 if value >= 9.995 else 2 + (value < 1)}f}"
     )
 
 
+def _marked(found: Figures, row: dict[str, str]) -> dict[str, str]:
+    """With a star on each figure that leaves out some of the measured time."""
+    starred = ("Available", "Outages", "p50", "p95", "p99", "of speed", "95th percentile") * found.partial
+    return {name: cell + "*" * (name in starred and cell[-1] not in "-*") for name, cell in row.items()}
+
+
 def host(found: Figures) -> dict[str, str]:
     """By their columns' headings. Delays are in ms."""
-    return {
+    row = {
         "Host": found.series.target,
         "Available": availability(found.availability),
         "Outages": "-" if math.isnan(found.outages) else f"{found.outages:,.0f}",
@@ -85,10 +117,11 @@ def host(found: Figures) -> dict[str, str]:
         **{name: _milliseconds(getattr(found, name.lower())) for name in DELAYS},
         "No data": percent(unmeasured(found)),
     }
+    return _marked(found, row)
 
 
 def interface(found: Figures) -> dict[str, str]:
-    return {
+    row = {
         "Interface": found.series.title,
         "Volume": format_size(found.volume_bytes),
         "p95": format_value(TRAFFIC, found.p95),
@@ -96,6 +129,7 @@ def interface(found: Figures) -> dict[str, str]:
         "Peak": format_value(TRAFFIC, found.peak),
         "No data": percent(unmeasured(found)),
     }
+    return _marked(found, row)
 
 
 def summary(found: Figures) -> dict[str, str]:
@@ -109,7 +143,7 @@ def summary(found: Figures) -> dict[str, str]:
         row = interface(found)
         own = {f"Volume {way}": row["Volume"], "95th percentile": row["p95"], "Peak": row["Peak"]}
         own["Speed"] = format_value(metric, found.series.speed)
-    return own | {"Not measured": row["No data"]}
+    return _marked(found, own) | {"Not measured": row["No data"]}
 
 
 def hour(found: Figures, one: Hour) -> str:
@@ -118,9 +152,9 @@ def hour(found: Figures, one: Hour) -> str:
     if not metric.counts_losses:
         return f"mean {format_value(metric, one.mean)}, peak {format_value(metric, one.max)}"
     parts = [f"down {length(one.down_seconds)}"] if one.down_seconds > 0 else []
-    parts += [f"{percent(one.loss)} lost"] if one.loss else []
+    parts += [f"{percent(one.loss)} lost"] if one.loss > 0 else []
     name, delay = ("mean", one.mean) if math.isnan(one.p95) else ("p95", one.p95)
-    return ", ".join(parts + [f"{name} {format_value(metric, delay)}"] * (one.loss < 1))
+    return ", ".join(parts + [f"{name} {format_value(metric, delay)}"] * (not math.isnan(delay)))
 
 
 def worst_hours(made: Report) -> list[tuple[Figures, Hour]]:
@@ -132,6 +166,6 @@ def worst_hours(made: Report) -> list[tuple[Figures, Hour]]:
     def badness(found: Figures) -> tuple[float, float]:
         worst = found.worst_hours[0]
         lossy = worst.loss >= NOTABLE_LOSS or worst.down_seconds > 0
-        return worst.loss * (worst.end - worst.start) * lossy, float(np.nan_to_num(worst.p95 - found.p50))
+        return worst.loss * (worst.end - worst.start) if lossy else 0, float(np.nan_to_num(worst.p95 - found.p50))
 
     return [(one, one.worst_hours[0]) for one in sorted(hosts, key=badness, reverse=True)[:_WORST_HOURS]]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delaycast.query.documents import number
-from delaycast.query.report.ranges import Cut, cut
+from delaycast.query.report.ranges import MOST_REREAD, Cut, cut
 from delaycast.records import HOUR, SECOND, Floats, joined
 from delaycast.series import Series
 from delaycast.store import histograms
@@ -18,6 +18,7 @@ from delaycast.units import format_time, unix_microseconds
 
 NOTABLE_LOSS = 0.01
 _WORST_HOURS = 3
+_MOST_OF_THE_TIME = 0.99
 
 
 class Hour(NamedTuple):
@@ -81,6 +82,16 @@ class Figures(NamedTuple):
         return _ratio(self.lost, self.sent)
 
     @property
+    def detailed_seconds(self) -> float:
+        """The measured time that availability, outages and percentiles are of."""
+        return self.measured_seconds - self.unknown_seconds - (self.coarse.seconds if self.coarse else 0)
+
+    @property
+    def partial(self) -> bool:
+        """Whether those figures are known, but leave out a notable part of the measured time."""
+        return self.outages >= 0 and self.detailed_seconds < _MOST_OF_THE_TIME * self.measured_seconds
+
+    @property
     def peak(self) -> float:
         return float(np.fmax(self.max, self.coarse.peak if self.coarse else math.nan))
 
@@ -122,10 +133,12 @@ class Figures(NamedTuple):
         }
 
 
-def figures(db: Database, series: Series, since: int, until: int, history: History | None = None) -> Figures:
-    """From `since` up to `until` or now. Series of one metric can share a `history`."""
+def figures(
+    db: Database, series: Series, since: int, until: int, history: History | None = None, among: int = 1
+) -> Figures:
+    """From `since` up to `until` or now, as one `among` so many. Series of one metric can share a `history`."""
     history = history or History(db, series.metric, only=[series.id])
-    found = cut(db, history, series, since, until, unix_microseconds())
+    found = cut(db, history, series, since, until, unix_microseconds(), MOST_REREAD // among)
     totals = joined((part.totals for part in found.parts), TOTALS)
     # Format 1 did not keep how long its samples stood for.
     seconds = np.where(
@@ -191,18 +204,25 @@ def _coarse(found: Cut) -> Means | None:
 
 def _worst_hours(series: Series, found: Cut, totals: NDArray[Totals], seconds: Floats) -> list[Hour]:
     """A host's by the time lost, if it had an outage or notable loss, and then by p95. An interface's by volume."""
-    if not len(totals):
-        return []
-    means, loss = np.concatenate([part.means() for part in found.parts]), totals["lost"] / totals["sent"]
-    p95 = np.concatenate([part.quantiles(0.95) for part in found.parts])
+    hourly, averaged = totals["period"] * SECOND == HOUR, found.means["seconds"] * SECOND <= HOUR
+    means, unknown = found.means[averaged], np.full(averaged.sum(), np.nan)
+
+    def both(sampled: Floats, coarse: Floats) -> Floats:
+        return np.append(sampled[hourly], coarse)
+
+    starts, lengths = both(totals["time"], means["time"]), both(seconds, found.mean_seconds[averaged])
+    loss = both(totals["lost"] / totals["sent"], means["loss"])
+    down = both(np.minimum(totals["down"], seconds), unknown)
+    mean = both(np.concatenate([[], *(part.means() for part in found.parts)]), means["value"])
+    p95 = both(np.concatenate([[], *(part.quantiles(0.95) for part in found.parts)]), unknown)
     if series.metric.counts_losses:
-        lossy = (loss >= NOTABLE_LOSS) | (totals["down"] > 0)
-        order = np.lexsort((-np.where(np.isnan(p95), means, p95), -(loss * seconds * lossy).round(1)))
+        lost = np.where((loss >= NOTABLE_LOSS) | (down > 0), loss * lengths, 0)
+        order = np.lexsort((-np.where(np.isnan(p95), mean, p95), -lost.round(1)))
     else:
-        order = np.argsort(-means * seconds, kind="stable")
-    columns = loss, np.minimum(totals["down"], seconds), means, p95, totals["maximum"]
+        order = np.argsort(-mean * lengths, kind="stable")
+    columns = loss, down, mean, p95, both(totals["maximum"], means["peak"])
     return [
         Hour(max(start, found.since), min(start + HOUR, found.until), *(float(column[place]) for column in columns))
-        for place in order[totals["period"][order] == HOUR // SECOND][:_WORST_HOURS]
-        for start in [int(totals["time"][place])]
+        for place in order[:_WORST_HOURS]
+        for start in [int(starts[place])]
     ]

@@ -1,19 +1,19 @@
 """What a report found, and what it cannot say, in sentences."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import tzinfo
 from typing import Any
 
 import numpy as np
 
+from delaycast.query.incidents import by_kind
 from delaycast.query.report import cells
 from delaycast.query.report.cells import length, percent, span
-from delaycast.query.report.figures import NOTABLE_LOSS, Figures
+from delaycast.query.report.figures import NOTABLE_LOSS, Figures, Means
 from delaycast.query.report.report import Report
 from delaycast.query.worst_hours import runs
-from delaycast.records import SECOND
 from delaycast.series import DELAY, TRAFFIC
 from delaycast.text import counted, first_few
 from delaycast.units import format_size, format_value
@@ -43,22 +43,27 @@ def _of_gaps(found: list[Figures]) -> Iterator[str]:
     if min(shares) > 0.9:
         longest = length(max(one.measured_seconds for one in found))
         yield f"{'Only' if len(found) == 1 else 'At most'} {longest} of the period was measured."
-    elif min(shares) >= _NOTABLE_GAP:
-        opening = "There are no measurements for" if alike else "Each lacks measurements for at least"
-        yield f"{opening} {percent(min(shares))} of the period."
+    elif max(shares) >= _NOTABLE_GAP and alike:
+        yield f"There are no measurements for {percent(max(shares))} of the period."
+    elif max(shares) >= _NOTABLE_GAP:
+        least_measured = found[shares.index(max(shares))].series.title
+        yield f"{least_measured}, the least measured, has no data for {percent(max(shares))} of the period."
 
 
 def _of_incidents(made: Report, zone: tzinfo) -> Iterator[str]:
-    if not (found := made.troubles):
+    if not (longest := made.longest):
         return
-    longest = max(found, key=lambda one: min(one.end or made.until, made.until) - max(one.start, made.since))
-    began = f"began on {cells.moment(longest.start, zone)} and "
-    began += f"lasted {length((longest.end - longest.start) / SECOND)}" if longest.end else "has not ended"
-    if len(found) == 1:
-        yield f"The network had one incident ({longest.kind}), which {began}."
+    began, lasted = f"began on {cells.moment(longest.start, zone)} and ", cells.lasted(made, longest)
+    if longest.end:
+        began += f"lasted {lasted}"
     else:
-        kinds = Counter(incident.kind for incident in found).most_common()
-        yield f"The network had {len(found):,} incidents: {', '.join(f'{n:,} {kind}' for kind, n in kinds)}."
+        began += "has not ended" if made.stopped is None else f"had lasted {lasted} when measuring stopped"
+    if made.unmeasured_in_longest >= 1:
+        began += f", though {length(made.unmeasured_in_longest)} of that time was not measured"
+    if len(made.troubles) == 1:
+        yield f"There was one incident ({longest.kind}), which {began}."
+    else:
+        yield f"There were {len(made.troubles):,} incidents: {by_kind(made.troubles)}."
         yield f"The longest ({longest.kind}) {began}."
 
 
@@ -73,9 +78,22 @@ def _outages(host: Figures) -> str:
 
 def of_host(host: Figures) -> Iterator[str]:
     name = host.series.target
-    if not host.sent:
-        yield f"{name} has only imported averages for this period."
+    if host.coarse and not host.sent:
+        yield f"{name} has only imported averages for this period: {_averages(host.coarse)}."
         return
+    if host.partial:
+        known = f"Outages and percentiles are known for only {length(host.detailed_seconds)}"
+        yield f"{known} of the {length(host.measured_seconds)} for which {name} was measured."
+    yield from _of_probes(host)
+
+
+def _averages(means: Means) -> str:
+    delay = [] if math.isnan(means.mean) else [format_value(DELAY, means.mean)]
+    return ", ".join(delay + [f"{percent(means.loss)} lost"] * (not math.isnan(means.loss)))
+
+
+def _of_probes(host: Figures) -> Iterator[str]:
+    name = host.series.target
     if host.lost == host.sent:
         yield f"{name} answered none of {counted(host.sent, 'probe')}, over {length(host.measured_seconds)}."
         return
@@ -89,7 +107,7 @@ def of_host(host: Figures) -> Iterator[str]:
     elif not host.lost:
         yield f"{name} answered {'its one probe' if host.sent == 1 else f'all {host.sent:,} probes'}."
     else:
-        yield f"{name} {lost}{'' if host.unknown_seconds else ', but had no outage'}."
+        yield f"{name} {lost}{'' if host.unknown_seconds or host.partial else ', but had no outage'}."
     p50, p95, mean, most = (format_value(DELAY, value) for value in (host.p50, host.p95, host.mean, host.max))
     if math.isnan(host.p50):
         yield f"Replies took {mean} on average, and the slowest {most}."
@@ -107,7 +125,7 @@ def _of_hosts(hosts: list[Figures]) -> Iterator[str]:
             f"was available for {cells.availability(worst.availability)} of the measured time, "
             f"and lost {percent(worst.loss)} of its probes."
         )
-    elif all(one.sent and not one.unknown_seconds for one in hosts):
+    elif all(one.sent and not (one.unknown_seconds or one.partial) for one in hosts):
         yield f"None of {everyone} had an outage."
     else:
         yield f"No outage is on record for {everyone}, but some of their history does not show outages."
@@ -163,6 +181,9 @@ def caveats(made: Report, zone: tzinfo) -> Iterator[str]:
         yield f"The figures{whose} cover {period}, since only whole hours or days are kept at an end of the period."
     if len(widened) > _NAMES:
         yield "Some others' figures cover whole hours or days too; --json gives each one's range."
+    if partial := [one for one in measured if one.partial]:
+        least = length(min(one.detailed_seconds for one in partial))
+        yield f"Figures with a * are of part of the measured time: {'as little as ' * (len(partial) > 1)}{least}."
     if old := [one for one in measured if one.unknown_seconds]:
         longest = length(max(one.unknown_seconds for one in old))
         yield (
@@ -173,8 +194,7 @@ def caveats(made: Report, zone: tzinfo) -> Iterator[str]:
     for one, means in averaged[:_NAMES]:
         text = f"For {length(means.seconds)}, {one.series.target} has only imported averages"
         if one.series.metric.counts_losses:
-            loss = "" if math.isnan(means.loss) else f", {percent(means.loss)} lost"
-            yield f"{text} ({format_value(DELAY, means.mean)}{loss}), which its other figures leave out."
+            yield f"{text} ({_averages(means)}), which its other figures leave out."
         else:
             yield f"{text}. They count towards its volume, but not its 95th percentile, and may hide a peak."
     if len(averaged) > _NAMES:

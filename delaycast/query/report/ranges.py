@@ -7,12 +7,16 @@ from numpy.typing import NDArray
 
 from delaycast import periods
 from delaycast.periods import Period
-from delaycast.records import DAY, HOUR, OUTAGE, SECOND, Floats
+from delaycast.records import DAY, HOUR, OUTAGE, SECOND, Floats, run_starts
 from delaycast.series import Series
 from delaycast.store import rollup_tables, rollups, spans
 from delaycast.store.database import Database
 from delaycast.store.history import History
 from delaycast.store.rollups import Rollups, Totals
+
+MOST_REREAD = 20_000_000
+"""How many samples one answer may read to make up for roll-ups of format 1."""
+_REREAD_AT_ONCE = 500_000
 
 
 class Cut(NamedTuple):
@@ -26,8 +30,8 @@ class Cut(NamedTuple):
     mean_seconds: Floats
 
 
-def cut(db: Database, history: History, series: Series, since: int, until: int, now: int) -> Cut:
-    """From `since` up to `until`, or up to `now` if that is sooner."""
+def cut(db: Database, history: History, series: Series, since: int, until: int, now: int, reread: int = 0) -> Cut:
+    """From `since` up to `until`, or up to `now` if that is sooner. `reread` is this series' share of MOST_REREAD."""
     until = max(min(until, now), since)
     if since == until:
         return Cut(since, until, [], np.zeros(0, periods.PERIOD), np.zeros(0))
@@ -37,6 +41,7 @@ def cut(db: Database, history: History, series: Series, since: int, until: int, 
             since, until = min(since, int(starts[0])), max(until, min(int(starts[-1]) + DAY, now))
         hours = history.rollups(series.id, since // HOUR * HOUR, until - 1)
         coarse = history.coarse(series.id, since // HOUR * HOUR, until)
+    hours = _completed(history, series, hours, reread)
     sampled = np.append(hours.totals["time"], starts[:, None] + np.arange(0, DAY, HOUR))
     ends: dict[int, Rollups] = {}
     for place in sorted({0, len(hours.totals) - 1} if len(hours.totals) else ()):
@@ -55,13 +60,41 @@ def cut(db: Database, history: History, series: Series, since: int, until: int, 
     return Cut(since, until, parts, *_means(coarse, sampled, since, until))
 
 
+def _completed(history: History, series: Series, hours: Rollups, most: int) -> Rollups:
+    """Format 1 kept no outages or percentiles, so its newest hours are summed again if they have all their samples."""
+    old = hours.totals[np.isnan(hours.totals["seconds"])][::-1]
+    old = old[old["sent"].cumsum() <= most][::-1]
+    if not len(old):
+        return hours
+    parts = []
+    for part in np.split(old, run_starts(old["sent"].cumsum().astype(int) // _REREAD_AT_ONCE)[1:]):
+        margin = _margin(series, part[0])
+        samples = history.samples(series.id, int(part["time"][0]) - margin, int(part["time"][-1]) + HOUR + margin)
+        if len(samples):
+            summed = rollups.summarise(samples, rollups.loss_runs(samples, 0), series.metric.percentile_seconds)
+            summed, sent = rollups.merge([summed], HOUR), dict(part[["time", "sent"]].tolist())
+            whole = [sent.get(time) == count for time, count in summed.totals[["time", "sent"]].tolist()]
+            parts.append(summed.where(np.array(whole)))
+    again = rollups.merge(parts)
+    places = hours.totals["time"].searchsorted(again.totals["time"])
+    # Samples do not keep the naive forecast.
+    for name in ("scored", "covered", "error", "naive_error"):
+        again.totals[name] = hours.totals[name][places]
+    return rollups.merge([hours.where(~np.isin(hours.totals["time"], again.totals["time"])), again])
+
+
+def _margin(series: Series, hour: Totals) -> int:
+    """How far beyond an hour its outages can be decided."""
+    step = np.fmin(hour["seconds"], hour["period"]) / hour["sent"]
+    return int((OUTAGE + 1) * np.fmax(series.interval, step) * SECOND)
+
+
 def _from_samples(history: History, series: Series, hour: Totals, since: int, until: int) -> Rollups | None:
     """The part of an hour that is in the range, or None if some of that part's samples have gone."""
     if hour["unsampled"]:
         return None
     start, end = int(hour["time"]), int(hour["time"]) + HOUR
-    margin = round((OUTAGE + 1) * np.fmax(series.interval, hour["seconds"] / hour["sent"]) * SECOND)
-    damaged = len(history.unreadable)
+    margin, damaged = _margin(series, hour), len(history.unreadable)
     samples = history.samples(series.id, start - margin, end + margin)
     times = samples["time"]
     in_hour = (start <= times) & (times < end)

@@ -6,9 +6,13 @@ from typing import Any, NamedTuple
 
 from delaycast.incidents.incident import Incident
 from delaycast.query import incidents
+from delaycast.query.measured import measured
 from delaycast.query.report.figures import NOTABLE_LOSS, Figures, figures
+from delaycast.records import SECOND
 from delaycast.series import METRICS, Series
+from delaycast.store import status
 from delaycast.store.database import Database
+from delaycast.store.folder import daemon_running
 from delaycast.store.history import History
 from delaycast.units import format_time, unix_microseconds
 
@@ -22,11 +26,30 @@ class Report(NamedTuple):
     """Oldest first. That of a group has the times of these series' part in it."""
     damaged: bool
     """Whether some samples could not be read."""
+    probe: str
+    """The name of the daemon that measures these series, if any does."""
+    stopped: int | None
+    """None while a daemon runs. Otherwise when the last one last measured, or 0."""
+    unmeasured_in_longest: float = 0
+    """Seconds of the longest incident in which its targets were not measured."""
 
     @property
     def troubles(self) -> list[Incident]:
         """The incidents that the network had, without those only forecast and the faults of delaycast itself."""
         return [one for one in self.incidents if one.kind != "fault" and one.cause != "forecast"]
+
+    @property
+    def longest(self) -> Incident | None:
+        """Of the troubles, within the range."""
+        return max(
+            self.troubles,
+            key=lambda one: min(self.known_until(one), self.until) - max(one.start, self.since),
+            default=None,
+        )
+
+    def known_until(self, incident: Incident) -> int:
+        """Its end or, while it is open, the last time at which it is known to have gone on."""
+        return incident.end or max(unix_microseconds() if self.stopped is None else self.stopped, incident.start)
 
     def document(self) -> dict[str, Any]:
         """What `report --json` prints."""
@@ -48,7 +71,7 @@ def report(db: Database, series: Sequence[Series], since: int, until: int) -> Re
         if own := sorted((one for one in series if one.metric is metric), key=lambda one: one.id):
             history = History(db, metric, only=[one.id for one in own])
             (hosts if metric.counts_losses else interfaces).extend(
-                figures(db, one, since, until, history) for one in own
+                figures(db, one, since, until, history, len(series)) for one in own
             )
             damaged |= bool(history.unreadable)
     hosts.sort(key=_host_rank)
@@ -56,7 +79,17 @@ def report(db: Database, series: Sequence[Series], since: int, until: int) -> Re
     ids = {one.id for one in series}
     found = (_narrowed(incident, ids) for incident in incidents.of_series(db, series, since, until))
     overlapping = [one for one in found if one.start < until and (one.end is None or one.end > since)]
-    return Report(since, until, hosts, interfaces, sorted(overlapping, key=lambda one: one.start), damaged)
+    overlapping.sort(key=lambda one: one.start)
+    current = status.current(db)
+    probe = "" if ids.isdisjoint(current.latest["series"].tolist()) else current.notes.probe
+    stopped = None if daemon_running(db.folder) else int(current.latest["time"].max(initial=0))
+    made = Report(since, until, hosts, interfaces, overlapping, damaged, probe, stopped)
+    if (longest := made.longest) and (end := made.known_until(longest)) > longest.start:
+        own = [member.series for member in longest.members if member.series.id in ids]
+        if not (covered := measured(db, own, longest.start, end)).complete:
+            missing = (end - longest.start) / SECOND - covered.seconds - covered.unexamined_seconds
+            return made._replace(unmeasured_in_longest=missing)
+    return made
 
 
 def _narrowed(incident: Incident, ids: set[int]) -> Incident:
