@@ -56,7 +56,7 @@ class Gathering:
         watches, found = self._roster.watches, []
         with suppress(TimeoutError):
             for tracker in self._engine.trackers.values():
-                keys, starts = self._engine.call(tracker.brewing).result(1)
+                keys, starts = self._engine.call(tracker.judge.brewing).result(1)
                 found += [(watches.get(key), start) for key, start in zip(keys.tolist(), starts.tolist(), strict=True)]
             return [(watch.series, start) for watch, start in found if watch]
         return None

@@ -25,6 +25,7 @@ from delaycast.incidents.episode import Episode
 from delaycast.incidents.faults import FaultIncidents, Moment
 from delaycast.incidents.group import Group
 from delaycast.incidents.incident import Identity, Incident
+from delaycast.incidents.jumps import ClockJumps
 from delaycast.records import Ints
 from delaycast.runtime.clock import Clock
 from delaycast.runtime.faults import Faults
@@ -60,7 +61,7 @@ class IncidentKeeper:
             Gathering(engine, roster, self._inbox),
         )
         self._tracing, self._locating = tracing, Locating(tracing, self._members.grouper, roster)
-        self._fault_incidents = FaultIncidents()
+        self._fault_incidents, self._jumps = FaultIncidents(), ClockJumps()
         self._roster_in_flux, self._hold = Lock(), 0.0
         self._renames: list[Mapping[Identity, str]] = []
         self._troubles: tuple[Mapping[str, str], tuple[Problem, ...]] = {}, ()
@@ -69,7 +70,7 @@ class IncidentKeeper:
         self._worker = Worker("incidents", self._turn, faults)
         tracing.on_traced = self._worker.poke
         for tracker in engine.trackers.values():
-            tracker.on_episodes = self._take_episodes
+            tracker.judge.on_episodes = self._take_episodes
 
     def read_last_run(self) -> None:
         """Call before anything is stored, while the store still shows when that run ended."""
@@ -81,7 +82,7 @@ class IncidentKeeper:
         """A series that is let go and taken on again meanwhile, under its new name, keeps its incident."""
         self._hold = config.incidents.hold
         for tracker in self._engine.trackers.values():
-            self._engine.call(tracker.set_hold, self._hold)
+            self._engine.call(tracker.judge.set_hold, self._hold)
         with self._roster_in_flux:
             self._renames.append(renamed)
             self._members.has_moved = config.is_another_shards
@@ -95,7 +96,8 @@ class IncidentKeeper:
 
     def _refresh(self, keys: Ints) -> None:
         """Call on the engine's thread."""
-        self._take_episodes([one for tracker in self._engine.trackers.values() for one in tracker.episodes(keys)])
+        trackers = self._engine.trackers.values()
+        self._take_episodes([one for tracker in trackers for one in tracker.judge.episodes(keys)])
 
     def take_forecasts(self, topic: str, records: NDArray[Any]) -> None:
         forecasts = list(expecting.expected(topic, records, self._roster.watches, self._clock.now()))
@@ -128,7 +130,7 @@ class IncidentKeeper:
         self._members.take_problems(problems, now, self._hold)
         changes = self._members.grouper.changes(waits, self._gathering.all_silent)
         if changes := changes + self._fault_incidents.update(faults, now, self._hold):
-            self._post(changes)
+            self._post(changes, now)
         if self._generation != self._connection.generation:
             # The store has been replaced or salvaged.
             self._generation = self._connection.generation
@@ -155,10 +157,11 @@ class IncidentKeeper:
                 self._fault_incidents.resume(incident, gone_since)
         self._members.resume([one for one in incidents if one.members], earlier.thresholds, gone_since, now)
         self._board.restored = True
-        self._post([Change("changed", incident) for incident in incidents])
+        self._post([Change("changed", incident) for incident in incidents], now)
         return True
 
-    def _post(self, changes: Sequence[Change]) -> None:
+    def _post(self, changes: Sequence[Change], now: Moment) -> None:
+        changes = list(self._jumps.noted(changes, now))
         for state, incident in changes:
             if state != "changed":
                 write = log.warning if state == "opened" else log.info

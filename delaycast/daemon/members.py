@@ -92,7 +92,7 @@ class Members:
                 self._unmeasured.standing.discard(identity)
         self._update(gone)
         for tracker in self._engine.trackers.values() if taken_up else ():
-            self._engine.call(tracker.resume_episodes, taken_up)
+            self._engine.call(tracker.judge.resume, taken_up)
 
     def take_episodes(self, episodes: Sequence[Episode]) -> None:
         members = []

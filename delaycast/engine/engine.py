@@ -88,7 +88,8 @@ class Engine:
         """Tell incident detection what the hourly forecast calls usual. Only a path can be slow."""
         if metric.counts_losses:
             self.call(
-                self.trackers[metric.name].expect, *(hours[name] for name in ("series", "time", "forecast", "p95"))
+                self.trackers[metric.name].judge.expect,
+                *(hours[name] for name in ("series", "time", "forecast", "p95")),
             )
 
     def publish(self) -> None:

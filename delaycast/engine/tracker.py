@@ -1,27 +1,23 @@
 """One metric's watched series: it feeds their samples to the fleet, and passes on all that results."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from delaycast.engine.horizons import Horizons
-from delaycast.engine.judging import Waiting, foreseen
+from delaycast.engine.judging import Judge, foreseen
 from delaycast.engine.order import Sequencer
+from delaycast.engine.rows import Rows
 from delaycast.forecast.fleet import Fleet
 from delaycast.forecast.training import Fitted, Job
-from delaycast.incidents.detector import Detector
-from delaycast.incidents.episode import Episode
 from delaycast.records import (
     CHECKPOINT,
     CONDITIONS,
     EVENTS,
-    LATEST,
     PREDICTION,
     SECOND,
-    Bools,
-    Floats,
     Ints,
     Latest,
     Measurement,
@@ -59,42 +55,30 @@ class Tracker:
         self.event_counts = np.zeros(len(EVENTS), int)
         self.publishing = True
         """Forecasts at the longer horizons are issued and scored only while a sink takes them."""
-        self.on_episodes: Callable[[list[Episode]], None] = lambda _: None
-        """Is told of episodes that have opened, changed their kind or ended, with keys in `series`."""
         self._watches: dict[int, Watch] = {}
         self._series: list[Series] | None = None
-        self._detector, self._waiting = Detector(metric), Waiting()
+        self._rows = Rows()
+        self.judge = Judge(metric, self._rows)
         self._sequencer, self._horizons = Sequencer(), Horizons()
-        self._row_after = np.zeros(1, np.int32)  # for each key, its row plus one
-        self._latest = np.zeros(0, LATEST)
         self._intervals, self._thresholds = np.zeros(0), np.zeros(0, np.float32)
         self._has_thresholds = False
         self._outdated = np.zeros(0, bool)
         self._unsaved = np.zeros(0, np.int64)
 
-    def _rows(self, keys: Ints) -> tuple[Ints, Bools]:
-        """The rows of the keys that are watched here, and which those are."""
-        rows = self._row_after.take(keys, mode="clip").astype(np.intp) - 1
-        return rows[rows >= 0], rows >= 0
-
     def watch(self, watches: Mapping[int, Watch]) -> None:
         """A key that is already watched keeps its row and its model."""
-        self.judge()
+        self.judge.catch_up()
         keys = np.fromiter(watches, np.int64)
-        new = keys[~self._rows(keys)[1]]
+        new = keys[~self._rows.of(keys)[1]]
         added = self.fleet.add(len(new))
         size = int(added.max(initial=-1)) + 1
-        self._latest, self._intervals = grown(self._latest, size), grown(self._intervals, size)
         self._outdated, self._unsaved = grown(self._outdated, size), grown(self._unsaved, size)
-        self._thresholds = grown(self._thresholds, size)
-        self._detector.reset(added)
-        # The last entry stays 0, for all keys beyond.
-        self._row_after = grown(self._row_after, int(keys.max(initial=0)) + 2)
-        self._row_after[new] = added + 1
-        self._latest.put(added, blank(1, LATEST))
-        self._latest["series"][added], self._latest["total"][added], self._outdated[added] = new, 0, True
+        self._intervals, self._thresholds = grown(self._intervals, size), grown(self._thresholds, size)
+        self._rows.add(new, added)
+        self.judge.reset(added)
+        self._outdated[added] = True
 
-        rows, retimed = self._rows(keys)[0], {}
+        rows, retimed = self._rows.of(keys)[0], {}
         for row, watch in zip(rows.tolist(), watches.values(), strict=True):
             old, self._watches[row] = self._watches.get(row), watch
             if not old or (old.horizons, old.series.interval) != (watch.horizons, watch.series.interval):
@@ -105,94 +89,48 @@ class Tracker:
         self._intervals[rows], self._series = intervals, None
         self._thresholds[rows] = [watch.threshold for watch in watches.values()]
         self.fleet.set_threshold(rows, self._thresholds[rows], _THRESHOLD_STEPS)
-        self._detector.configure(rows, self._intervals[rows], self._thresholds[rows])
+        self.judge.configure(rows, self._intervals[rows], self._thresholds[rows])
         self._has_thresholds = bool((self._thresholds > 0).any())
-        self._note_conditions(rows)
 
     def unwatch(self, keys: Ints, most_saved: int) -> Models:
         """Returns their models, or the first so many, for the store to keep."""
-        rows, own = self._rows(keys)
+        rows = self._rows.of(keys)[0]
         self.flush(rows)
         models = self._save(rows[self._unsaved[rows] > 0][:most_saved])
         self.fleet.remove(rows)
-        self._detector.reset(rows)
+        self.judge.reset(rows)
         for row in rows.tolist():
             del self._watches[row]
-        self._row_after[keys[own]] = self._latest["series"][rows] = self._unsaved[rows] = 0
-        self._outdated[rows], self._series = False, None
+        self._rows.remove(rows)
+        self._unsaved[rows], self._outdated[rows], self._series = 0, False, None
         return models
 
     def restore(self, models: Models, saved: bool = True) -> None:
         """A series that has had samples meanwhile keeps its latest, its counts and its conditions."""
-        rows, own = self._rows(models.checkpoints["series"])
-        models, running = models.where(own), self._latest["sent"][rows] > 0
+        rows, own = self._rows.of(models.checkpoints["series"])
+        models, running = models.where(own), self._rows.latest["sent"][rows] > 0
         summaries = self.fleet.summary(rows[running])
         self.fleet.load(rows, models.states)
         self.fleet.resume(rows[running], summaries)
         self.fleet.interrupt(rows[~alike_intervals(models.checkpoints["interval"], self._intervals[rows])])
         for name in ("time", "actual"):
-            self._latest[name][rows[~running]] = models.checkpoints[name][~running]
+            self._rows.latest[name][rows[~running]] = models.checkpoints[name][~running]
         self._outdated[rows] = True
         self._unsaved[rows] += not saved
 
     def resume(self, earlier: NDArray[Latest]) -> None:
         """Take up the counts and conditions that an earlier run left, so that each condition ends with its event."""
-        rows, own = self._rows(earlier["series"])
+        rows, own = self._rows.of(earlier["series"])
         summaries, current = earlier["summary"][own], self.fleet.summary(rows)
         for flag in CONDITIONS.values():
-            summaries[flag] |= current[flag] & (self._latest["sent"][rows] > 0)
+            summaries[flag] |= current[flag] & (self._rows.latest["sent"][rows] > 0)
         self.fleet.resume(rows, summaries)
         self._outdated[rows] = True
-        self.judge()
-        self._detector.recall(rows, earlier["time"][own], earlier["condition"][own])
-        self._note_conditions(rows)
-
-    def resume_episodes(self, episodes: Iterable[Episode]) -> None:
-        """Go on with those that an earlier run left open. Call it after `resume`."""
-        self.judge()
-        by_key = {episode.series: episode for episode in episodes}
-        rows, own = self._rows(keys := np.fromiter(by_key, np.int64))
-        pairs = zip(keys[own].tolist(), rows.tolist(), strict=True)
-        self._detector.resume(by_key[key]._replace(series=row) for key, row in pairs)
-        self._note_conditions(rows)
-
-    def set_hold(self, seconds: float) -> None:
-        self.judge()
-        self._detector.set_hold(seconds)
-
-    def expect(self, keys: Ints, times: Ints, medians: Floats, p95s: Floats) -> None:
-        """Take what the hourly forecast calls usual. Each series' hours are together and in order."""
-        rows, own = self._rows(keys)
-        self.judge()
-        self._detector.expect(rows, times[own], medians[own], p95s[own])
-
-    def episodes(self, keys: Ints) -> list[Episode]:
-        """Those that are open, with their figures up to now."""
-        return self._keyed(self._detector.episodes(self._rows(keys)[0]))
-
-    def brewing(self) -> tuple[Ints, Ints]:
-        """The keys of the series that may be about to have an episode, and when that would have begun."""
-        rows, starts = self._detector.brewing()
-        return self._latest["series"][rows], starts
-
-    def _keyed(self, episodes: list[Episode]) -> list[Episode]:
-        keys = self._latest["series"][[episode.series for episode in episodes]].tolist()
-        return [episode._replace(series=key) for episode, key in zip(episodes, keys, strict=True)]
-
-    def judge(self) -> None:
-        """Have the detector look at the samples that are waiting for it."""
-        if len(samples := self._waiting.take()):
-            episodes = self._detector.take(samples)
-            self._note_conditions(np.flatnonzero(np.bincount(samples["series"])))
-            if episodes:
-                self.on_episodes(self._keyed(episodes))
-
-    def _note_conditions(self, rows: Ints) -> None:
-        opaque(self._latest["condition"])[rows] = opaque(self._detector.conditions(rows))
+        self.judge.recall(rows, earlier[own])
 
     def take(self, measurements: NDArray[Measurement]) -> None:
         """Those of other metrics, and of series that are no longer watched, are ignored."""
-        rows, own = self._rows(measurements["series"])
+        rows, own = self._rows.of(measurements["series"])
         if rows.size:
             measurements = measurements.compress(own)
             measurements["series"] = rows
@@ -203,12 +141,12 @@ class Tracker:
 
     def flush(self, rows: Ints | None = None) -> None:
         """Settle all that waits behind a probe in flight, for these rows or for all."""
-        for wave in self._sequencer.release(np.arange(len(self._latest)) if rows is None else rows):
+        for wave in self._sequencer.release(np.arange(len(self._rows.latest)) if rows is None else rows):
             self._settle(wave)
-        self.judge()
+        self.judge.catch_up()
 
     def _settle(self, wave: NDArray[Sample]) -> None:
-        rows, latest, actual = wave["series"].astype(np.intp), self._latest, wave["actual"].copy()
+        rows, latest, actual = wave["series"].astype(np.intp), self._rows.latest, wave["actual"].copy()
         last, intervals = latest["time"][rows], self._intervals[rows]
         self._bridge(rows, np.where(last, wave["time"] - last, 0) / SECOND)
         events = self.fleet.settle(rows, actual, wave["predicted"])
@@ -228,9 +166,7 @@ class Tracker:
             self._pass_on("event", events)
         self._pass_on(self.metric.name, wave)
         coming = foreseen(self.fleet, rows, actual, intervals, self._thresholds[rows]) if self._has_thresholds else None
-        self._waiting.add(rows, wave, coming)
-        if self._waiting.full:
-            self.judge()
+        self.judge.add(rows, wave, coming)
 
     def _bridge(self, rows: Ints, gaps: NDArray[np.float64]) -> None:
         """Restart warm-up after a long gap. Over a short one, keep a series that lies on a time grid in step."""
@@ -247,19 +183,18 @@ class Tracker:
 
     def _pass_on(self, topic: str, records: NDArray[Stamped]) -> None:
         if len(records):
-            records["series"] = self._latest["series"][records["series"]]
+            records["series"] = self._rows.keys(records["series"])
             self._emit(topic, records)
 
     def snapshot(self) -> tuple[list[Series], NDArray[Latest]]:
         """Every watched series, and how it stands. Neither is changed afterwards, so other threads may keep them."""
-        if self._waiting.due(self._detector.hold, self._intervals):
-            self.judge()
+        self.judge.catch_up_if_due(self._intervals)
         if (rows := np.flatnonzero(self._outdated)).size:
-            self._latest.put(rows, describe(self.fleet, rows, self._latest.take(rows)))
+            self._rows.latest.put(rows, describe(self.fleet, rows, self._rows.latest.take(rows)))
             self._outdated[rows] = False
         if self._series is None:
             self._series = [self._watches[row].series for row in sorted(self._watches)]
-        return self._series, self._latest.compress(self._latest["series"] > 0)
+        return self._series, self._rows.latest.compress(self._rows.latest["series"] > 0)
 
     @property
     def unsaved(self) -> int:
@@ -276,19 +211,19 @@ class Tracker:
         self._unsaved[rows] = 0
         checkpoints = np.empty(len(rows), CHECKPOINT)
         for name in ("time", "series", "actual"):
-            checkpoints[name] = self._latest[name][rows]
+            checkpoints[name] = self._rows.latest[name][rows]
         checkpoints["interval"] = self._intervals[rows]
         return Models(self.fleet.signature, checkpoints, self.fleet.save(rows))
 
     def training_job(self, most: int) -> tuple[Ints, Ints, Job] | None:
         """The keys and rows of the series that are most overdue for retraining, and what `fit` needs for them."""
         rows = self.fleet.due(most)
-        return (self._latest["series"][rows], rows, self.fleet.job(rows)) if len(rows) else None
+        return (self._rows.keys(rows), rows, self.fleet.job(rows)) if len(rows) else None
 
     def adopt(self, keys: Ints, rows: Ints, fitted: Fitted, now: int, seconds: float) -> None:
         trainings = self.fleet.adopt(rows, fitted)
         trainings["time"], trainings["seconds"] = now, seconds / len(rows)
         # A reload may meanwhile have freed a row, or given it to another series.
-        same = keys == self._latest["series"][rows]
+        same = keys == self._rows.keys(rows)
         self._outdated[rows[same]] = True
         self._pass_on("training", trainings[same])

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from delaycast.incidents import rules
 from delaycast.incidents.batch import LOST, SENT, TALLY, TIME, UNTIL, Batch, Mark, Observation, Runs
+from delaycast.incidents.dispatch import Dispatcher
 from delaycast.incidents.episode import Episode
 from delaycast.incidents.pace import PACE, paces
-from delaycast.incidents.troubles import Troubles
 from delaycast.incidents.usual import Usual
 from delaycast.incidents.window import Window
 from delaycast.records import (
@@ -42,7 +42,7 @@ class Detector:
         self._slowness = rules.Slow(self._usual), rules.Jittery(self._usual)
         path = (rules.Lossy(), *self._slowness) if self._has_path else ()
         self._latches = {latch.name: latch for latch in (*path, rules.Above(), rules.Foreseen())}
-        self._troubles = Troubles()
+        self._dispatcher = Dispatcher()
         self._tallies, self._paces = np.zeros(0, TALLY), np.zeros(0, PACE)
         self._marks = np.zeros((0, len(Mark._fields)))
         self._due = np.zeros(0, np.int64)  # the count of replies at which a row's level is next noted
@@ -53,7 +53,7 @@ class Detector:
         self._tallies, self._paces = grown(self._tallies, size), grown(self._paces, size)
         self._marks, self._due = grown(self._marks, size), grown(self._due, size)
         self._tallies[rows], self._marks[rows], self._due[rows] = blank(1, TALLY), 0, 0
-        for part in (self._usual, self._troubles, *self._latches.values()):
+        for part in (self._usual, self._dispatcher, *self._latches.values()):
             part.reset(rows, size)
         self._window.reset(rows, size, self._marks[rows])
 
@@ -105,7 +105,7 @@ class Detector:
         return ~runs.last_where(stops)[1]
 
     def _forget(self, rows: Ints) -> None:
-        rows = self._troubles.forget(rows)
+        rows = self._dispatcher.forget(rows)
         self._tallies["run"][rows] = 0
         for latch in self._latches.values():
             latch.sums[rows] = 0
@@ -115,7 +115,7 @@ class Detector:
         # Where probes are sparse one reply ends an outage, but not the episode if that reply is slow.
         stirring = self._slowness[0].bad(batch)
         turns = [turn for latch in self._latches.values() for turn in latch.scan(batch, self._paces, stirring)]
-        told = self._troubles.take(batch, turns, stirring, self._paces, self._tallies)
+        told = self._dispatcher.take(batch, turns, stirring, self._paces, self._tallies)
         self._usual.take(batch)
         self._window.take(batch, self._paces)
         rows = batch.runs.rows
@@ -135,7 +135,7 @@ class Detector:
         self._usual.established[rows] |= replies >= 2 * pace["level"]
         if not slow.any():
             return []
-        left = (self._troubles.slow_since(rows) + NEW_LEVEL_AFTER - self._marks[rows, TIME]) / SECOND
+        left = (self._dispatcher.slow_since(rows) + NEW_LEVEL_AFTER - self._marks[rows, TIME]) / SECOND
         samples_left = np.maximum(np.ceil(left / self._tallies["interval"][rows]), pace["first_level"])
         self._due[rows] = np.minimum(self._due[rows], replies + samples_left)
         lasting &= left <= 0
@@ -143,15 +143,15 @@ class Detector:
         self._usual.accept(rows := rows[lasting], levels[lasting])
         for latch in self._slowness:
             latch.reset(rows, len(self._due))
-        return self._troubles.accept_levels(rows, self._marks[rows])
+        return self._dispatcher.accept_levels(rows, self._marks[rows])
 
     def episodes(self, rows: Ints) -> list[Episode]:
         """Those of these rows that are open, with their figures up to now."""
-        return self._troubles.episodes(rows, self._marks[rows])
+        return self._dispatcher.episodes(rows, self._marks[rows])
 
     def finish(self, row: int, time: int) -> list[Episode]:
         """The row's open episode, if any, ended because its samples end at this time."""
-        return self._troubles.finish(row, Mark(*self._marks[row].tolist())._replace(time=time))
+        return self._dispatcher.finish(row, Mark(*self._marks[row].tolist())._replace(time=time))
 
     def brewing(self) -> tuple[Ints, Ints]:
         """The rows that have no episode but may be about to, and since when."""
@@ -160,12 +160,12 @@ class Detector:
             rows = np.flatnonzero(latch.stirring(np.arange(len(latch.on))))
             starts[rows] = np.minimum(starts[rows], latch.onsets[rows, TIME])
         rows = np.flatnonzero(np.isfinite(starts))
-        rows = rows[~self._troubles.states["open"][rows]]
+        rows = rows[~self._dispatcher.states["open"][rows]]
         return rows, starts[rows].astype(np.int64)
 
     def conditions(self, rows: Ints) -> NDArray[Condition]:
         made, marks, sizes = np.empty(len(rows), CONDITION), self._marks.take(rows, axis=0), self._paces["window"][rows]
-        made["kind"], made["since"] = self._troubles.states["kind"][rows], self._troubles.states["since"][rows]
+        made["kind"], made["since"] = self._dispatcher.states["kind"][rows], self._dispatcher.states["since"][rows]
         made["recent"], made["jitter"] = self._usual.recent(rows).T
         made["usual"], made["usual_jitter"] = self._usual.at(rows, marks[:, TIME].astype(np.int64)).T
         for name, latch in zip(("usual", "usual_jitter"), self._slowness * self._has_path, strict=False):
@@ -187,7 +187,7 @@ class Detector:
         fresh = self._marks[rows, SENT] == 0
         self._marks[rows[fresh], TIME] = self._marks[rows[fresh], UNTIL] = times[fresh]
         self._tallies["outcome"][rows[fresh]] = conditions["outcome"][fresh]
-        self._troubles.recall(rows[fresh], conditions[fresh])
+        self._dispatcher.recall(rows[fresh], conditions[fresh])
 
     def resume(self, episodes: Iterable[Episode]) -> None:
         """Go on with episodes that an earlier run left open. They end by the usual rules, and do not open again."""
@@ -197,7 +197,7 @@ class Detector:
             stored = np.array([episode.usual, episode.usual_jitter])
             usual = np.where(np.isnan(stored), usual, stored)
             self._tallies["outcome"][row] = self._tallies["outcome"][row] or episode.outcome
-            resumed = self._troubles.resume(episode, mark, self._paces[row], self._tallies[row], usual)
+            resumed = self._dispatcher.resume(episode, mark, self._paces[row], self._tallies[row], usual)
             for name in self._latches.keys() & resumed:
                 self._latches[name].resume(row, resumed[name], usual)
             if episode.kind == "down" and resumed:

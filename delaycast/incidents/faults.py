@@ -16,6 +16,8 @@ _STORING = ("storing", "the writer", "the backlog", "the status file", "saving t
 """The parts that one full or locked store makes fail, the most telling first."""
 _INFLUXDB, _DEVICE = "InfluxDB", "SNMP device "
 _ALSO = " The same goes for "
+_RELAPSE_HOLDS = 20
+"""A fault that is back within so many holds of its close is over only once it has been gone for as many."""
 
 
 class Moment(NamedTuple):
@@ -31,15 +33,24 @@ class Held(Generic[K]):
     def __init__(self) -> None:
         self.standing: set[K] = set()
         self._turning: dict[K, Moment] = {}
+        self._ended: dict[K, float] = {}
 
     def resume(self, condition: K, gone_since: Moment) -> None:
         self.standing.add(condition)
         self._turning[condition] = gone_since
 
     def turned(self, present: Collection[K], now: Moment, hold: float) -> dict[K, int]:
-        """Those that have just begun or ended, and since when."""
+        """Those that have just begun or ended, and since when. One that comes and goes ends up standing throughout."""
+        patience = _RELAPSE_HOLDS * hold
+        self._ended = {one: at for one, at in self._ended.items() if one in self.standing or now.steady - at < patience}
+        relapsed = self.standing & self._ended.keys()
         self._turning = {one: self._turning.get(one, now) for one in self.standing.symmetric_difference(present)}
-        turned = {one: since.stamp for one, since in self._turning.items() if now.steady - since.steady >= hold}
+        turned = {
+            one: since.stamp
+            for one, since in self._turning.items()
+            if now.steady - since.steady >= (patience if one in relapsed else hold)
+        }
+        self._ended |= dict.fromkeys(self.standing & turned.keys(), now.steady)
         self.standing ^= turned.keys()
         self._turning = {one: since for one, since in self._turning.items() if one not in turned}
         return turned
@@ -100,5 +111,7 @@ class FaultIncidents:
         causes = incident.cause.split("\n")
         if any(one.startswith(_DEVICE) and one.removeprefix(_DEVICE) in self.moved_devices for one in causes):
             how = "may go on at another shard, to which a device has moved"
-        summary = f"{incident.summary.replace(' has ', ' had ', 1)} It {how}."
+        told, also, others = incident.summary.replace(" has ", " had ", 1).partition(_ALSO)
+        # What follows a semicolon is the remedy, for which there is no more need.
+        summary = f"{told.partition('; ')[0].removesuffix('.')}.{also}{others} It {how}."
         return Change("closed", incident._replace(end=end, summary=summary))

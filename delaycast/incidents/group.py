@@ -78,14 +78,25 @@ class Group:
             samples = _VAGUE_SAMPLES.get(member.kind, 1) if member.kind == other.kind else 1
             interval = max(member.series.interval, other.series.interval) * SECOND
             reach = max(interval, min(samples * interval, _MOST_VAGUE)) + _SLACK
-            if abs(member.start - other.start) <= reach:
+            same_sort = member.kind == other.kind or {member.kind, other.kind} == {"down", "flapping"}
+            if abs(member.start - other.start) <= reach and (same_sort or self._related(member)):
                 return True
         return False
+
+    def _related(self, member: Member) -> bool:
+        """Whether more than the moment speaks for one cause: most targets have failed, or most with its trait."""
+        having, everyone = self.census.having, len(self.census)
+        if member.series.target in self._targets or 2 * len(self._targets) > everyone:
+            return True
+        shared = (trait for trait in traits(member.series) if trait in self._by_trait and not trait.weak)
+        return any(having[trait] < min(2 * (len(self._by_trait[trait]) + 1), everyone) for trait in shared)
 
     def draws_in(self, member: Member) -> bool:
         """Whether it is a latecomer that shares their trait. The more of those have failed, the later it may be."""
         kinds = {member.kind, self.first.kind}
-        if not self.lasting or not self._alike(member) or (len(kinds) > 1 and not kinds <= set(LOSING)):
+        # Once most have recovered, the few that stay dead must not hide the next failure.
+        mostly_over = 2 * self.lasting < len(self.places)
+        if mostly_over or not self._alike(member) or (len(kinds) > 1 and not kinds <= set(LOSING)):
             return False
         if (place := self.places.get(member.series.identity)) is not None:
             return member.start - (self.members[place].end or 0) <= LATE

@@ -14,6 +14,7 @@ from delaycast.units import format_age, format_share, format_value
 _MOST_NAMED = 3
 _UPLINK_HOPS = 2
 """Trouble that begins by this hop is on the local network or on its line."""
+_MOST_OF = 0.9
 _STATES: dict[IncidentKind, str] = {"threshold": "over the threshold", "fault": "not measured"}
 _CLOSINGS: dict[Closing, tuple[str, str]] = {
     "recovered": ("has recovered", "have recovered"),
@@ -32,8 +33,7 @@ def summarised(incident: Incident) -> Incident:
     """With a summary written from its members. It is short however many they are."""
     # A series that failed again is in it twice, and an interface may be there for both directions.
     latest = list({one.series.identity: one for one in incident.members}.values())
-    of_kind = [one for one in incident.members if one.kind == incident.kind] or latest
-    leading = [one for one in of_kind if one.origin != "forecast"] or of_kind
+    leading = leading_members(incident)
     sentences, named = [_headline(incident, leading)], {one.series.target for one in leading}
     if others := [one for one in latest if one.series.target not in named]:
         states = Counter({one.series.target: _state(one) for one in others}.values())
@@ -49,6 +49,31 @@ def summarised(incident: Incident) -> Incident:
     if incident.cause == UPLINK and not (found and found.suspect > _UPLINK_HOPS):
         sentences.append("Every host failed at once, so this machine's own uplink is the likely cause")
     return incident._replace(summary=". ".join(filter(None, [*sentences, _closings(latest)])) + ".")
+
+
+def leading_members(incident: Incident) -> list[Member]:
+    """Those that its kind and its headline speak of."""
+    of_kind = [one for one in incident.members if one.kind == incident.kind] or list(incident.members)
+    return [one for one in of_kind if one.origin != "forecast"] or of_kind
+
+
+def seconds_lasted(members: Sequence[Member]) -> float:
+    """How long these, which have ended, were what their kind says. A lone outage may be a part of its episode."""
+    first, whole = members[0], _span(members)
+    if len(members) == 1 and first.kind == "down" and first.episode and first.episode.outages == 1:
+        # One that was ended from outside, as by its removal, has figures from earlier.
+        partly = first.closing == "recovered" and 0 < first.episode.longest < _MOST_OF * whole
+        return first.episode.longest if partly else whole
+    return whole
+
+
+def _span(members: Sequence[Member]) -> float:
+    return (max(one.end or 0 for one in members) - min(one.start for one in members)) / SECOND
+
+
+def subject_of(members: Sequence[Member]) -> str:
+    """As in "20 hosts"."""
+    return counted(len({one.series.target for one in members}), members[0].series.metric.subject.split()[-1])
 
 
 def _names(members: Sequence[Member]) -> str:
@@ -69,8 +94,8 @@ def _headline(incident: Incident, members: Sequence[Member]) -> str:
     state, figures = _state(worst), _figures(worst)
     if incident.end is not None and not state.startswith("expected"):
         unseen = any(one.closing in ("while stopped", "removed", "moved", "end of data") for one in members)
-        seconds = (max(one.end or 0 for one in members) - min(one.start for one in members)) / SECOND
-        state += f" for {'at least ' * unseen}{format_age(seconds)}"
+        length, whole = format_age(seconds_lasted(members)), format_age(_span(members))
+        state += f" for {'at least ' * unseen}{length}" + f", in {whole} of trouble" * (length != whole)
     verb = (("is", "are"), ("was", "were"))[incident.end is not None][count > 1]
     if count == 1:
         both = len({one.series.direction for one in members}) > 1
@@ -81,8 +106,7 @@ def _headline(incident: Incident, members: Sequence[Member]) -> str:
         figures = first_few([reason for reason, _ in reasons.most_common() if reason], _MOST_NAMED)
     if figures and worst.kind not in ("down", "fault"):
         figures = f"at worst {figures}"
-    subject = counted(count, worst.series.metric.subject.split()[-1])
-    return f"{subject} {verb} {state}{f' ({figures})' * bool(figures)}: {_names(members)}"
+    return f"{subject_of(members)} {verb} {state}{f' ({figures})' * bool(figures)}: {_names(members)}"
 
 
 def _severity(member: Member) -> float:

@@ -117,8 +117,8 @@ def test_only_a_long_gap_restarts_warm_up(kind):
 def test_a_brief_peak_that_is_forecast_to_pass_the_threshold_is_an_episode_within_a_minute_of_it(interval, foreseen):
     tracked, told, traffic = Tracked(METRICS["traffic"]), [], METRICS["traffic"]
     tracked.tracker.watch({KEY: Watch(Series(traffic, "one", "in", interval, {}, {}), (), 5e7)})
-    tracked.tracker.set_hold(3 * interval)
-    tracked.tracker.on_episodes = told.extend
+    tracked.tracker.judge.set_hold(3 * interval)
+    tracked.tracker.judge.on_episodes = told.extend
     for steps in np.arange(900).reshape(-1, 30):
         tracked.feed(steps * interval, np.where(steps % 50 < 2, 9e7, 1e7))
         tracked.tracker.fleet.retrain(tracked.tracker.fleet.due(1))

@@ -1,9 +1,12 @@
 """The daemon's own faults as incidents."""
 
+from delaycast.incidents.board import Change
 from delaycast.incidents.faults import FaultIncidents, Moment
+from delaycast.incidents.jumps import ClockJumps
 from delaycast.records import SECOND
+from delaycast.sinks.notify.message import Notice
 
-FULL = {"the status file": "the status file: no space", "storing": "storing: the disk is full"}
+FULL = {"the status file": "the status file: no space", "storing": "storing: the disk is full; free some space"}
 
 
 def run(faults, *stretches, start=0):
@@ -22,6 +25,22 @@ def test_one_cause_is_one_incident_however_it_shows_and_flickers():
     assert (opened[:2], closed[:2], closed[2].id) == ((130, "opened"), (310, "closed"), opened[2].id)
     assert (closed[2].start, closed[2].end, closed[2].cause) == (100 * SECOND, 280 * SECOND, "storing")
     assert closed[2].summary == "delaycast had a fault: storing: the disk is full. It ended after 3 min."
+    assert Notice.of(opened[2]).title == "delaycast has a fault (storing)"
+
+
+def test_one_that_keeps_coming_back_is_told_twice_and_keeps_its_true_end():
+    changes = run(FaultIncidents(), *[(60, FULL), (120, {})] * 10, (1200, {}), (60, FULL), (40, {}))
+    assert [state for _, state, _ in changes] == ["opened", "closed"] * 3
+    assert (changes[3][2].start, changes[3][2].end) == (180 * SECOND, 1680 * SECOND)
+
+
+def test_a_close_says_if_the_clock_jumped_meanwhile():
+    opened, closed = ([Change(*change[1:])] for change in run(FaultIncidents(), (40, FULL), (40, {})))
+    for jump, ending in ((1, "after 40 s."), (7200, "ahead by 2 h, or the machine slept."), (-600, "back by 10 min.")):
+        jumps = ClockJumps()
+        assert list(jumps.noted(opened, Moment(0, 0))) == opened
+        ((_, incident),) = jumps.noted(closed, Moment((40 + jump) * SECOND, 40))
+        assert incident.summary.endswith(ending)
 
 
 def test_causes_are_kept_apart_but_devices_that_fall_silent_together_are_one():

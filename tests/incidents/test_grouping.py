@@ -9,6 +9,7 @@ from delaycast.incidents.grouping import Grouper, group
 from delaycast.incidents.incident import Member
 from delaycast.records import SECOND, Outcome
 from delaycast.series import DELAY, TRAFFIC, Series
+from delaycast.sinks.notify.message import Notice
 
 BEGINNING = 1_700_000_000 * SECOND
 
@@ -100,11 +101,43 @@ def test_intervals_that_differ_do_not_split_one_moment():
         [*together(range(19), end=9000), episode(19, 3600, 9000)],
         [episode(0, 0, None), episode(1, 0.1, 60), episode(1, 3600, 4000)],
         [episode(0, 0, 600, "slow"), episode(1, 10, 600)],
+        [episode(0, 0, 600, "slow"), episode(20, 0.1, 600)],
+        [episode(0, 0, 600, "lossy"), episode(20, 0.1, 600)],
+        [episode(0, 0, None), *together(range(1, 20), end=60), *together(range(1, 20), 150, 200)],
     ],
-    ids=["two hosts", "beside a group", "an hour later", "again, beside one that stays dead", "another kind"],
+    ids=[
+        "two hosts",
+        "beside a group",
+        "an hour later",
+        "again, beside one that stays dead",
+        "another kind",
+        "another kind at once",
+        "another kind of loss",
+        "all again, but for one that stays dead",
+    ],
 )
 def test_failures_that_merely_overlap_are_not_merged(episodes):
     assert len(incidents(EAST + WEST, *(one._replace(at=BEGINNING + 10**11) for one in episodes))) == 2
+
+
+def test_kinds_that_differ_are_one_incident_where_most_of_a_label_or_of_all_hosts_fail():
+    site = hosts("a", 3, site="x")
+    assert len(incidents(site + WEST, episode(0, 0, 60), episode(1, 0.1, 60, "slow"), episode(2, 0, 60, "lossy"))) == 1
+    assert len(incidents(hosts("a", 5), *together(range(4)), episode(4, 0.9, 300, "lossy"))) == 1
+
+
+def test_an_outage_at_the_end_of_other_trouble_is_not_made_longer():
+    (incident,) = incidents(EAST, episode(0, 0, 600, outages=1, longest=40))
+    assert incident.summary == "e0 was down for 40 s, in 10 min of trouble: timed out. It has recovered."
+    assert Notice.of(incident).title == "Ended: e0 was down for 40 s"
+
+
+def test_a_title_says_what_a_group_shares():
+    titles = [Notice.of(incidents(EAST + WEST, *together(range(count)))[0]).title for count in (20, 40)]
+    assert titles == [
+        "Ended: 20 hosts were down for 5 min (20 of 20 with upstream=east)",
+        "Ended: 40 hosts were down for 5 min (every host)",
+    ]
 
 
 def test_ten_thousand_make_a_short_summary():

@@ -36,7 +36,7 @@ def test_a_person_reads_what_since_when_how_long_and_from_where():
     opened, closed = message("web"), message("web", "db", end=START + 252 * SECOND)
     assert opened.title == "web is down"
     assert opened.body == "web does not answer.\nSince 03:12:05 CET, Mon 4 Jan 2027 (45 s so far)\nSeen from office"
-    assert closed.title == "Ended: 2 targets were down for 4 min 12 s"
+    assert closed.title == "Ended: 2 hosts were down for 4 min 12 s"
     assert "Began 03:12:05 CET, Mon 4 Jan 2027\nEnded 03:16:17 CET" in closed.body
     assert (opened.severity, closed.severity) == ("failure", "success")
     removed = message("web", end=START + SECOND, closing="removed")

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from datetime import tzinfo
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
-from delaycast.incidents.incident import Incident
+from delaycast.incidents.incident import UPLINK, Incident
+from delaycast.incidents.summary import leading_members, seconds_lasted, subject_of
 from delaycast.local_time import format_day, format_length, format_moment, local
 from delaycast.records import SECOND
 from delaycast.text import counted, printable
@@ -36,8 +37,7 @@ class Notice(NamedTuple):
             # A close that is no recovery must not read as one.
             others = {member.closing for member in incident.members} - _RECOVERIES
             outcome = "New level" if "new level" in others else "Closed" if others else "Ended"
-            length = f" for {format_length((incident.end - incident.start) / SECOND)}" * (incident.cause != "forecast")
-            title, severity = f"{outcome}: {title}{length}", "info" if others else "success"
+            title, severity = f"{outcome}: {title}", "info" if others else "success"
         return cls(incident.start, incident.end, title, severity, incident.document())
 
     @property
@@ -87,16 +87,24 @@ def trial(probe: str, zone: tzinfo, now: int) -> Message:
 
 def _headline(incident: Incident) -> str:
     """It counts only the members that are of the incident's kind. The summary names the others."""
-    kind, is_open = incident.kind, incident.end is None
-    if kind == "fault":
-        return f"delaycast {'has' if is_open else 'had'} a fault"
-    targets = list({one.series.target for one in incident.members if one.kind == kind}) or incident.targets
-    name = targets[0] if len(targets) == 1 else counted(len(targets), "target")
-    name = name if len(name) <= _TITLE_NAME_LENGTH else f"{name[:_TITLE_NAME_LENGTH]}..."
-    present, past = ("is", "was") if len(targets) == 1 else ("are", "were")
+    kind, is_open, members = incident.kind, incident.end is None, leading_members(incident)
+    if not members:
+        length = "" if incident.end is None else f" for {format_length((incident.end - incident.start) / SECOND)}"
+        part = _short(incident.cause.partition("\n")[0])
+        return f"delaycast {'has' if is_open else 'had'} a fault{length}" + f" ({part})" * bool(part)
+    alone = len({one.series.target for one in members}) == 1
+    name = _short(members[0].series.target) if alone else subject_of(members)
+    present, past = ("is", "was") if alone else ("are", "were")
     threshold = "forecast to pass the threshold" if incident.cause == "forecast" else "over the threshold"
-    state = {"lossy": "losing packets", "threshold": threshold}.get(kind, kind)
-    return f"{name} {present if is_open else past} {state}"
+    state = {"lossy": "losing packets", "threshold": threshold, "fault": "not measured"}.get(kind, kind)
+    if not is_open and incident.cause != "forecast":
+        state += f" for {format_length(seconds_lasted(members))}"
+    hint = "every host" if incident.cause == UPLINK else _short(incident.shared)
+    return f"{name} {present if is_open else past} {state}" + f" ({hint})" * bool(hint and not alone)
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= _TITLE_NAME_LENGTH else f"{text[:_TITLE_NAME_LENGTH]}..."
 
 
 def _times(notice: Notice, zone: tzinfo, now: int) -> list[str]:

@@ -33,5 +33,7 @@ def from_text(text: str) -> str:
     if status := re.search(r"\berror=([1-5]\d\d)\b", text):
         return from_status(int(status[1]))
     if code := re.search(r"\(([45]\d\d), b['\"]", text):
+        if code[1].startswith("4"):
+            return f"the mail server puts it off with code {code[1]}, which means to try later"
         return f"the mail server refuses it with code {code[1]}; check the login, the sender and the recipients"
     return next((why for signs, why in _KNOWN.items() if re.search(signs, text)), "it did not accept the message")

@@ -28,7 +28,9 @@ class State(np.void):
     stirring: np.bool_
 
 
-class Troubles:
+class Dispatcher:
+    """It keeps the Trouble of each row that has had any."""
+
     def __init__(self) -> None:
         self.states = np.zeros(0, layout(State))
         self._troubles: dict[int, Trouble] = {}
