@@ -62,6 +62,8 @@ def incidents(
     log.show(found, None if only_open else (start, end), everything=everything)
     if covered:
         log.say_what_was_measured(covered)
+    if running and (fault := next((one for one in current.notes.faults if one.startswith("storing: ")), None)):
+        terminal.say(f"The latest may be missing here, and only in the daemon's log. Its fault is {fault}.")
     if not running and (only_open or any(one.end is None for one in found)):
         log.say_stopped(found)
     if not (found or only_open or since or until):

@@ -60,7 +60,7 @@ class IncidentKeeper:
             Members(engine, roster, tracing.atlas.routes),
             Gathering(engine, roster, self._inbox),
         )
-        self._tracing, self._locating = tracing, Locating(tracing, self._members.grouper, roster)
+        self._tracing, self._locating = tracing, Locating(tracing, self._members.correlator, roster)
         self._fault_incidents, self._jumps = FaultIncidents(), ClockJumps()
         self._roster_in_flux, self._hold = Lock(), 0.0
         self._renames: list[Mapping[Identity, str]] = []
@@ -128,7 +128,7 @@ class IncidentKeeper:
         self._locating.collect()
         faults, problems = self._troubles
         self._members.take_problems(problems, now, self._hold)
-        changes = self._members.grouper.changes(waits, self._gathering.all_silent)
+        changes = self._members.correlator.changes(waits, self._gathering.all_silent)
         if changes := changes + self._fault_incidents.update(faults, now, self._hold):
             self._post(changes, now)
         if self._generation != self._connection.generation:

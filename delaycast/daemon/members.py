@@ -7,10 +7,10 @@ import numpy as np
 
 from delaycast.daemon.roster import Roster
 from delaycast.engine.engine import Engine
+from delaycast.incidents.correlation import Correlator
 from delaycast.incidents.episode import Episode
 from delaycast.incidents.expectations import Expectations
 from delaycast.incidents.faults import Held, Moment
-from delaycast.incidents.grouping import Grouper
 from delaycast.incidents.incident import Closing, Expected, Identity, Incident, Member
 from delaycast.incidents.routes import Routes
 from delaycast.records import SECOND, Ints
@@ -25,7 +25,7 @@ class Members:
 
     def __init__(self, engine: Engine, roster: Roster, routes: Callable[[], Routes]) -> None:
         self._engine, self._roster = engine, roster
-        self.grouper, self._expectations = Grouper(routes=routes), Expectations()
+        self.correlator, self._expectations = Correlator(routes=routes), Expectations()
         self.has_moved: Callable[[Series], bool] = lambda _: False
         """Whether a series that is no longer watched here has gone to another shard."""
         self._revision = -1
@@ -39,7 +39,7 @@ class Members:
         self._blocked: dict[Identity, tuple[Series, str]] = {}
 
     def _update(self, members: Sequence[Member]) -> None:
-        for member in self.grouper.update(members):
+        for member in self.correlator.update(members):
             self._expectations.note_ended(member)
             if member.end is not None and member.origin == "measured":
                 self._keys.pop(member.series.identity, None)
@@ -50,7 +50,7 @@ class Members:
         for member in (member for incident in closed for member in incident.members):
             self._expectations.note_ended(member)
         for incident in incidents:
-            self.grouper.resume(incident)
+            self.correlator.resume(incident)
             for member in (member for member in incident.members if member.end is None):
                 self._back_at[member.series.identity] = None
                 self._await(member.series)
@@ -62,9 +62,9 @@ class Members:
             self._awaited[series.identity] = time.monotonic() + _POLLS_AWAITED * series.interval + _SECONDS_AWAITED
 
     def rename(self, names: Mapping[Identity, str]) -> None:
-        self.grouper.rename(names)
+        self.correlator.rename(names)
         new = set(names.values())
-        for member in self.grouper.lasting() if names else ():
+        for member in self.correlator.lasting() if names else ():
             if member.series.target in new:
                 self._await(member.series)
                 if member.origin == "fault":
@@ -76,8 +76,8 @@ class Members:
         if (self._revision, self._awaited) == (self._roster.revision, awaited):
             return
         self._revision, self._awaited, gone, taken_up = self._roster.revision, awaited, [], []
-        self.grouper.watch(watch.series for watch in self._roster.watches.copy().values())
-        for member in self.grouper.lasting():
+        self.correlator.watch(watch.series for watch in self._roster.watches.copy().values())
+        for member in self.correlator.lasting():
             identity = member.series.identity
             if key := self._roster.key_of(identity):
                 if identity in self._back_at:
@@ -110,22 +110,22 @@ class Members:
             and episode.ending == "recovered"
             and (episode.end or 0) <= back_at + (series.interval + 0.5) * SECOND
         ):
-            member = self.grouper.member(series.identity, "measured")
+            member = self.correlator.member(series.identity, "measured")
             return member and member.ended(self._stopped, "while stopped")
         return None
 
     def with_moving_figures(self) -> Ints:
         """The keys of the open episodes, but for outages, whose summaries do not change."""
-        moving = (one for one in self.grouper.lasting() if one.origin == "measured" and one.kind != "down")
+        moving = (one for one in self.correlator.lasting() if one.origin == "measured" and one.kind != "down")
         return np.array([self._keys.get(one.series.identity, 0) for one in moving], np.int64)
 
     def take_forecasts(self, forecasts: Sequence[tuple[Series, Expected]]) -> None:
         news = []
         for series, expected in forecasts:
-            passing = self.grouper.member(series.identity, "measured")
+            passing = self.correlator.member(series.identity, "measured")
             passing = passing if passing and passing.kind == "threshold" else None
             if self._roster.key_of(series.identity):
-                standing = self.grouper.member(series.identity, "forecast") or passing
+                standing = self.correlator.member(series.identity, "forecast") or passing
                 news.append(self._expectations.judge(series, expected, standing))
         self._update([member for member in news if member])
 
@@ -139,7 +139,7 @@ class Members:
             self._problems = problems
         news = []
         for identity, since in self._unmeasured.turned(self._blocked, now, hold).items():
-            member = self.grouper.member(identity, "fault")
+            member = self.correlator.member(identity, "fault")
             if identity not in self._blocked:
                 closing = member and member.ended(since, "while stopped" if since == self._stopped else "recovered")
                 news += [closing] if closing else []

@@ -107,7 +107,7 @@ class Runner:
             with suppress(Empty):
                 return self._stop_requests.get(timeout=min(left, _TICK_SECONDS))
             daemon.supervise()
-            if not daemon.needs_restart():
+            if not daemon.vitals.needs_restart():
                 sd_notify("WATCHDOG=1")
             if summarise and time.monotonic() >= summary_due:
                 summary_wait = min(4 * summary_wait, _SUMMARY_SECONDS)

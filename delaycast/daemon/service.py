@@ -1,6 +1,5 @@
 """The daemon's parts, put together, reconfigured and taken down. docs/design.md lists their threads."""
 
-import math
 import threading
 import time
 from collections.abc import Collection, Mapping, Sequence
@@ -10,7 +9,6 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import psutil
 from numpy.typing import NDArray
 
 from delaycast import sinks
@@ -30,6 +28,7 @@ from delaycast.daemon.storing import Storing
 from delaycast.daemon.tracing.tracing import Tracing
 from delaycast.daemon.trainer import Trainer
 from delaycast.daemon.upkeep import Upkeep
+from delaycast.daemon.vitals import Vitals
 from delaycast.engine.engine import Engine, standing
 from delaycast.errors import DelaycastError
 from delaycast.incidents.board import Board
@@ -38,7 +37,6 @@ from delaycast.local_time import zone_named
 from delaycast.query.day_ahead import Coming, Question, coming
 from delaycast.query.hours import Method
 from delaycast.query.snapshot import Snapshot
-from delaycast.records import EVENTS, HEALTH, Health
 from delaycast.runtime.clock import Clock
 from delaycast.runtime.faults import Faults
 from delaycast.runtime.log import log
@@ -57,7 +55,6 @@ if TYPE_CHECKING:
 _HEALTH_EVERY = 10.0
 _STANDING_EVERY = 60.0
 _SCRUB_EVERY = 86_400.0
-_STALLED_SECONDS = 10.0
 _STUCK_SECONDS = 600.0
 _LAST_DELIVERY_SECONDS = 3.0
 _HUNG_AT_STOP_SECONDS = 8.0
@@ -101,6 +98,19 @@ class Daemon:
         self._day_ahead.on_usual = self._engine.expect
         tasks = self._restorer.rebuild_some, self._day_ahead.issue_some
         self._training = training.Training(self._engine, self._trainer, self.clock, tasks)
+        self.vitals = Vitals(
+            sources=self._sources,
+            engine=self._engine,
+            model=self._model,
+            trainer=self._trainer,
+            backlog=self._backlog,
+            storing=self._storing,
+            connection=connection,
+            upkeep=self._upkeep,
+            deliveries=self._deliveries,
+            clock=self.clock,
+            faults=faults,
+        )
         self._writer: Worker | None = None
         self._notifier: Notifier | None = None
         self._http: Server | None = None
@@ -120,7 +130,9 @@ class Daemon:
         self._schedule.add("restoring models", self._restorer.retry, training.EVERY)
         self._schedule.add("checking the store", self._connection.scrub, _SCRUB_EVERY, first=_HEALTH_EVERY / 2)
         self._schedule.add("retraining", self._training.run, training.EVERY)
-        self._schedule.add("health", lambda: self._backlog.add("health", self.health()), _HEALTH_EVERY, first=2.0)
+        self._schedule.add(
+            "health", lambda: self._backlog.add("health", self.vitals.record()), _HEALTH_EVERY, first=2.0
+        )
         self._schedule.add("standing events", self._repeat_events, _STANDING_EVERY, first=_HEALTH_EVERY)
 
     def _take_a_turn(self) -> None:
@@ -176,7 +188,7 @@ class Daemon:
             self._http.site.rest_if_idle()
         self._day_ahead.supervise()
         self._problem_log.update(problems := self._problems(), self._roster.watches)
-        halted = [*self.stalled(), *self._schedule.busy_for(_STUCK_SECONDS)]
+        halted = [*self.vitals.stalled(), *self._schedule.busy_for(_STUCK_SECONDS)]
         self.faults.set("progress", f"{' and '.join(halted)} stalled" * bool(halted))
         # What has halted, and the series that are not measured, each have an incident of their own.
         parts = {part: text for part, text in self.faults.by_part().items() if part not in ("progress", "not measured")}
@@ -218,7 +230,7 @@ class Daemon:
 
     def _stored(self, keys: Collection[int] | None) -> dict[int, Series]:
         """By key and with their ids, those of these series, or of all, whose records are reaching the store."""
-        watches = {} if "storing" in self.stalled() else self._roster.watches.copy()
+        watches = {} if "storing" in self.vitals.stalled() else self._roster.watches.copy()
         keys = [key for key in (watches if keys is None else keys) if key in watches]
         ids = self._recorder.ids(np.array(keys, np.int64)).tolist()
         return {key: watches[key].series._replace(id=number) for key, number in zip(keys, ids, strict=True) if number}
@@ -242,55 +254,6 @@ class Daemon:
         notes = Notes(config.probe, self._model, config.timezone, *limits, self.faults.current(), self._problems())
         notes = notes._replace(phases=tuple(chain.from_iterable(source.report().phases for source in self._sources)))
         return Snapshot(*self._engine.published, notes._replace(shard=str(config.shard or "")), self.incidents.open)
-
-    @property
-    def event_counts(self) -> Mapping[tuple[str, str], int]:
-        return {
-            (name, event): count
-            for name, tracker in self._engine.trackers.items()
-            for event, count in zip(EVENTS, tracker.event_counts.tolist(), strict=True)
-        }
-
-    def health(self) -> NDArray[Health]:
-        """One record."""
-        latest, reports, memory = self._engine.published[1], [source.report() for source in self._sources], 0
-        for pid in {None, self._trainer.pid}:
-            with suppress(psutil.Error):
-                memory += psutil.Process(pid).memory_info().rss
-        places = [
-            max(position, self._upkeep.cursors.get(name, 0)) for name, position in self._deliveries.positions().items()
-        ]
-        figures = {
-            "time": self.clock.now(),
-            "series": 0,
-            "targets": len(latest),
-            "faults": len(self.faults.current()),
-            "stalled": bool(self.stalled()),
-            "late_ticks": sum(report.late for report in reports),
-            "local_drops": sum(report.drops for report in reports),
-            "training_age_samples": latest["summary"]["model_age"].max(initial=0) * (self._model != "naive"),
-            "store_dropped": self._backlog.dropped,
-            "store_bytes": self._upkeep.store_bytes,
-            "export_backlog": max(self._connection.end - min(places, default=math.inf), 0),
-            "export_rejected": self._deliveries.rejected,
-            "export_dropped": self._upkeep.undelivered,
-            "cpu_seconds": time.process_time() + self._trainer.cpu_seconds,
-            "memory_bytes": memory,
-        }
-        return np.array([tuple(figures[name] for name in HEALTH.names or ())], HEALTH)
-
-    def stalled(self) -> list[str]:
-        """The vital parts that have stopped making progress."""
-        moments = {
-            "probing": min(source.report().progressed_at for source in self._sources),
-            "forecasting": self._engine.busy_since,
-            "storing": self._storing.committed_at,
-        }
-        return [part for part, moment in moments.items() if time.monotonic() - moment > _STALLED_SECONDS]
-
-    def needs_restart(self) -> bool:
-        """A restart cures no full, locked or hung disk, and would lose the samples that wait for it."""
-        return bool(set(self.stalled()) - {"storing"})
 
     def stop(self) -> None:
         """Store every settled sample and every model, and give the sinks a moment."""

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from delaycast.forecast.hourly import forecast_hours, history_row, hourly_values
 from delaycast.forecast.hourly.clock import local_hours
 from delaycast.incidents.batch import OBSERVATION, Observation
+from delaycast.incidents.correlation import group
 from delaycast.incidents.detector import Detector
 from delaycast.incidents.episode import Episode
-from delaycast.incidents.grouping import group
 from delaycast.incidents.incident import Incident
 from delaycast.incidents.rules import NOTICED_JITTER_MS, noticeable
 from delaycast.readers import Recording

@@ -105,7 +105,8 @@ class Dispatcher:
     ) -> list[Episode]:
         now, run = Mark(*batch.after[place].tolist()), int(batch.run[place])
         hold, down, flap, slow_flap = pace.item()[:4]
-        trouble.stirring, trouble.long_outage = stirring, (flap - 2) * float(tally["interval"])
+        trouble.stirring = stirring
+        trouble.keep_pace(float(tally["interval"]), flap)
         if run >= OUTAGE and not trouble.outages.since:
             began = float(batch.run_starts[place])
             start = Mark(began, began, now.sent - run, now.lost - run, *now[ABOVE:])

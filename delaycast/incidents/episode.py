@@ -39,3 +39,5 @@ class Episode(NamedTuple):
     """The share of its values that were above the threshold."""
     foreseen: bool = False
     """Whether the threshold has only been forecast to be passed."""
+    measured: float = math.nan
+    """The seconds that its samples stand for, which leaves out any gap."""

@@ -6,9 +6,9 @@ from typing import Generic, NamedTuple, TypeVar
 from delaycast.incidents.board import Change
 from delaycast.incidents.group import LATE
 from delaycast.incidents.incident import Incident, make_id
+from delaycast.local_time import format_length
 from delaycast.records import SECOND
 from delaycast.text import counted
-from delaycast.units import format_age
 
 K = TypeVar("K", bound=Hashable)
 
@@ -106,7 +106,7 @@ class FaultIncidents:
     def _close(self, incident: Incident, since: int) -> Change:
         del self._open[incident.id]
         end = max(since, incident.start)
-        length = format_age((end - incident.start) / SECOND)
+        length = format_length((end - incident.start) / SECOND)
         how = "was gone when delaycast started again" if since == self._stopped else f"ended after {length}"
         causes = incident.cause.split("\n")
         if any(one.startswith(_DEVICE) and one.removeprefix(_DEVICE) in self.moved_devices for one in causes):

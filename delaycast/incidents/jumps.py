@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from delaycast.incidents.board import Change
 from delaycast.incidents.faults import Moment
+from delaycast.local_time import format_length
 from delaycast.records import SECOND
-from delaycast.units import format_age
 
 _NOTICED_SECONDS = 10.0
 
@@ -23,7 +23,7 @@ class ClockJumps:
                 del self._offsets[incident.id]
             if state == "closed" and abs(jump) >= _NOTICED_SECONDS:
                 how = "jumped ahead by {}, or the machine slept" if jump > 0 else "was set back by {}"
-                note = f"Its length is uncertain: meanwhile the clock {how.format(format_age(abs(jump)))}."
+                note = f"Its length is uncertain: meanwhile the clock {how.format(format_length(abs(jump)))}."
                 yield Change(state, incident._replace(summary=f"{incident.summary} {note}"))
             else:
                 yield Change(state, incident)

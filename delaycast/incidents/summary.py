@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from delaycast.incidents.episode import Episode
 from delaycast.incidents.incident import UPLINK, Closing, Expected, Incident, Member
+from delaycast.local_time import format_length
 from delaycast.records import HOUR, LOSS_REASONS, SECOND, IncidentKind
 from delaycast.series import Series
 from delaycast.text import counted, first_few
@@ -14,7 +15,7 @@ from delaycast.units import format_age, format_share, format_value
 _MOST_NAMED = 3
 _UPLINK_HOPS = 2
 """Trouble that begins by this hop is on the local network or on its line."""
-_MOST_OF = 0.9
+_MOST_OF, _NOTICED_GAP_SECONDS = 0.9, 120.0
 _STATES: dict[IncidentKind, str] = {"threshold": "over the threshold", "fault": "not measured"}
 _CLOSINGS: dict[Closing, tuple[str, str]] = {
     "recovered": ("has recovered", "have recovered"),
@@ -54,7 +55,11 @@ def summarised(incident: Incident) -> Incident:
 def leading_members(incident: Incident) -> list[Member]:
     """Those that its kind and its headline speak of."""
     of_kind = [one for one in incident.members if one.kind == incident.kind] or list(incident.members)
-    return [one for one in of_kind if one.origin != "forecast"] or of_kind
+    leading = [one for one in of_kind if one.origin != "forecast"] or of_kind
+    if len({one.series.target for one in leading}) > 1:
+        return leading
+    # One direction of an interface may have recovered.
+    return [one for one in leading if one.end is None] or leading
 
 
 def seconds_lasted(members: Sequence[Member]) -> float:
@@ -69,6 +74,12 @@ def seconds_lasted(members: Sequence[Member]) -> float:
 
 def _span(members: Sequence[Member]) -> float:
     return (max(one.end or 0 for one in members) - min(one.start for one in members)) / SECOND
+
+
+def _has_gaps(member: Member, episode: Episode) -> bool:
+    """Traffic is left out, since a device may refresh its counters less often than it is polled."""
+    whole = _span([member])
+    return member.series.metric.counts_losses and episode.measured < min(_MOST_OF * whole, whole - _NOTICED_GAP_SECONDS)
 
 
 def subject_of(members: Sequence[Member]) -> str:
@@ -94,11 +105,13 @@ def _headline(incident: Incident, members: Sequence[Member]) -> str:
     state, figures = _state(worst), _figures(worst)
     if incident.end is not None and not state.startswith("expected"):
         unseen = any(one.closing in ("while stopped", "removed", "moved", "end of data") for one in members)
-        length, whole = format_age(seconds_lasted(members)), format_age(_span(members))
+        length, whole = format_length(seconds_lasted(members)), format_length(_span(members))
         state += f" for {'at least ' * unseen}{length}" + f", in {whole} of trouble" * (length != whole)
-    verb = (("is", "are"), ("was", "were"))[incident.end is not None][count > 1]
+        if len(members) == 1 and worst.episode and _has_gaps(worst, worst.episode):
+            state += f", of which only {format_length(worst.episode.measured)} was measured"
+    both = len({one.series.direction for one in members}) > 1
+    verb = (("is", "are"), ("was", "were"))[incident.end is not None][count > 1 or both]
     if count == 1:
-        both = len({one.series.direction for one in members}) > 1
         name = f"{worst.series.target} in and out" if both else worst.series.title
         return f"{name} {verb} {state}" + f": {figures}" * bool(figures)
     if worst.kind == "down" and figures in LOSS_REASONS.values():
@@ -142,7 +155,7 @@ def _measured(series: Series, episode: Episode) -> str:
         return reason
     parts = [f"{format_share(episode.loss)} lost", reason]
     if episode.outages:
-        parts.insert(0, f"{counted(episode.outages, 'outage')} of up to {format_age(episode.longest)}")
+        parts.insert(0, f"{counted(episode.outages, 'outage')} of up to {format_length(episode.longest)}")
     return ", ".join(filter(None, parts))
 
 

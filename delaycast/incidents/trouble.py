@@ -43,6 +43,7 @@ class _Open:
     outages: int = 0
     lost_in_outages: float = 0
     longest: float = 0
+    one_interval: bool = True
 
     def count(self, outage: Outage) -> None:
         self.outages, self.lost_in_outages = self.outages + 1, self.lost_in_outages + outage.lost
@@ -75,8 +76,14 @@ class Trouble:
         self._deadlines: dict[str, tuple[float, Mark]] = {}
         """For down and flapping: the count of replies at which it is over, and where it will then have ended."""
         self._lull = 0.0
-        self.long_outage = math.inf
+        self._interval = math.nan
+        self._long_outage = math.inf
         """The seconds from which an outage says more than the flapping before it."""
+
+    def keep_pace(self, interval: float, flap: int) -> None:
+        if self.open and interval != self._interval:
+            self.open.one_interval = False
+        self._interval, self._long_outage = interval, (flap - 2) * interval
 
     @property
     def deadline(self) -> float:
@@ -140,6 +147,7 @@ class Trouble:
 
     def resume(self, names: list[str], episode: Episode, now: Mark, hold: int, flap: int, interval: float) -> None:
         """Take up an earlier run's episode, whose last sample was at `now`."""
+        self.keep_pace(interval, flap)
         start, kind, self._ended = _start_of(episode, now, interval), episode.kind, None
         self.open = _Open(start, start, kind, outages=episode.outages, longest=episode.longest)
         self.active = dict.fromkeys(names, start)
@@ -180,7 +188,8 @@ class Trouble:
             return "down", int(self.active.get("down", self.outages.since).time)
         if not self.open:
             return None, self._well_since
-        name = next((name for name in KINDS if name in self.active), None)
+        names = (name for name in KINDS if name in self.active and (name, self.open.told) != ("flapping", "lossy"))
+        name = next(names, None)
         return (KINDS[name], int(self.active[name].time)) if name else (self.open.told, int(self.open.start.time))
 
     def episode(self, now: Mark) -> Episode:
@@ -205,6 +214,7 @@ class Trouble:
             jittery=name == "jittery",
             above=(now.above - start.above) / replies,
             foreseen=name == "foreseen",
+            measured=(now.sent - start.sent) * self._interval if self.open.one_interval else math.nan,
             **self.figures,
         )
 
@@ -212,8 +222,11 @@ class Trouble:
         assert self.open
         spans = self.open.spans
         names = [name for name in KINDS if name in self.active or name in spans]
-        if "down" in names and longest_outage > self.long_outage and longest_outage * SECOND > 0.75 * length:
+        if "down" in names and longest_outage > self._long_outage and longest_outage * SECOND > 0.75 * length:
             return "down"
+        if "lossy" in self.active and "down" not in self.active and not outages_matter:
+            # Heavy scattered loss has runs of five by chance, which may at first have passed for flapping.
+            return "lossy"
         for name in names:
             telling = spans.get(name, 0) >= _TELLING_SHARE * length
             if name in self.active or (telling and (outages_matter or name not in ("down", "flapping"))):

@@ -139,7 +139,7 @@ def create(site: Site | None, daemon: Observed | None) -> Flask:
 
     @app.get("/livez")
     def livez() -> Response:
-        alive = not (daemon and daemon.needs_restart())
+        alive = not (daemon and daemon.vitals.needs_restart())
         return _respond(Answer.of({"alive": alive}, HTTPStatus.OK if alive else HTTPStatus.SERVICE_UNAVAILABLE))
 
     @app.get("/metrics")

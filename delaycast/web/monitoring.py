@@ -22,15 +22,20 @@ from delaycast.web.parameters import NotFoundError, Parameters
 HOURS_AT_ONCE = 2
 
 
+class Vitals(Protocol):
+    @property
+    def event_counts(self) -> Mapping[tuple[str, str], int]: ...
+    def record(self) -> NDArray[Health]: ...
+    def stalled(self) -> list[str]: ...
+    def needs_restart(self) -> bool: ...
+
+
 class Observed(Protocol):
     """Only `hours` waits for anything."""
 
     @property
-    def event_counts(self) -> Mapping[tuple[str, str], int]: ...
+    def vitals(self) -> Vitals: ...
     def snapshot(self) -> Snapshot: ...
-    def health(self) -> NDArray[Health]: ...
-    def stalled(self) -> list[str]: ...
-    def needs_restart(self) -> bool: ...
     def hours(self, series: Series, question: Question) -> Coming | None: ...
 
 
@@ -41,7 +46,7 @@ class Monitoring:
         self._admitted, self._working = threading.Semaphore(HOURS_AT_ONCE), threading.Lock()
 
     def health(self) -> dict[str, Any]:
-        stalled = self._daemon.stalled()
+        stalled = self._daemon.vitals.stalled()
         return {"healthy": not stalled, "stalled": stalled, "faults": self._daemon.snapshot().notes.faults}
 
     def metrics(self) -> bytes:
@@ -50,7 +55,7 @@ class Monitoring:
             if (began := time.monotonic()) > self._fresh_until:
                 daemon = self._daemon
                 self._rendered = metrics.render(
-                    daemon.snapshot(), daemon.health()[0], daemon.event_counts, unix_microseconds()
+                    daemon.snapshot(), daemon.vitals.record()[0], daemon.vitals.event_counts, unix_microseconds()
                 )
                 self._fresh_until = time.monotonic() + min(5 * (time.monotonic() - began), 5)
             return self._rendered

@@ -235,3 +235,18 @@ def test_episodes_depend_neither_on_batches_nor_on_other_series_and_never_overla
         assert_allclose(together.conditions(ROW + row).tolist(), alone.conditions(ROW + row).tolist())
         ended = [time for one in own if one.end for time in (one.start, one.end)]
         assert ended == sorted(ended)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_half_lost_at_random_is_lossy_even_if_it_first_passed_for_flapping(seed):
+    trouble = np.append(cycles(4, 6, 4), losing(2000, 0.5, seed=seed))
+    judge = detector(0.5, 10)
+    assert judge.take(observations(np.append(calm(100), trouble), 0.5))[-1].kind == "lossy"
+    assert INCIDENT_KINDS[judge.conditions(ROW)["kind"][0] - 1] in ("lossy", "down")
+
+
+def test_an_episode_knows_how_much_of_it_was_measured():
+    samples = observations(np.concatenate([calm(50), dead(200), calm(50)]))
+    samples["time"][150:] += 5 * HOUR
+    closed = detector().take(samples)[-1]
+    assert (closed.end - closed.start, closed.measured) == (5 * HOUR + 200 * SECOND, 200)

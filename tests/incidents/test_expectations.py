@@ -3,9 +3,9 @@
 import numpy as np
 
 from delaycast.daemon.expecting import expected
+from delaycast.incidents.correlation import Correlator
 from delaycast.incidents.episode import Episode
 from delaycast.incidents.expectations import Expectations
-from delaycast.incidents.grouping import Grouper
 from delaycast.incidents.incident import Member
 from delaycast.records import DAY, HOUR, blank
 from delaycast.series import TRAFFIC, Series, Watch
@@ -16,17 +16,17 @@ LINK, NOON = Series(TRAFFIC, "wan", "in", 60, {}, {}), 20_000 * DAY + 12 * HOUR
 
 class Link:
     def __init__(self):
-        self.grouper, self.expectations, self.told = Grouper([LINK]), Expectations(), []
+        self.correlator, self.expectations, self.told = Correlator([LINK]), Expectations(), []
 
     def tell(self, member):
-        for updated in self.grouper.update([member] if member else []):
+        for updated in self.correlator.update([member] if member else []):
             self.expectations.note_ended(updated)
-        self.told += [change for change in self.grouper.changes(lambda _: False) if change.state != "changed"]
+        self.told += [change for change in self.correlator.changes(lambda _: False) if change.state != "changed"]
 
     def issue(self, topic, records, now):
         records["series"] = 1
         for series, forecast in expected(topic, records, {1: Watch(LINK, threshold=80e6)}, now):
-            standing = (self.grouper.member(LINK.identity, origin) for origin in ("forecast", "measured"))
+            standing = (self.correlator.member(LINK.identity, origin) for origin in ("forecast", "measured"))
             self.tell(self.expectations.judge(series, forecast, next(filter(None, standing), None)))
 
     def hours(self, hours_after_noon, peak):
@@ -72,7 +72,7 @@ def test_the_passing_takes_over_the_forecasts_incident_and_an_outage_does_not():
     link.hours(10, 90)
     (forecast, *_, (state, closed)) = link.told
     assert (len(link.told), state, closed.id, closed.start) == (4, "closed", forecast.incident.id, passing.start)
-    assert "for 60 min: 60% of samples above 80.0 Mbit/s, as was forecast" in closed.summary
+    assert "for 1 h: 60% of samples above 80.0 Mbit/s, as was forecast" in closed.summary
     link.hours(23, 90)
     assert link.states[4:] == ["opened"]
 

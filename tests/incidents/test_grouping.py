@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from delaycast.incidents.correlation import Correlator, group
 from delaycast.incidents.episode import Episode
-from delaycast.incidents.grouping import Grouper, group
 from delaycast.incidents.incident import Member
 from delaycast.records import SECOND, Outcome
 from delaycast.series import DELAY, TRAFFIC, Series
@@ -132,6 +132,20 @@ def test_an_outage_at_the_end_of_other_trouble_is_not_made_longer():
     assert Notice.of(incident).title == "Ended: e0 was down for 40 s"
 
 
+def test_a_summary_owns_up_to_a_gap():
+    (incident,) = incidents(EAST, episode(0, 0, 20_000, measured=2040))
+    assert incident.summary.startswith("e0 was down for 5 h 33 min, of which only 34 min was measured: timed out")
+
+
+def test_a_direction_that_has_recovered_is_no_longer_named():
+    ports = [Series(TRAFFIC, "t0", way, 60, {}, {}) for way in ("in", "out")]
+    correlator, summaries = Correlator(ports), []
+    for episodes in ([(0, 0, None), (1, 0, None)], [(0, 0, 60)]):
+        correlator.update([Member.of(ports[one[0]], episode(*one, "threshold", above=1)) for one in episodes])
+        summaries += [incident.summary.split(" over")[0] for _, incident in correlator.changes(lambda _: False)]
+    assert summaries == ["t0 in and out are", "t0 out is"]
+
+
 def test_a_title_says_what_a_group_shares():
     titles = [Notice.of(incidents(EAST + WEST, *together(range(count)))[0]).title for count in (20, 40)]
     assert titles == [
@@ -170,11 +184,11 @@ def test_a_summary_gives_the_figures_and_how_it_ended(kind, ending, figures, sum
 
 
 def test_an_open_one_says_who_is_left_and_takes_the_most_telling_kind():
-    grouper = Grouper(EAST + WEST)
+    correlator = Correlator(EAST + WEST)
 
     def tell(*episodes):
-        grouper.update([Member.of(EAST[one.series], one) for one in episodes])
-        return grouper.changes(lambda _: False)
+        correlator.update([Member.of(EAST[one.series], one) for one in episodes])
+        return correlator.changes(lambda _: False)
 
     ((state, opened),) = tell(episode(0, 0, None, "lossy", loss=0.2), episode(1, 0, None, "lossy", loss=0.3))
     assert (state, opened.summary[:43]) == ("opened", "2 hosts are lossy (at worst 30% lost, timed")

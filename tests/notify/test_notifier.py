@@ -27,6 +27,11 @@ def incident(id, kind="down", *sites, cause=""):
     return Incident(id, kind, NOW, None, f"{id}.", members, cause)
 
 
+def ended(one):
+    members = tuple(member.ended(NOW + SECOND, "recovered") for member in one.members)
+    return one._replace(end=NOW + SECOND, members=members)
+
+
 class Rig:
     def __init__(self, folder, hooks):
         self.folder, self.hooks, self.notifier, self._marks = folder, hooks, None, 0
@@ -52,7 +57,7 @@ class Rig:
         self.board.post([Change("opened", one) for one in some])
 
     def close(self, *some):
-        self.board.post([Change("closed", one._replace(end=NOW + SECOND)) for one in some])
+        self.board.post([Change("closed", ended(one)) for one in some])
 
     def heard(self, *paths):
         """All that each path has been sent. A fault follows it to each, to show that nothing else is due."""
@@ -156,7 +161,7 @@ def test_an_opening_is_closed_even_if_a_crash_lost_the_incident_or_its_close(rig
     rig.open(incident("lost", "fault"), stored := incident("stored", "fault"))
     wait_for(lambda: len(hooks.posts) == 2)
     with Database(rig.folder, write=True) as db:
-        incidents.save(db, [stored := stored._replace(end=NOW + SECOND)], 0)
+        incidents.save(db, [stored := ended(stored)], 0)
     rig.start("/hook")
     wait_for(lambda: len(hooks.posts) == 4)
     closes = {got["id"]: got for got in hooks.got("/hook") if got["state"] == "closed"}
@@ -168,8 +173,8 @@ def test_a_long_backlog_is_a_digest_and_a_refused_recipient_causes_no_repeats(ri
     with Mailbox() as mailbox:
         rig.start("/hook", {"url": mailbox.url("ops@example.net,nobody@example.net"), "kinds": "down"})
         many = [incident(str(number), "down", f"host{number}") for number in range(300)]
-        ended = [(Change("opened", one), Change("closed", one._replace(end=NOW + SECOND))) for one in many[1:]]
-        rig.board.post([Change("opened", many[0]), *(change for pair in ended for change in pair)])
+        brief = [(Change("opened", one), Change("closed", ended(one))) for one in many[1:]]
+        rig.board.post([Change("opened", many[0]), *(change for pair in brief for change in pair)])
         assert rig.heard("/hook") == [["0 opened", "digest-1-299 closed"]]
         assert len(hooks.got("/hook")[1]["incidents"]) == 299
         assert "some did not" in wait_for(rig.faults.current)[0]

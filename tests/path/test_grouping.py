@@ -3,7 +3,7 @@
 import pytest
 
 from delaycast.daemon.tracing.turns import Turns
-from delaycast.incidents.grouping import Grouper
+from delaycast.incidents.correlation import Correlator
 from delaycast.incidents.incident import UPLINK, Member, Traced
 from delaycast.incidents.routes import Routes
 from delaycast.records import SECOND
@@ -18,15 +18,15 @@ class Site:
         self.series = {
             one: Series(DELAY, one, "", 1, {"power": "x"} if one[0] in labelled else {}, {}) for one in names
         }
-        self.grouper = Grouper(self.series.values(), lambda: Routes({one: ways[one[0]] for one in names}))
+        self.correlator = Correlator(self.series.values(), lambda: Routes({one: ways[one[0]] for one in names}))
 
     def fail(self, *starts, at=0, traced=None):
         """Returns the incidents that this opens or changes."""
         own = [one for name, one in self.series.items() if name.startswith(starts)]
-        self.grouper.update([Member(one, "down", at * SECOND, None) for one in own])
+        self.correlator.update([Member(one, "down", at * SECOND, None) for one in own])
         if traced:
-            self.grouper.note(own[0].identity, traced)
-        return [change.incident for change in self.grouper.changes(lambda _: False)]
+            self.correlator.note(own[0].identity, traced)
+        return [change.incident for change in self.correlator.changes(lambda _: False)]
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@
 
 import pytest
 
+from delaycast.incidents.correlation import group
 from delaycast.incidents.episode import Episode
-from delaycast.incidents.grouping import group
 from delaycast.incidents.summary import summarised
 from delaycast.records import SECOND
 from delaycast.series import DELAY, Series

@@ -9,8 +9,8 @@ from delaycast.daemon.roster import Roster
 from delaycast.daemon.tracing.tracing import Tracing
 from delaycast.hops.path import Known
 from delaycast.hops.verdict import findings
+from delaycast.incidents.correlation import Correlator
 from delaycast.incidents.group import LOSING, Group
-from delaycast.incidents.grouping import Grouper
 from delaycast.incidents.incident import Identity, Member, Traced
 
 LONGEST_WAIT = 7.0
@@ -34,16 +34,16 @@ def traced(member: Member, known: Known | None) -> Traced:
 class Locating:
     """Only the thread that keeps the incidents uses it."""
 
-    def __init__(self, tracing: Tracing, grouper: Grouper, roster: Roster) -> None:
-        self._tracing, self._grouper, self._roster = tracing, grouper, roster
+    def __init__(self, tracing: Tracing, correlator: Correlator, roster: Roster) -> None:
+        self._tracing, self._correlator, self._roster = tracing, correlator, roster
         self._asked: dict[Identity, float] = {}
 
     def collect(self) -> None:
         for identity in list(self._asked):
             if (key := self._roster.key_of(identity)) not in self._tracing.asked:
                 del self._asked[identity]
-                if member := self._grouper.member(identity, "measured"):
-                    self._grouper.note(identity, traced(member, self._tracing.atlas.known.get(key)))
+                if member := self._correlator.member(identity, "measured"):
+                    self._correlator.note(identity, traced(member, self._tracing.atlas.known.get(key)))
 
     def waits(self, group: Group) -> bool:
         """Ask for the traces that a group which has changed lacks. Returns whether its opening is to wait for them."""
@@ -82,7 +82,7 @@ class Locating:
         key = self._roster.key_of(identity := member.series.identity)
         if identity not in self._asked:
             if not member.traced and (early := traced(member, self._tracing.atlas.known.get(key))).suspect:
-                self._grouper.note(identity, early)
+                self._correlator.note(identity, early)
                 return -math.inf
             self._asked[identity] = time.monotonic()
             self._tracing.ask(key, lossy=member.kind == "lossy")

@@ -125,7 +125,7 @@ class Tracing:
         return {}
 
     def _brewing(self) -> dict[int, int]:
-        keys, starts = self._engine.call(self._engine.trackers[DELAY.name].brewing).result()
+        keys, starts = self._engine.call(self._engine.trackers[DELAY.name].judge.brewing).result()
         return dict(zip(keys.tolist(), starts.tolist(), strict=True))
 
     def _latest(self, key: int) -> Latest | None:

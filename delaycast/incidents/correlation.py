@@ -11,7 +11,7 @@ from delaycast.incidents.traits import Census
 from delaycast.series import DELAY, METRICS, Series
 
 
-class Grouper:
+class Correlator:
     def __init__(self, watched: Iterable[Series] = (), routes: Callable[[], Routes] | None = None) -> None:
         self._routes = routes
         self._groups: dict[str, Group] = {}
@@ -160,9 +160,9 @@ def group(episodes: Iterable[Episode], series: Mapping[int, Series]) -> list[Inc
     for episode in episodes:
         member = Member.of(series[episode.series], episode)
         steps += [(episode.start, member._replace(end=None)), (episode.end or episode.at, member)]
-    grouper, changes = Grouper(series.values()), []
+    correlator, changes = Correlator(series.values()), []
     for _, member in sorted(steps, key=lambda step: step[0]):
-        grouper.update([member])
-        changes += grouper.changes(lambda group: group.lasting > 0)
-    changes += grouper.changes(lambda _: False)
+        correlator.update([member])
+        changes += correlator.changes(lambda group: group.lasting > 0)
+    changes += correlator.changes(lambda _: False)
     return sorted((incident for state, incident in changes if state == "opened"), key=lambda one: one.start)
