@@ -73,7 +73,10 @@ def seconds_lasted(members: Sequence[Member]) -> float:
 
 
 def _span(members: Sequence[Member]) -> float:
-    return (max(one.end or 0 for one in members) - min(one.start for one in members)) / SECOND
+    """If the clock was set back past their start, the samples still tell how long it was."""
+    seconds = (max(one.end or 0 for one in members) - min(one.start for one in members)) / SECOND
+    counted_out = (one.episode.measured for one in members if one.episode and one.episode.measured > 0)
+    return seconds or max(counted_out, default=0)
 
 
 def _has_gaps(member: Member, episode: Episode) -> bool:

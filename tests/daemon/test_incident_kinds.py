@@ -38,5 +38,5 @@ def test_each_kind_is_one_incident_that_outlives_a_kill(daemon, responder):
 
     responder.set(list(addresses.values()), [5])
     closed = stored(daemon, lambda found: all(one["end"] for one in found))
-    assert [one["id"] for one in closed] == [one["id"] for one in opened]
+    assert {one["id"] for one in closed} == {one["id"] for one in opened}
     assert all("recovered" in one["summary"] for one in closed)

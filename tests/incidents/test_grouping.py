@@ -137,6 +137,10 @@ def test_a_summary_owns_up_to_a_gap():
     assert incident.summary.startswith("e0 was down for 5 h 33 min, of which only 34 min was measured: timed out")
 
 
+def test_a_clock_that_was_set_back_leaves_the_length_to_the_samples():
+    assert incidents(EAST, episode(0, 60, 60, measured=30))[0].summary.startswith("e0 was down for 30 s: ")
+
+
 def test_a_direction_that_has_recovered_is_no_longer_named():
     ports = [Series(TRAFFIC, "t0", way, 60, {}, {}) for way in ("in", "out")]
     correlator, summaries = Correlator(ports), []
