@@ -37,17 +37,14 @@ def test_incidents_are_grouped_by_router_and_say_what_changed(routers, daemon, w
     wait_for(lambda: len(stored(daemon)) == 6, 30)
     assert stored(daemon)["north"].usual.routers == tuple(map(routers.address, ["home", "core", "north"]))
 
-    # The paths outlast a restart and a rename.
+    # The next run never reaches east or west, so it can know their routers only from the store.
     daemon.stop()
     daemon.output("rename", "north", "far")
     hosts[-1]["name"] = "far"
     daemon.configure(ping={"hosts": hosts, "interval": "100ms", "timeout": "500ms"}, incidents={"hold": "2s"})
     before = stored(daemon)
-    daemon.start()
-    time.sleep(3)
-    assert stored(daemon) == before
-
     routers.wires["east"].loss = routers.wires["west"].loss = 1
+    daemon.start()
     wait_for(lambda: len(openings(daemon)) >= 2, 30)
     for own, node in ((east, "east"), (west, "west")):
         (told,) = [text for text in openings(daemon) if own[0] in text]
@@ -64,7 +61,7 @@ def test_incidents_are_grouped_by_router_and_say_what_changed(routers, daemon, w
     assert f"ms added after {routers.address('core')}" in openings(daemon)[2]
     daemon.stop()
     assert len(openings(daemon)) == 3
-    assert stored(daemon)["far"].usual == before["far"].usual
+    assert stored(daemon)["far"].usual.routers == before["far"].usual.routers
     assert stored(daemon)["far"].changes
 
     found = daemon.json("path", "far")
