@@ -1,13 +1,15 @@
 """The URL of a service, and the part of it that may be shown. No error from here quotes a URL."""
 
+import ipaddress
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import unquote_to_bytes, urlsplit
 
 _PORTS = {"tcp": None, "dns": 53, "http": 80, "https": 443}
 _EXAMPLES = "tcp://192.0.2.2:443, dns://192.0.2.53/example.net or https://example.net/health"
 _LONGEST = 8000
-_DNS_NAME = re.compile(rb"(?=.{1,253}\.?$)([\w*-]{1,63}(\.|$))+")
+_DNS_NAME = re.compile(r"(?=.{1,253}\.?$)([\w*-]{1,63}(\.|$))+", re.ASCII)
 RECORD_TYPES = {"A": 1, "NS": 2, "CNAME": 5, "SOA": 6, "PTR": 12, "MX": 15, "TXT": 16, "AAAA": 28, "SRV": 33}
 
 
@@ -31,6 +33,20 @@ def is_url(text: str) -> bool:
     return "://" in text
 
 
+def ascii_name(name: str) -> str:
+    """A host name as browsers look it up. Python's own codec would take this one for strasse.example.
+
+    >>> ascii_name("_sip.Straße.example")
+    '_sip.xn--strae-oqa.example'
+    """
+    if not name.isascii():
+        import idna
+
+        labels = idna.uts46_remap(name, std3_rules=False).split(".")
+        name = ".".join(label if label.isascii() else f"xn--{label.encode('punycode').decode()}" for label in labels)
+    return name.encode("idna").decode()  # for the UnicodeError if a label is empty or too long
+
+
 def parse(url: str) -> Service:
     """
     >>> parse("HTTPS://me:secret@example.net/health?token=secret").address
@@ -51,9 +67,9 @@ def parse(url: str) -> Service:
     # In me:1234/word@example.net, half of a password would pass for a port and a path.
     doubtful = name and ":" in parts.netloc and "@" in url.partition(parts.netloc)[2]
     if not name or port == 0 or (doubtful and not re.search("[.:]|^localhost$", name)):
-        raise ValueError(
-            "the URL needs a valid host and port; put IPv6 in [brackets], and %-encode any / ? # or @ in a password"
-        )
+        advice = "; put IPv6 in [brackets]" * (url.count(":") > 2)
+        advice += "; %-encode any / ? # or @ in a password" * ("@" in url)
+        raise ValueError(f"the URL needs a valid host and port{advice or f'; write it like {_EXAMPLES}'}")
     if not (port := port or _PORTS[scheme]):
         raise ValueError("a tcp:// address needs a port, as in tcp://192.0.2.2:443")
     login, at, place = parts.netloc.rpartition("@")
@@ -75,8 +91,11 @@ def _question(path: str, query: str) -> tuple[str, str]:
     name, _, record_type = path.strip("/").partition("/")
     if query:
         record_type = "?" if record_type else query.upper().removeprefix("TYPE=")
+    if record_type.upper() == "PTR":
+        with suppress(ValueError):
+            name = ipaddress.ip_address(name).reverse_pointer
     try:
-        valid = name == "." or bool(_DNS_NAME.fullmatch(name.encode("idna")))
+        valid = name == "." or bool(_DNS_NAME.fullmatch(ascii_name(name)))
     except UnicodeError:
         valid = False
     if not valid:
@@ -99,6 +118,17 @@ def public(text: str) -> str:
     except ValueError:
         scheme, _, rest = text.partition("://")
         return f"{scrubbed(scheme)}://{scrubbed(rest)}"
+
+
+def spellings(target: str) -> list[str]:
+    """Itself, and then any other way to write it. A browser adds the slash that people leave out.
+
+    >>> spellings("https://example.net"), spellings("https://example.net/a/")
+    (['https://example.net', 'https://example.net/'], ['https://example.net/a/'])
+    """
+    if not re.fullmatch("[a-z]+://[^/]+/?", target):
+        return [target]
+    return [target, target[:-1] if target.endswith("/") else f"{target}/"]
 
 
 def scrubbed(text: str) -> str:

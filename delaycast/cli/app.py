@@ -1,10 +1,14 @@
 """The commands, gathered into one tool."""
 
 import keyword
+import re
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
+
+from delaycast.addresses import public
 
 COMMANDS = (
     "run",
@@ -25,6 +29,16 @@ COMMANDS = (
     "check",
 )
 _EXAMPLES = ["delaycast predict 127.0.0.1", "delaycast run 127.0.0.1 ::1", "delaycast backtest ping.log"]
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """The parser's complaints quote the arguments, and a URL among them may have a login or a query."""
+        try:
+            return super().invoke(ctx)
+        except typer.TyperException as error:
+            error.message = re.sub(r"\w+://\S*[^\s'.)]", lambda url: public(url[0]), error.message)
+            raise
 
 
 def _epilog(examples: list[str]) -> str:
@@ -52,6 +66,7 @@ def build(arguments: list[str]) -> typer.Typer:
     """The tool, with only the command that these arguments call if they call one: the others take time to load."""
     called = [name for name in arguments[:1] if name in COMMANDS]
     app = typer.Typer(
+        cls=_Commands,
         no_args_is_help=True,
         add_completion=not called,
         rich_markup_mode=None,

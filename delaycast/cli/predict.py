@@ -18,6 +18,7 @@ from delaycast.cli.stores import (
 )
 from delaycast.errors import DelaycastError, UsageError
 from delaycast.forecast.distribution import Tails
+from delaycast.query.failures import failure
 from delaycast.query.reach import horizon_seconds, needs_hours
 from delaycast.query.tails import parse_tails
 from delaycast.records import SECOND
@@ -122,7 +123,7 @@ def _answer(found: "Snapshot", origin: outlook.Origin, horizon: str | None, tail
         silence = found.loss_reasons()[0] or "it is not answering" if service else "it is not answering pings"
         why = found.problems()[0].text or silence
         told = "".join(f"\nAn incident is {outlook.open_incident(*one)}" for one in found.incidents_of(found.series[0]))
-        raise DelaycastError(f"{found.series[0].target} is unreachable: {why}{told}")
+        raise DelaycastError(failure(found.series[0].target, why) + told)
     if as_json:
         terminal.print_json(*outlook.documents(found, origin, horizon, tails))
     else:

@@ -163,7 +163,7 @@ def lone_host(config: Config, name: str, settings: dict[str, Any]) -> Host:
     """The configured host of that name or, failing that, one with these settings over those of `[ping]`."""
     target = addresses.public(name)
     configured = [host for host in config.hosts if host.target == target]
-    configured += [host for host in config.services if host.address == target]
+    configured += [host for host in config.services if host.address in addresses.spellings(target)]
     if name == target:
         return configured[0] if configured else _host({"address": name} | settings, _defaults(config.ping))
     # A login or a query that was typed is the one to send.

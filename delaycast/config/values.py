@@ -86,7 +86,7 @@ def _host_address(text: str) -> str:
     if addresses.is_url(text):
         service = addresses.parse(text)
         try:
-            _address(service.machine).encode("idna")
+            addresses.ascii_name(_address(service.machine))
         except ValueError:  # its message would quote what may be part of a password
             raise ValueError("the URL's host is not an IP address or a host name") from None
         return service.address

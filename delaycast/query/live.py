@@ -14,6 +14,7 @@ from delaycast.engine.rebuilding import model_of
 from delaycast.engine.tracker import Tracker
 from delaycast.errors import DelaycastError
 from delaycast.query.documents import horizon_steps
+from delaycast.query.failures import failure
 from delaycast.query.snapshot import Snapshot
 from delaycast.records import (
     HORIZONS,
@@ -124,10 +125,9 @@ def probe(config: Config, host: Host, interval: float, advance: Callable[[float]
     live = _measure(config, host.target, advance)
     late = live.samples[0][len(live.samples[0]) // 2 :]
     if np.isnan(late["actual"]).all():
-        why = f"it answered none of the last {len(late)} pings"
-        if host.service:
-            why = f"the last {len(late)} probes were lost: {LOSS_REASONS[int(late['outcome'][-1])]}"
-        raise DelaycastError(f"{host.target} is unreachable: {why}")
+        if not host.service:
+            raise DelaycastError(f"{host.target} is unreachable: it answered none of the last {len(late)} pings")
+        raise DelaycastError(failure(host.target, LOSS_REASONS[int(late["outcome"][-1])]))
     return live
 
 

@@ -18,6 +18,7 @@ from delaycast.series import DELAY, Problem, Series, Watch
 from delaycast.sources.interface import Context, Report
 from delaycast.sources.names import Resolver, is_numeric
 from delaycast.sources.shedding import Shedding
+from delaycast.text import first_few
 
 _PROBE_SETTINGS = ("address", "timeout", "size", "family", "source", "interface", "dscp")
 _TEND_EVERY = 1.0
@@ -123,7 +124,8 @@ class HostSource(ABC, Generic[P]):
             changed = self._choose_addresses()
             if changed:
                 self._aim()
-            self._problems = self._find_problems()
+            self._problems, vanished = self._find_problems(), self._find_vanished()
+        self._context.faults.set(f"{self._prefix}names", vanished)
         self._context.faults.set(f"{self._prefix}overload", self._prober.fault)
         if changed:
             time.sleep(0.2)  # thousands of names resolve in a stream, and each should not cost a new table of hosts
@@ -176,6 +178,14 @@ class HostSource(ABC, Generic[P]):
         )
         problems += [problem for problem in probing if problem.series]
         return problems
+
+    def _find_vanished(self) -> str:
+        """The fault, if a name has left DNS while its last address answers. Its host would look well to nobody else."""
+        names = {key: (host.machine, host.version) for key, host in self._named.items() if key in self._addresses}
+        denied = {key for key, name in names.items() if self._resolver.denied(name)}
+        if not denied or not (vanished := {names[key][0] for key in denied - self._prober.runs()[0]}):
+            return ""
+        return f"DNS no longer has {first_few(sorted(vanished), 3)}, so the last known address is probed"
 
     def report(self) -> Report:
         prober = self._prober

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
+from delaycast.addresses import spellings
 from delaycast.series import METRICS, Series
 from delaycast.store.database import IN_LIST, Database
 
@@ -46,11 +47,9 @@ def named(db: Database, target: str) -> list[Series]:
 
 def find(db: Database, target: str) -> list[Series]:
     """The series of that name or, failing that, of that name in another letter case or with that address."""
-    return (
-        named(db, target)
-        or _select(db, "WHERE target = ? COLLATE NOCASE", target)
-        or _select(db, "WHERE json_extract(details, '$.address') = ? COLLATE NOCASE", target)
-    )
+    matches = "target = ?", "target = ? COLLATE NOCASE", "json_extract(details, '$.address') = ? COLLATE NOCASE"
+    found = (_select(db, f"WHERE {match}", spelt) for spelt in spellings(target) for match in matches)
+    return next(filter(None, found), [])
 
 
 def of_device(db: Database, device: str) -> list[Series]:

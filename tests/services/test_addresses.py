@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from delaycast.addresses import public
+from delaycast.addresses import parse, public
 from delaycast.cli.stores import target_of
 from delaycast.config import load, lone_host
 from delaycast.errors import UsageError
@@ -68,6 +68,8 @@ def test_a_hosts_file_keeps_a_url_whole(configured):
         ("tcp://2001:db8::1:443", "brackets"),
         ("tcp://10.1:22", "not an IP address"),
         ("tcp://me:sesame@example.net:22", "take a login"),
+        ("tcp://example.net:http", "port; write it like"),
+        ("dns://192.0.2.53/2001:db8::1", "a name to ask for"),
         ("dns://192.0.2.53", "a name to ask for"),
         ("dns://192.0.2.53/a..b", "a name to ask for"),
         ("dns://192.0.2.53/example.net?sesame", "record types"),
@@ -101,6 +103,17 @@ def test_urls_that_differ_only_in_secrets_need_names(configured, tmp_path):
     assert lone_host(config, other, {}).target == "other"
     assert lone_host(config, other + "3", {}).service.query == "key=23"
     assert [target_of(url, tmp_path / "config.toml") for url in (one, other)] == ["https://example.net/", "other"]
+
+
+def test_a_url_is_found_with_or_without_the_slash_after_its_host(configured):
+    config = configured(hosts=["https://example.net", "https://example.org/"])
+    found = [lone_host(config, url, {}).target for url in ("https://example.net/", "https://example.org")]
+    assert found == ["https://example.net", "https://example.org/"]
+
+
+def test_ptr_asks_for_an_address_by_its_reverse_name():
+    assert parse("dns://192.0.2.53/192.0.2.1/PTR").path == "1.2.0.192.in-addr.arpa"
+    assert parse("dns://192.0.2.53/2001:db8::1?type=ptr").path.endswith("8.b.d.0.1.0.0.2.ip6.arpa")
 
 
 @pytest.mark.parametrize(

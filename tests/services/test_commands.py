@@ -37,7 +37,10 @@ def test_a_daemon_of_services(daemon, nginx, dnsmasq, influxd, wait_for):
     assert f"{broken} is down: HTTP status 503" in [one["summary"].rstrip(".") for one in status["incidents"]]
     assert entries[PRIVATE]["connect"] > 0 < entries[PRIVATE]["tls"]
     assert entries[tcp]["tls"] is None
-    assert "HTTP status 503" in output("predict", broken)
+    assert "is failing: HTTP status 503" in output("predict", broken)
+    assert "from the daemon" in output("predict", f"{tcp}/")
+    assert PRIVATE in output("predict", "web", TYPED)
+    assert PRIVATE in output(TYPED)
     assert "TLS" in output("predict", TYPED)
     for command in (["status", "--json"], ["export"], ["report"], ["silence", "--for", "1h"]):
         assert PRIVATE in output(*command, TYPED)

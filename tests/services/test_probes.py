@@ -33,8 +33,8 @@ OK = b"HTTP/1.1 200 OK\r\n\r\n"
 
 
 class Probing:
-    def __init__(self, source, collector):
-        self.source, self._collector = source, collector
+    def __init__(self, source, collector, faults):
+        self.source, self._collector, self.faults = source, collector, faults
 
     def samples(self, least=0):
         """By target, once each has so many."""
@@ -56,7 +56,7 @@ def probing(netns, tmp_path):
         source = ServiceSource(context)
         try:
             source.apply(load(tmp_path / "config.toml"))
-            yield Probing(source, collector)
+            yield Probing(source, collector, faults)
         finally:
             source.stop()
             context.schedule.stop()
@@ -84,7 +84,8 @@ def reply(query, flags=0x8180):
     return query[:2] + flags.to_bytes(2) + query[4:]
 
 
-def test_real_servers_give_values_and_reasons(probing, nginx, dnsmasq, monkeypatch):
+def test_real_servers_give_values_and_reasons(probing, nginx, dnsmasq, netns, monkeypatch):
+    netns.ip("route add blackhole 192.0.2.2")
     monkeypatch.setenv("http_proxy", "http://127.0.0.1:9")
     web, secure, resolver = f"http://127.0.0.1:{HTTP}", f"https://127.0.0.1:{HTTPS}", f"dns://127.0.0.1:{DNS}"
     expected = {
@@ -92,6 +93,7 @@ def test_real_servers_give_values_and_reasons(probing, nginx, dnsmasq, monkeypat
         f"tcp://[::1]:{HTTP}": "",
         "tcp://127.0.0.1:9": "connection refused",
         "tcp://192.0.2.1:9": "unreachable",
+        "tcp://192.0.2.2:9": "unreachable",
         web: "",
         f"http://[::1]:{HTTP}/é": "",
         f"{web}/moved": "",
@@ -148,6 +150,8 @@ def test_servers_that_misbehave(probing):
         "other id": (lambda query: [bytes([query[0] ^ 1]) + reply(query)[1:]], "timed out"),
         "other name": (lambda query: [reply(query).replace(b"\3web", b"\3www")], "timed out"),
         "cut short": (lambda query: [reply(query)[:-3]], "invalid answer"),
+        "no EDNS": (lambda query: [reply(query, 0x8181 if query[11] else 0x8180)], ""),
+        "not implemented": (lambda query: [reply(query, 0x8184)], "DNS error"),
         "strays first": (lambda query: [b"x", query, reply(query)], ""),
     }
     with ExitStack() as stack:
@@ -215,6 +219,33 @@ def test_a_name_moves_to_the_address_that_listens_without_a_loss(probing, nginx,
         assert list(running.reasons(1).values()) == [{"HTTP status 400"}, {""}]
         listed[:] = ["192.0.2.1"]
         wait_for(lambda: all("unreachable" in own for own in running.reasons().values()), 30)
+
+
+def test_a_name_that_leaves_dns_is_a_fault_and_an_outage_of_dns_is_not(probing, nginx, monkeypatch):
+    resolve, asked, code = socket.getaddrinfo, [], 0
+
+    def answer(name, *options):
+        asked.append(name)
+        if code:
+            raise socket.gaierror(code, "no")
+        return resolve("127.0.0.1", *options)
+
+    def faults():
+        return [fault for fault in running.faults.current() if "DNS" in fault]
+
+    monkeypatch.setattr(socket, "getaddrinfo", answer)
+    with probing([f"http://straße.test:{HTTP}"], resolve_interval=1) as running:
+        running.samples(1)
+        code, count = socket.EAI_AGAIN, len(asked)
+        wait_for(lambda: len(asked) > count + 1, 30)
+        assert not faults()
+        code = socket.EAI_NONAME
+        assert "no longer has straße.test" in wait_for(faults, 30)[0]
+        code = 0
+        wait_for(lambda: not faults(), 30)
+        assert list(running.reasons().values()) == [{""}]
+    assert {*asked} == {"xn--strae-oqa.test"}
+    assert nginx.requests()[0][4] == f"xn--strae-oqa.test:{HTTP}"
 
 
 def test_a_missing_uplink_is_a_fault_until_it_has_been_there(probing, nginx, netns):

@@ -18,6 +18,7 @@ REFUSALS = np.full(256, Outcome.UNKNOWN, np.uint8)
 """For each errno of a send, what it makes of the probe. Most say nothing about the network."""
 REFUSALS[0] = Outcome.PENDING
 REFUSALS[[errno.ENETUNREACH, errno.EHOSTUNREACH, errno.EHOSTDOWN, errno.EACCES]] = Outcome.UNREACHABLE
+REFUSALS[errno.EINVAL] = Outcome.UNREACHABLE  # what a blackhole route gives
 REFUSALS[[errno.ENETDOWN, errno.ENODEV, errno.ENXIO]] = Outcome.NO_UPLINK
 
 

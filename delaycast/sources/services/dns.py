@@ -4,7 +4,7 @@ import random
 import socket
 import struct
 
-from delaycast.addresses import RECORD_TYPES, Service
+from delaycast.addresses import RECORD_TYPES, Service, ascii_name
 from delaycast.records import Outcome
 from delaycast.sources.services.connection import Connection, LossError, Steps
 
@@ -20,16 +20,27 @@ _MOST_STRAYS = 20
 
 class Query:
     def __init__(self, service: Service) -> None:
-        labels = [] if service.path == "." else service.path.removesuffix(".").encode("idna").lower().split(b".")
+        labels = [] if service.path == "." else ascii_name(service.path).removesuffix(".").encode().lower().split(b".")
         self._name = b"".join(bytes([len(label)]) + label for label in [*labels, b""])
         self._kind = struct.pack("!HH", RECORD_TYPES[service.record_type], 1)
-        self._after_id = _HEADER.pack(0, _RECURSE, 1, 0, 0, 1)[2:] + self._name + self._kind + _EDNS
+        self._edns = True
 
     def __call__(self, connection: Connection) -> Steps[None]:
         """Each has a socket of its own, so a late answer finds no later query, and a closed port is a refusal."""
         connection.open(socket.SOCK_DGRAM)
+        try:
+            yield from self._ask(connection, self._edns)
+        except LossError as loss:
+            if loss.outcome != Outcome.DNS_ERROR or not self._edns:
+                raise
+            # An old server takes the OPT record for a malformed query.
+            yield from self._ask(connection, edns=False)
+            self._edns = False
+
+    def _ask(self, connection: Connection, edns: bool) -> Steps[None]:
         number = random.getrandbits(16)
-        yield from connection.send(number.to_bytes(2) + self._after_id)
+        header = _HEADER.pack(number, _RECURSE, 1, 0, 0, edns)
+        yield from connection.send(header + self._name + self._kind + _EDNS * edns)
         for strays in range(_MOST_STRAYS):
             outcome = self.judge(number, (yield from (connection.receive if strays else connection.first)(_LONGEST)))
             if outcome:

@@ -6,7 +6,7 @@ import ssl
 from collections.abc import Callable
 from urllib.parse import quote
 
-from delaycast.addresses import Service
+from delaycast.addresses import Service, ascii_name
 from delaycast.records import Outcome
 from delaycast.sources.services.connection import Connection, LossError, Steps
 from delaycast.sources.services.tls import Session
@@ -30,7 +30,7 @@ def _head(service: Service, name: str) -> bytes:
 
 class Request:
     def __init__(self, service: Service, context: Callable[[], ssl.SSLContext] | None) -> None:
-        self._name = service.machine.partition("%")[0].removesuffix(".").encode("idna").decode()
+        self._name = ascii_name(service.machine.partition("%")[0]).removesuffix(".")
         self._head, self._context = _head(service, self._name), context
 
     def __call__(self, connection: Connection) -> Steps[None]:
