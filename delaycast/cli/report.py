@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 EXAMPLES = [
     "delaycast report --since 12h",
-    "delaycast report web --since 2027-01-30T22:30 --until 2027-01-31T06:15",
+    "delaycast report web --since 2026-11-30T22:30 --until 2026-12-01T06:15",
     "delaycast report web --since 30d --html report.html",
 ]
 _STDOUT = Path("-")

@@ -1,1 +1,1 @@
-"""The read-only HTTP endpoint. It only ever looks at what the daemon already knows."""
+"""The read-only HTTP server: the page, its API, the metrics and the HTML report."""
