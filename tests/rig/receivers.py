@@ -19,12 +19,10 @@ def free_port():
         return server.getsockname()[1]
 
 
-def self_signed(folder):
-    """A server's context for 127.0.0.1, and the file that trusts it."""
+def self_signed(folder, name="IP:127.0.0.1"):
+    """A server's context for that name, and the file that trusts it."""
     key, certificate = folder / "key.pem", folder / "certificate.pem"
-    request = (
-        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=t -addext subjectAltName=IP:127.0.0.1"
-    )
+    request = f"req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=t -addext subjectAltName={name}"
     subprocess.run(["openssl", *request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate, key)
@@ -44,7 +42,7 @@ class Post(NamedTuple):
 class Hooks:
     """`answers` gives a path's status, or "hang" or "drip". Any other path accepts, and its posts are kept."""
 
-    def __init__(self, tls=None):
+    def __init__(self, tls=None, port=0):
         self.posts, self.refused, self.answers, self.largest = [], [], {}, 10**9
         self._closing = closing = threading.Event()
         hooks = self
@@ -67,10 +65,15 @@ class Hooks:
                         self.end_headers()
                         self.wfile.write(b"ok" if answer == 200 else self.path.encode())
 
+            def do_GET(self):
+                with suppress(OSError):
+                    self.send_response(200)
+                    self.end_headers()
+
             def log_message(self, *_):
                 pass
 
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self._server = ThreadingHTTPServer(("127.0.0.1", port), Handler)
         self._scheme = "https" if tls else "http"
         if tls:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
