@@ -7,6 +7,7 @@ import os
 import re
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -26,6 +27,7 @@ from tests.rig.tools import tool
 from tests.store.damage import connect
 from tests.store.frozen import content, exported, thaw
 from tests.store.samples import compact, enforce
+from tests.web.client import ask, web
 
 BUSY = "format-1-undelivered"
 """It has chunks, a journal that InfluxDB never got, an import, and a host that is down."""
@@ -179,9 +181,17 @@ def test_a_full_disk_leaves_format_1_whole_and_the_daemon_measures_until_there_i
         assert set(content(f"{BUSY}.csv").decode().splitlines()) <= set(exported(daemon).splitlines())
 
 
+def test_the_web_page_shows_an_older_store_and_leaves_it_as_it_is(daemon):
+    before = (daemon.state / "delaycast.db").read_bytes()
+    with web(daemon) as (_, greeting):
+        copy = Path(ask("health")["store"])
+        assert ("temporary copy" in greeting, "web" in ask("overview")["series"]["target"]) == (True, True)
+    assert ((daemon.state / "delaycast.db").read_bytes() == before, copy.exists()) == (True, False)
+
+
 def test_no_command_migrates_under_an_older_daemon_or_without_permission(daemon):
     with Lock(daemon.state, "daemon"):
-        for command in (["status"], ["export"], ["predict", "web"], ["rename", "web", "shop"]):
+        for command in (["status"], ["web"], ["export"], ["predict", "web"], ["rename", "web", "shop"]):
             done = daemon.command(*command)
             assert (done.returncode, "restart that with this version" in done.stderr) == (1, True)
     with Mounts() as mounts:
