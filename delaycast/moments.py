@@ -47,6 +47,8 @@ def parse_range(since: str, until: str | None, zone: tzinfo, dashes: str = "--")
     end = now if until is None else parse_moment(f"{dashes}until", until, zone)
     if start >= now:
         raise UsageError(f"{dashes}since {since} is not in the past")
-    if max(start, 0) >= end:
+    if start < end <= 0:
+        raise UsageError(f"{dashes}until {until} is before 1970, where history begins")
+    if start >= end:
         raise UsageError(f"{dashes}until {until} is not after {dashes}since {since}")
     return max(start, 0), min(end, now)

@@ -91,6 +91,17 @@ def within(periods: NDArray[Period], times: Ints) -> Bools:
     return np.asarray(numbers.searchsorted(last, "right") - numbers.searchsorted(first) > last - first)
 
 
+def beyond(periods: NDArray[Period], times: Ints) -> NDArray[Period]:
+    """Those that add to samples at these times: they touch an hour that has none, or begin before the first.
+
+    >>> (beyond(of_means(np.arange(5) * HOUR // 2, 1800, 0), [HOUR + 600 * SECOND])["time"] / HOUR).tolist()
+    [0.0, 0.5, 1.0, 2.0]
+    """
+    if not (len(periods) and len(times)):
+        return periods
+    return periods[~within(periods, np.asarray(times)) | (periods["time"] < np.min(times))]
+
+
 def distinct(*parts: NDArray[Period]) -> NDArray[Period]:
     """In order of length and time. Of two with the same length and time, the earlier part's stays."""
     periods = joined(parts, PERIOD)

@@ -76,7 +76,7 @@ class Offer:
         rows["time"] -= rows["time"] % 1000
         self.samples: NDArray[Point] = rows[:0] if read.coarse else rows
         means = read.coarse_history()
-        self.means: NDArray[Period] = means[~periods.within(means, self.samples["time"])] if len(means) else means
+        self.means: NDArray[Period] = periods.beyond(means, self.samples["time"])
         if len(self.means) > _MOST_MEANS:
             raise DelaycastError(
                 f"these are {len(self.means):,} coarse means, and the limit for one import is {_MOST_MEANS:,}; "

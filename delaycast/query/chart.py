@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delaycast import periods
-from delaycast.periods import SHOWS_HOURS
+from delaycast.periods import SHOWS_HOURS, Period
 from delaycast.query import chart_points
 from delaycast.query.chart_points import PERCENTILES, Point
 from delaycast.query.day_ahead import Scores
@@ -83,8 +83,22 @@ def _chart(db: Database, history: History, series: Series, since: int, until: in
     imported = chart_points.of_means(series.metric, means, max(step, _SHORTEST_MEAN))
     # A day's mean would be a false step in the rest of an hour that has samples.
     misfits = (imported["resolution"] > SHOWS_HOURS) & np.isin(imported["time"] // period * period, totals["time"])
+    if step >= HOUR and len(means):
+        _complete_means(points, means, step)
     points = chart_points.laid_over(points, imported.compress(~misfits) if step < HOUR else imported)
     return Chart(series, since, until, _within(points, since, until), _scores(totals))
+
+
+def _complete_means(points: NDArray[Point], means: NDArray[Period], step: int) -> None:
+    """Where samples take over from imported means, a day's last hours alone would be a false dip in its mean."""
+    partial = np.flatnonzero(points["unmeasured"] > 0)
+    if len(partial) and len(means := means[means["time"] + means["seconds"] * SECOND > points["time"][partial[0]]]):
+        imported, covered = periods.consolidate(means, step)
+        places, found = locate(imported["time"], points["time"][partial])
+        own, missing = partial[found], points["unmeasured"][partial[found]] * SECOND
+        weight = np.minimum(missing, covered[places])
+        change = np.nan_to_num(imported["value"][places] - points["mean"][own])
+        points["mean"][own] += change * weight / (weight + step - missing)
 
 
 def _few_samples(history: History, hours: NDArray[Totals], first: int, last: int) -> bool:
@@ -126,6 +140,8 @@ def _within(points: NDArray[Point], since: int, until: int) -> NDArray[Point]:
     points = points.compress((points["end"] > since) & (points["time"] <= until))
     now = unix_microseconds()
     points["end"][(points["time"] < now) & (now < points["end"])] = now
+    # A history may begin or end anywhere within these, and that is no gap.
+    points["unmeasured"][:1] = points["unmeasured"][-1:] = 0
     return chart_points.with_gaps(points)
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from delaycast import periods
 from delaycast.periods import Period
 from delaycast.query.documents import numbers
-from delaycast.records import OUTAGE, SECOND, Sample, blank, joined, layout, locate, run_starts
+from delaycast.records import OUTAGE, SECOND, Floats, Ints, Sample, blank, joined, layout, locate, run_starts
 from delaycast.series import Metric
 from delaycast.store import spans
 from delaycast.store.rollups import Rollups, loss_runs
@@ -35,6 +35,7 @@ class Point(np.void):
     sent: np.int64
     loss: np.float64
     outages: np.float64
+    unmeasured: np.float64
     resolution: np.int64
 
 
@@ -50,8 +51,10 @@ def of_samples(samples: NDArray[Sample], step: int, interval: float) -> NDArray[
     starts = run_starts(times // step)
     points, counts = blank(len(starts), POINT), np.diff(starts, append=len(times))
     points["time"], points["sent"] = times[starts] // step * step, counts
-    ends = (times + (spans.of_samples(samples, interval) * SECOND).round().astype(np.int64))[starts + counts - 1]
+    seconds = spans.of_samples(samples, interval)
+    ends = (times + (seconds * SECOND).round().astype(np.int64))[starts + counts - 1]
     points["end"] = np.maximum(ends // step * step, points["time"] + step)
+    points["unmeasured"] = _unmeasured(points, np.add.reduceat(seconds, starts), counts)
 
     replies = np.add.reduceat(~np.isnan(values), starts, dtype=np.int64)
     points["loss"] = 1 - replies / counts
@@ -73,7 +76,15 @@ def of_rollups(rollups: Rollups) -> NDArray[Point]:
         points[name] = rollups.quantiles(share)
     points["sent"], points["outages"] = totals["sent"].round(), totals["outages"]
     points["loss"] = totals["lost"] / totals["sent"]
+    points["unmeasured"] = _unmeasured(points, totals["seconds"], totals["sent"] - totals["unsampled"])
     return points
+
+
+def _unmeasured(points: NDArray[Point], measured: Floats, samples: Floats | Ints) -> Floats:
+    """The seconds of the gaps within each point. A sample or two may merely lie across its edges."""
+    length = (points["end"] - points["time"]) / SECOND
+    missing = length - measured
+    return np.where(missing > np.maximum(2.5 * measured / np.maximum(samples, 1), length / 1000), missing.round(3), 0)
 
 
 def of_means(metric: Metric, means: NDArray[Period], step: int) -> NDArray[Point]:
@@ -103,6 +114,7 @@ def laid_over(finer: NDArray[Point], coarser: NDArray[Point]) -> NDArray[Point]:
     twins = twins[finer["end"][following[twins]] == coarser["end"][twins]]
     twins = twins[coarser["resolution"][twins] * SECOND <= (coarser["end"] - coarser["time"])[twins]]
     own, hidden = following[twins], coarser.take(twins)
+    finer["unmeasured"][own] = np.fmin(finer["unmeasured"][own], np.nan_to_num(hidden["unmeasured"]))
     finer["max"][own] = np.fmax(finer["max"][own], hidden["max"])
     finer["loss"][own] = np.where(finer["loss"][own] == 0, np.nan_to_num(hidden["loss"]), finer["loss"][own])
     coarser["end"] = np.minimum(coarser["end"], np.append(finer["time"], coarser["end"][-1])[following])

@@ -237,7 +237,7 @@ class _Reader:
                 (own.seconds, histograms.of_values(np.zeros(len(own.times), int), own.values))
                 for own in _uncovered(means, sampled)
             ]
-        return _weighted_percentile(parts)
+        return weighted_percentile(parts)
 
     def _seconds_each(self, binned: Histograms) -> int:
         """How long the means in these hours' histograms are: five minutes, unless polls are further apart."""
@@ -260,7 +260,7 @@ def _uncovered(means: list[_Means], taken: list[_Means]) -> Iterator[_Means]:
         yield _Means(own.seconds, own.times[free], own.values[free])
 
 
-def _weighted_percentile(parts: list[tuple[int, Histograms]]) -> tuple[float, int]:
+def weighted_percentile(parts: list[tuple[int, Histograms]]) -> tuple[float, int]:
     """From histograms of means over so many seconds: their 95th percentile, and the longest that matter to it."""
     weights = [part.counts * seconds for seconds, part in parts]
     summed = np.bincount(np.concatenate([part.bins for _, part in parts]), np.concatenate(weights)).astype(np.int64)

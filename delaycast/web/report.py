@@ -109,7 +109,8 @@ def _section(db: Database, made: Report, own: list[Figures], zone: tzinfo) -> Se
 
 
 def _levels(link: Figures) -> dict[str, float | None]:
-    return {"speed": number(link.series.speed), "p95": number(link.p95)} if link.series.direction else {}
+    p95 = None if link.partial else number(link.p95)
+    return {"speed": number(link.series.speed), "p95": p95} if link.series.direction else {}
 
 
 def _parts(incidents: list[Incident], ids: set[int]) -> Iterator[dict[str, Any]]:

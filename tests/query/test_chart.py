@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from delaycast import periods
 from delaycast.query.chart import chart, sparklines
 from delaycast.records import DAY, HOUR, SECOND
-from delaycast.series import DELAY
+from delaycast.series import DELAY, TRAFFIC
 from delaycast.store import catalog, chunks, coarse, journal, rollup_tables, rollups, tail
 from delaycast.store.database import Database
 from delaycast.store.history import History
-from tests.query.test_figures import PAST, at, compact, measure
+from tests.query.test_figures import PAST, at, between, compact, measure
 from tests.store.samples import hosts, made, record
 
 
@@ -79,6 +79,29 @@ def test_a_gap_is_one_empty_point_and_an_outage_is_loss(days):
     points = drawn(db, series, start - 10, start + 60)
     assert points["loss"].tolist() == [0, *[1] * 6, 0]
     assert np.isnan(points["median"]).sum() == 6
+
+
+@pytest.mark.parametrize(("length", "count"), [(1, 10), (4, 10), (400, 400)])
+def test_a_gap_shorter_than_a_point_is_told_by_that_point(db, length, count):
+    (series,) = hosts(db, interval=60)
+    measure(db, series, np.setdiff1d(np.arange(30, 3 * 86400, 60), np.arange(100_000, 101_800)), 5, batch=10**6)
+    points = drawn(db, series, 86400 - length * 43200, 86400 + length * 43200, count)
+    assert (gaps(points), points["unmeasured"].sum()) == ([], 1800)
+
+
+def test_samples_take_over_from_imported_means_without_a_gap_or_a_dip(db):
+    (series,) = hosts(db, interval=300, metric=TRAFFIC)
+    seconds = np.arange(86400 + 21 * 3600 + 3300, 3 * 86400, 300)
+    means = periods.of_means(at(0) + np.arange(144) * HOUR // 2, 1800, np.full(144, 8e6))
+    coarse.add(db, series.id, periods.beyond(means, at(seconds)))
+    measure(db, series, seconds, 2e6, batch=10**6)
+    for count in (2000, 72, 3):
+        points = drawn(db, series, 0, 3 * 86400 - 1, count)
+        assert (gaps(points), np.nansum(points["unmeasured"])) == ([], 0)
+    assert points["mean"][1] == pytest.approx((8e6 * 78900 + 2e6 * 7500) / 86400)
+    found = between(db, series, 0, 3 * 86400)
+    assert (found.unmeasured, found.volume_bytes) == (0, pytest.approx(1e6 * seconds[0] + 2.5e5 * 300 * len(seconds)))
+    assert found.approximate == pytest.approx((8e6, 3600, 3 * 86400), rel=0.01)
 
 
 def test_samples_further_apart_than_todays_interval_are_no_gaps(db):

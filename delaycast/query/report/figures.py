@@ -6,14 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.periods import SHOWS_HOURS
 from delaycast.query.documents import number
 from delaycast.query.report.ranges import MOST_REREAD, Cut, cut
 from delaycast.records import HOUR, SECOND, Floats, joined
 from delaycast.series import Series
 from delaycast.store import histograms
 from delaycast.store.database import Database
+from delaycast.store.histograms import Histograms
 from delaycast.store.history import History
 from delaycast.store.rollups import TOTALS, Totals
+from delaycast.store.usage import weighted_percentile
 from delaycast.units import format_time, unix_microseconds
 
 NOTABLE_LOSS = 0.01
@@ -42,6 +45,16 @@ class Means(NamedTuple):
     peak: float
 
 
+class Approximate(NamedTuple):
+    """An interface's 95th percentile, with longer means standing in where there are none over five minutes."""
+
+    p95: float
+    resolution: float
+    """The seconds of the longest of those means."""
+    seconds: float
+    """How much of the range it is of."""
+
+
 class Errors(NamedTuple):
     """Of the forecasts of each next sample."""
 
@@ -52,7 +65,7 @@ class Errors(NamedTuple):
 
 
 class Figures(NamedTuple):
-    """NaN is unknown. All but `coarse`, `measured_seconds` and `volume_bytes` are of samples alone."""
+    """NaN is unknown. All but `coarse`, `approximate`, `measured_seconds` and `volume_bytes` are of samples alone."""
 
     series: Series
     since: int
@@ -75,6 +88,7 @@ class Figures(NamedTuple):
     volume_bytes: float
     worst_hours: list[Hour]
     coarse: Means | None
+    approximate: Approximate | None
     error: Errors
 
     @property
@@ -116,6 +130,7 @@ class Figures(NamedTuple):
             own = {"direction": series.direction, "speed": number(series.speed), "samples": self.sent}
             own |= _numbers(self, "volume_bytes p95 peak")
             own["mean"], of_hours = number(_ratio(8 * self.volume_bytes, self.measured_seconds)), "mean max"
+            own["approximate"] = self.approximate and _numbers(self.approximate, "p95 resolution seconds")
         return {
             "target": series.target,
             "kind": series.metric.name,
@@ -169,6 +184,7 @@ def figures(
         float(bits / 8) if measured else math.nan,
         _worst_hours(series, found, totals, seconds),
         _coarse(found),
+        None if series.metric.counts_losses else _approximate(series, found, totals, seconds, binned),
         Errors(int(scored), *(_ratio(one, scored) for one in sums)),
     )
 
@@ -202,9 +218,26 @@ def _coarse(found: Cut) -> Means | None:
     return Means(float(found.mean_seconds.sum()), mean(means["value"]), mean(means["loss"]), peak)
 
 
+def _approximate(
+    series: Series, found: Cut, totals: NDArray[Totals], seconds: Floats, binned: Histograms
+) -> Approximate | None:
+    """As in `capacity`, means that hide the shape of a day are left out."""
+    exact = ~np.isnan(totals["outages"])
+    hourly = ~exact & (totals["period"] * SECOND == HOUR) & (totals["sent"] > 0)
+    short = (found.means["seconds"] <= SHOWS_HOURS) & ~np.isnan(found.means["value"])
+    values = np.append(totals["total"][hourly] / totals["sent"][hourly], found.means["value"][short])
+    if not len(values):
+        return None
+    hour, hours = HOUR // SECOND, histograms.of_values(np.zeros(len(values), int), values)
+    p95 = weighted_percentile([(series.metric.percentile_seconds, binned), (hour, hours)])[0]
+    covered = seconds[exact | hourly].sum() + found.mean_seconds[short].sum()
+    return Approximate(p95, float(found.means["seconds"][short].max(initial=hour)), float(covered))
+
+
 def _worst_hours(series: Series, found: Cut, totals: NDArray[Totals], seconds: Floats) -> list[Hour]:
     """A host's by the time lost, if it had an outage or notable loss, and then by p95. An interface's by volume."""
     hourly, averaged = totals["period"] * SECOND == HOUR, found.means["seconds"] * SECOND <= HOUR
+    averaged &= ~np.isin(found.means["time"], totals["time"])
     means, unknown = found.means[averaged], np.full(averaged.sum(), np.nan)
 
     def both(sampled: Floats, coarse: Floats) -> Floats:

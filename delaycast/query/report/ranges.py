@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delaycast import periods
-from delaycast.periods import Period
-from delaycast.records import DAY, HOUR, OUTAGE, SECOND, Floats, run_starts
+from delaycast.periods import SHOWS_HOURS, Period
+from delaycast.records import DAY, HOUR, OUTAGE, SECOND, Floats, locate, run_starts
 from delaycast.series import Series
 from delaycast.store import rollup_tables, rollups, spans
 from delaycast.store.database import Database
@@ -26,7 +26,7 @@ class Cut(NamedTuple):
     parts: list[Rollups]
     """Days whose hours have expired, and then hours, in order of time."""
     means: NDArray[Period]
-    """An entry for each hour that has only coarse means, and below it how many seconds of the range each covers."""
+    """An entry for each hour that rests on coarse means, and below it how many seconds of the range each covers."""
     mean_seconds: Floats
 
 
@@ -57,7 +57,7 @@ def cut(db: Database, history: History, series: Series, since: int, until: int, 
     first, last = ends.pop(0, None), ends.pop(len(hours.totals) - 1, None)
     whole = hours.between(int(first is not None), len(hours.totals) - (last is not None))
     parts = [part for part in (days, first, whole, last) if part is not None and len(part.totals)]
-    return Cut(since, until, parts, *_means(coarse, sampled, since, until))
+    return Cut(since, until, parts, *_means(coarse, sampled, hours.totals, since, until))
 
 
 def _completed(history: History, series: Series, hours: Rollups, most: int) -> Rollups:
@@ -113,13 +113,17 @@ def _from_samples(history: History, series: Series, hour: Totals, since: int, un
         here = in_outage & (start <= counted) & (counted < end)
         part.totals["down"] = seconds[here].sum()
         part.totals["outages"] += (here & (times[fifths] >= until)).any()
-    return part
+    # Polls that were too far apart for five-minute means give no percentile in part of an hour either.
+    return part.without_percentiles() if np.isnan(hour["outages"]) and not np.isnan(hour["seconds"]) else part
 
 
 def _means(
-    coarse: NDArray[Period], sampled: NDArray[np.int64], since: int, until: int
+    coarse: NDArray[Period], sampled: NDArray[np.int64], hours: NDArray[Totals], since: int, until: int
 ) -> tuple[NDArray[Period], Floats]:
-    """An hour with samples owes nothing to coarse means. A peak counts only if all of its period is in the range."""
+    """Of an hour with samples, coarse means stand only for the rest of the one in which samples take over.
+
+    A peak counts only if all of its period is in the range.
+    """
     if not len(coarse):
         return coarse, np.zeros(0)
     means, covered = periods.consolidate(coarse, HOUR)
@@ -127,4 +131,9 @@ def _means(
     np.fmax.at(means["peak"], means["time"].searchsorted(whole["time"], "right") - 1, whole["peak"])
     overlap = np.minimum(means["time"] + HOUR, until) - np.maximum(means["time"], since)
     kept = (overlap > 0) & ~np.isin(means["time"], sampled)
-    return means[kept], np.minimum(overlap, covered)[kept] / SECOND
+    seconds = np.minimum(overlap, covered) / SECOND
+    places, found = locate(hours["time"], means["time"])
+    rest = np.zeros(len(means))
+    rest[found] = HOUR / SECOND - hours["seconds"][places]
+    handover = np.append(False, kept[:-1]) & (rest >= 1) & (overlap == HOUR) & (means["seconds"] <= SHOWS_HOURS)
+    return means[kept | handover], np.where(handover, np.minimum(rest, seconds), seconds)[kept | handover]
