@@ -45,6 +45,8 @@ def test_the_wheel_explains_a_new_store_a_warming_host_a_stopped_daemon_and_a_lo
             expect(told).to_contain_text("The daemon has stopped")
             expect(page.locator("#timeline .js-line").first).to_be_attached()
             expect(page.locator(".tiles")).to_be_hidden()
+            page.get_by_role("link", name="Overview").click()
+            expect(row(page, "127.0.0.2")).to_contain_text("last stored")
 
 
 def test_an_old_history_is_shown_to_its_end_under_a_sub_path_and_a_password(browser, tmp_path):

@@ -2,7 +2,7 @@
 
 import re
 import time
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
@@ -27,6 +27,7 @@ from tests.page.looking import (
 from tests.rig.daemon import Daemon
 from tests.rig.responder import Responder
 from tests.rig.waiting import wait_for
+from tests.web.client import ask
 
 HOUR, DAY = 3600, 86400
 END = int(time.time()) // 60 * 60
@@ -304,3 +305,27 @@ def test_an_unknown_target_is_named_and_can_be_removed(browser):
         expect(page.get_by_role("status")).to_contain_text("“absent”: there is no such target")
         page.get_by_role("link", name="Remove absent").click()
         expect(page.get_by_role("status")).to_be_empty()
+
+
+def test_hourly_polls_have_an_approximate_percentile_wherever_the_range_is_cut(browser, daemon):
+    since, until = (datetime.fromtimestamp(END // HOUR * HOUR - days * DAY - 900, UTC) for days in (8, 1))
+    asked = f"since={since:%FT%TZ}&until={until:%FT%TZ}"
+    (link,) = ask(f"figures?target=wan&{asked}")["interfaces"]
+    assert (link["p95"], link["approximate"]["p95"]) == (None, pytest.approx(630e6, rel=0.04))
+    with view(browser, f"target?name=wan&{asked}") as page:
+        expect(row(page, "95th percentile")).to_contain_text(re.compile(r"≈ 6\d\d Mbit/s"))
+        expect(page.locator("#timeline")).to_contain_text("95th percentile ≈")
+
+
+def test_rows_that_are_equally_well_stay_where_they_are(browser):
+    def reverse(route):
+        answer = ask("overview?pattern=idle-10")
+        answer["series"] = {name: column[::-1] for name, column in answer["series"].items()}
+        answer["series"] |= {"state": ["ok"] * len(before), "loss": [0] * len(before)}
+        route.fulfill(json=answer)
+
+    with view(browser, "?q=idle-10") as page:
+        before = names(page).all_text_contents()
+        page.route("**/api/overview*", reverse)
+        expect(page.locator(".chips")).to_have_text(f"{len(before)} ok")
+        assert names(page).all_text_contents() == before

@@ -12,6 +12,7 @@ interface ChartPoint extends Record<"min" | "p5" | "p25" | "median" | "p75" | "p
   time: Time;
   seconds: number;
   sent: Maybe;
+  unmeasured?: Maybe;
   resolution: Maybe;
 }
 
@@ -99,7 +100,10 @@ type LinkFigures = "speed" | "volume_bytes" | "mean" | "peak";
 interface Figures extends Record<HostFigures | LinkFigures | "unmeasured", Maybe> {
   target: string;
   direction?: Direction;
-  coarse: Record<"mean" | "loss" | "peak", Maybe> | null;
+  measured_seconds: number;
+  unknown_seconds: number;
+  coarse: Record<"seconds" | "mean" | "loss" | "peak", Maybe> | null;
+  approximate?: Record<"p95" | "resolution" | "seconds", number> | null;
 }
 
 interface Capacity

@@ -11,7 +11,7 @@ import { capacityView } from "./views/capacity.js";
 import { daemonNotices, healthView } from "./views/health.js";
 import { incidentsView } from "./views/incidents.js";
 import { overviewView } from "./views/overview.js";
-import { notice, sentence } from "./views/parts.js";
+import { note, notice, sentence } from "./views/parts.js";
 import { targetView } from "./views/target.js";
 
 const VIEWS = new Map([
@@ -25,6 +25,7 @@ const RETRY = 3 * SECOND;
 
 const find = (/** @type {string} */ selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
 const [main, notices, pulse] = ["main", "#notices", "#pulse"].map(find);
+const loading = note("Loading…");
 
 /** @type {View} */
 let view;
@@ -72,6 +73,7 @@ async function refresh() {
   } finally {
     if (!signal.aborted) {
       main.ariaBusy = "false";
+      loading.remove();
       if (!document.hidden) timer = setTimeout(refresh, pause);
     }
   }
@@ -85,7 +87,7 @@ function navigate() {
     for (const plot of main.querySelectorAll(".js-plotly-plot")) Plotly.purge(/** @type {HTMLElement} */ (plot));
     view = (VIEWS.get(name) ?? overviewView)();
     document.title = `${view.title} · delaycast`;
-    main.replaceChildren(...view.parts);
+    main.replaceChildren(...view.parts, loading);
     for (const link of document.querySelectorAll("header nav a")) {
       link.ariaCurrent = link.getAttribute("href") === `#/${name}` ? "page" : null;
     }

@@ -23,7 +23,8 @@ export function drawGrowth(element, { weeks, threshold, busiest_hour, full, stat
   }));
   const since = past[0].start;
   const expected = full && state !== "over" ? Date.parse(full.expected) : null;
-  const until = Math.max(now, expected ?? 0) + (Math.max(now, expected ?? 0) - since) * 0.15;
+  const last = Math.max(past[past.length - 1].end, expected ?? 0);
+  const until = last + (last - since) * 0.15;
   const highest = ascending([threshold, ...past.map((week) => week.value)]).at(-1) ?? 0;
   const scale = linearScale(0, highest, highest, "bit/s");
   const panel = { yaxis: "y", at: scale.at };

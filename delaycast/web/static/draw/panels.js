@@ -15,6 +15,7 @@ import { ascending, linearScale, logScale, quantile } from "./scale.js";
  * @property {import("./points.js").Expected[][]} expected
  * @property {Maybe} [speed]
  * @property {Maybe} [p95]
+ * @property {boolean} [approximate] Whether that is of means over more than five minutes.
  */
 
 /** @typedef {{ yaxis: string, range: number[], msPerPixel: number, log: boolean }} Frame */
@@ -74,6 +75,9 @@ function history(panel, { points, unit, ink, filled }, alone) {
     traces.push(band(panel, points, "value", "max", colour(ink, 0.14)));
     if (filled) traces.push(band(panel, points, null, "value", colour(ink, 0.3), { sloped: true }));
   }
+  const broken = points.filter((point) => point.unmeasured);
+  const foot = { yaxis: panel.yaxis, at: (/** @type {number} */ seconds) => seconds && 0.03 };
+  traces.push(band(foot, broken, null, "unmeasured", colour("muted"), { border: 0.75 }));
   return [...traces, line(panel, points, "value", { color: colour(ink), width: 1.25 })];
 }
 
@@ -114,7 +118,11 @@ export function valuePanel(series, frame) {
   const speeds = new Set(series.map((one) => one.speed ?? 0));
   const busier = series.reduce((one, other) => ((other.p95 ?? 0) > (one.p95 ?? 0) ? other : one));
   const levels = [...speeds].map((value) => ({ value, text: "speed", ink: "muted" }));
-  levels.push({ value: busier.p95 ?? 0, text: "95th percentile", ink: busier.ink });
+  levels.push({
+    value: busier.p95 ?? 0,
+    text: `95th percentile${busier.approximate ? " ≈" : ""}`,
+    ink: busier.ink,
+  });
   for (const { value, text, ink } of levels.filter((one) => one.value > 0 && one.value <= scale.top)) {
     const drawn = level(panel, value, `${text} ${formatValue(value, unit)}`, frame.range, ink);
     traces.push(drawn.trace);

@@ -1,6 +1,6 @@
 // The corners of lines and bands, as lists of [time, value].
 
-/** @typedef {"min" | "p5" | "p25" | "value" | "p75" | "p95" | "max" | "loss" | "lower" | "forecast" | "upper"} Field */
+/** @typedef {"min" | "p5" | "p25" | "value" | "p75" | "p95" | "max" | "loss" | "unmeasured" | "lower" | "forecast" | "upper"} Field */
 /** @typedef {{ start: number, end: number } & { [field in Field]?: Maybe }} Stretch */
 
 /**

@@ -59,10 +59,11 @@ export function describePoint(point, unit) {
   const highest = point.max == null ? "" : `highest ${formatValue(point.max, unit)}`;
   const loss = point.loss ? `${formatShare(point.loss)} lost` : "";
   if (point.resolution) return [value, `imported mean over ${formatAge(point.resolution * SECOND)}`, highest, loss];
-  if (point.sent === 1) return [value];
-  if (unit !== "ms") return [`${value} mean`, highest];
+  const gap = point.unmeasured ? `${formatAge(point.unmeasured * SECOND)} not measured` : "";
+  if (point.sent === 1) return [value, gap];
+  if (unit !== "ms") return [`${value} mean`, highest, gap];
   const spread = `90% within ${formatBetween(point.p5, point.p95, unit)}`;
-  return [`${value} median`, spread, highest, `${loss || "none lost"} of ${formatCount(point.sent)}`];
+  return [`${value} median`, spread, highest, `${loss || "none lost"} of ${formatCount(point.sent)}`, gap];
 }
 
 /** @param {Band} expected @param {Unit} unit */

@@ -10,7 +10,7 @@ import { describeBand, describePoint, expectedOf, pointsOf, titleText } from "./
 
 /**
  * @typedef {object} Timeline
- * @property {{ chart: Chart, forecasts?: Forecast[], speed?: Maybe, p95?: Maybe }[]} series Forecasts come nearest first.
+ * @property {{ chart: Chart, forecasts?: Forecast[], speed?: Maybe, p95?: Maybe, approximate?: boolean }[]} series Forecasts come nearest first.
  * @property {Incident[]} [incidents]
  * @property {number} [since] With `until`, in Unix milliseconds. They are the first chart's unless given.
  * @property {number} [until]
@@ -45,6 +45,7 @@ function legendOf(series, clipped, troubled) {
   }
   if (clipped) keys.push({ text: "above the scale", colour: colour(smoky ? first.ink : "muted"), shape: "spike" });
   if (smoky && any((point) => point.loss)) keys.push({ text: "loss", colour: colour("loss") });
+  if (any((point) => point.unmeasured)) keys.push({ text: "short gap", colour: colour("muted") });
   if (troubled) keys.push({ text: "incident", colour: colour("incident", 0.3) });
   if (series.some((one) => one.expected.flat().length)) {
     keys.push({ text: "forecast, with its 90% band", colour: colour(smoky ? "forecast" : "muted"), shape: "dashes" });
@@ -60,7 +61,10 @@ function readoutAt(series, time, slack) {
   for (const one of series) {
     // A spike or a loss one pixel wide is hard to point at, so the worst point near the pointer is told.
     const near = one.points.filter((point) => point.start - slack <= time && time < point.end + slack);
-    const point = near.sort((a, b) => (b.loss ?? 0) - (a.loss ?? 0) || (b.max ?? 0) - (a.max ?? 0))[0];
+    const point = near.sort(
+      (a, b) =>
+        (b.loss ?? 0) - (a.loss ?? 0) || (b.unmeasured ?? 0) - (a.unmeasured ?? 0) || (b.max ?? 0) - (a.max ?? 0),
+    )[0];
     const expected = one.expected.flat().find((entry) => entry.start <= time && time < entry.end);
     const found = expected ?? point;
     if (!found) continue;
@@ -87,7 +91,7 @@ export function drawTimeline(element, timeline) {
   const { since = Date.parse(chart.since), until = Date.parse(chart.until), now = until, log = false } = timeline;
   const msPerPixel = (until - since) / plotWidth(element);
   /** @type {Drawn[]} */
-  const series = timeline.series.map(({ chart, forecasts = [], speed, p95 }, place) => ({
+  const series = timeline.series.map(({ chart, forecasts = [], speed, p95, approximate }, place) => ({
     name: titleText(chart),
     unit: chart.unit,
     ink: `series-${place % INKS}`,
@@ -96,6 +100,7 @@ export function drawTimeline(element, timeline) {
     expected: expectedOf(forecasts, now).filter((part) => part[0]?.start < until),
     speed,
     p95,
+    approximate,
   }));
   const [hosts, links] = [series.filter((one) => one.unit === "ms"), series.filter((one) => one.unit !== "ms")];
   const tall = (isNarrow(element) ? 220 : 320) * (hosts.length && links.length ? 0.7 : 1);

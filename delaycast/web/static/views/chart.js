@@ -8,6 +8,7 @@ import { patch } from "../patch.js";
 import { linkWith, route } from "../route.js";
 import { leaveToNextRound, loadPlotly, named, serverNow } from "../server.js";
 import { chosenTargets, compareControls } from "./compare.js";
+import { percentileLine } from "./figures.js";
 import { originOf } from "./outlook.js";
 import { card, choice } from "./parts.js";
 import { rangeControls, stamp } from "./range.js";
@@ -77,7 +78,12 @@ export function chartCard() {
     /** @param {Figures[]} figures */
     function draw(figures) {
       const lines = series.map(({ id, speed, direction }, place) => {
-        return { chart: charts[place], forecasts: known.get(id), speed, p95: direction ? figures[place]?.p95 : null };
+        return {
+          chart: charts[place],
+          forecasts: known.get(id),
+          speed,
+          ...(direction && percentileLine(figures[place])),
+        };
       });
       const { origin, now } = extent();
       const divide = origin < now - HOUR ? { now: origin, nowText: "end of history" } : { now };

@@ -56,22 +56,23 @@ export function forecastTable(own, forecasts) {
       one.start <= now + lead && now + lead < one.end && one.length <= lead;
     return [name, ...expected.map((all) => cell(all.find(fits)))];
   });
+  const day = made[0].find(isHourly);
+  const knowsHours = (day?.history_hours ?? 0) >= 24;
   for (const [place, name] of ["Day's peak", "Week's peak"].entries()) {
     const peaks = made.map((some) => some.filter(isHourly)[place]?.peak);
-
-    rows.push([name, ...peaks.map((peak) => peak && stacked(cell(peak), formatMoment(Date.parse(peak.time))))]);
+    const when = (/** @type {Time} */ time) => knowsHours && formatMoment(Date.parse(time));
+    rows.push([name, ...peaks.map((peak) => peak && stacked(cell(peak), when(peak.time)))]);
   }
   const known = rows.filter((row) => row.slice(1).some(Boolean));
   const reason = made[0].find((one) => one.reason)?.reason;
-  if (!known.length) return [note(sentence(reason ?? "there is none"))];
-  const day = made[0].find(isHourly);
+  if (!known.length) return [note(sentence(reason ?? "there is none until a value has been measured"))];
   return [
     table(["", ...own.map((one) => one.direction ?? "")], known),
     note(
       now < serverNow() - HOUR && `It is made from the end of the history, ${formatMoment(now)}. `,
-      `Under each is its 90% interval${day?.peak ? ", and under a peak its likeliest hour" : ""}. `,
+      `Under each is its 90% interval${day?.peak && knowsHours ? ", and under a peak its likeliest hour" : ""}. `,
       day && `From an hour on they are of that hour's ${unit === "ms" ? "median" : "mean"}`,
-      day && (day.warming_up ? `, and rough, with only ${day.history_hours} h of history.` : "."),
+      day && (day.warming_up ? `, and rough, with at most ${day.history_hours} h of history.` : "."),
     ),
   ];
 }

@@ -43,14 +43,27 @@ function grouped(rows, keyOf) {
 const stateCounts = (rows) =>
   grouped(rows, (row) => row.state).map(([state, own]) => ({ state, text: `${formatCount(own.length)} ${state}` }));
 
-/** @param {Row} row @param {Sparkline | undefined} small */
-function seriesRow(row, small) {
+/**
+ * Rows that are equally well keep the order in which they were first seen, or they would move from under the pointer.
+ * @param {Row[]} rows @param {Map<number, number>} places By id. New rows are added.
+ */
+function steadied(rows, places) {
+  for (const { id } of rows) if (!places.has(id)) places.set(id, places.size);
+  const earlier = (/** @type {Row} */ a, /** @type {Row} */ b) =>
+    Number(!a.loss) - Number(!b.loss) || (places.get(a.id) ?? 0) - (places.get(b.id) ?? 0);
+  return grouped(rows, (row) => row.state).flatMap(([state, own]) =>
+    state === "ok" || state === "warming" ? own.sort(earlier) : own,
+  );
+}
+
+/** @param {Row} row @param {Sparkline | undefined} small @param {boolean} running */
+function seriesRow(row, small, running) {
   const unit = row.direction ? "bit/s" : "ms";
-  const { latest, against, forecast, band } = presentOf(row);
-  const stored =
-    small && !isMeasured(row) ? pointsOf(small.points, unit).findLast((point) => point.value != null) : null;
-  const since = row.since && row.state !== "ok" && `for ${formatAge(serverNow() - Date.parse(row.since))}`;
-  const [loss, jitter] = isMeasured(row) && !row.direction ? [row.loss, row.jitter] : [];
+  const { latest, against, forecast, band } = presentOf(running ? row : { ...row, state: "stale" });
+  const current = running && isMeasured(row);
+  const stored = small && !current ? pointsOf(small.points, unit).findLast((point) => point.value != null) : null;
+  const since = running && row.since && row.state !== "ok" && `for ${formatAge(serverNow() - Date.parse(row.since))}`;
+  const [loss, jitter] = current && !row.direction ? [row.loss, row.jitter] : [];
   return el(
     "tr",
     { "data-id": row.id },
@@ -80,9 +93,9 @@ function groupRow(name, value, rows, cut) {
   return el("tr", { class: "group" }, el("th", { colspan: 7 }, el("div", { class: "bar" }, title, ...counts, all)));
 }
 
-/** @param {Row[]} rows @param {string} group @param {Map<number, Sparkline>} smalls */
-function seriesTable(rows, group, smalls) {
-  const lineOf = (/** @type {Row} */ row) => () => seriesRow(row, smalls.get(row.id));
+/** @param {Row[]} rows @param {string} group @param {Map<number, Sparkline>} smalls @param {boolean} running */
+function seriesTable(rows, group, smalls, running) {
+  const lineOf = (/** @type {Row} */ row) => () => seriesRow(row, smalls.get(row.id), running);
   const valueOf = (/** @type {Row} */ row) => (Object.hasOwn(row.labels, group) ? row.labels[group] : "");
   const lines = !group
     ? rows.map(lineOf)
@@ -137,7 +150,9 @@ export function overviewView() {
   const [labels, labelNames] = [new Set(), new Set()];
   /** @type {Map<number, Sparkline & { fetched: number }>} */
   const smalls = new Map();
-  let scrolling = 0;
+  /** @type {Map<number, number>} */
+  const places = new Map();
+  let [placedFor, scrolling] = ["", 0];
   open.hidden = true;
 
   /** @param {Ask} ask @param {Health} health */
@@ -148,7 +163,10 @@ export function overviewView() {
       ask("overview", asked, SECOND),
       ask("incidents", { ...asked, open: 1 }, SECOND),
     ]);
-    const rows = rowsOf(overview.series).map((row) => ({ ...row, labels: overview.label_sets[row.labels] }));
+    if (placedFor !== JSON.stringify(asked)) places.clear();
+    placedFor = JSON.stringify(asked);
+    const listed = rowsOf(overview.series).map((row) => ({ ...row, labels: overview.label_sets[row.labels] }));
+    const [rows, running] = [steadied(listed, places), health.daemon === "running"];
     for (const set of overview.label_sets) {
       for (const text of labelTexts(set)) labels.add(text);
       for (const name of Object.keys(set)) labelNames.add(name);
@@ -158,7 +176,7 @@ export function overviewView() {
 
     const links = new Set(rows.filter((row) => row.direction).map((row) => row.target)).size;
     const hosts = rows.filter((row) => !row.direction).length;
-    const watching = health.daemon === "running" && rows.length > 0;
+    const watching = running && rows.length > 0;
     const calm = watching && !incidents.length && toneOf(rows[0].state) !== "bad" && "no open incidents";
     const told = [hosts && counted(hosts, "host"), links && counted(links, "interface"), calm].filter(Boolean);
     const title = el("div", {}, el("h1", {}, "Overview"), el("span", { class: "muted" }, told.join(" · ")));
@@ -181,10 +199,15 @@ export function overviewView() {
       asked.pattern || asked.label || state
         ? note("Nothing matches. ", el("a", { href: linkTo("") }, "Show everything"))
         : note("There are no targets yet. They appear here as soon as they are watched or imported.");
-    const warming = chosen.some((row) => row.state === "warming") && note(badge("warming"), " ", meaningOf("warming"));
+    const warming =
+      running && chosen.some((row) => row.state === "warming") && note(badge("warming"), " ", meaningOf("warming"));
     const draw = () =>
-      patch(list, ...(chosen.length ? seriesTable(chosen, query.get("group") ?? "", smalls) : [nothing]), warming);
-    const pause = health.daemon === "running" && rows.length <= 1000 ? 2 * SECOND : 5 * SECOND;
+      patch(
+        list,
+        ...(chosen.length ? seriesTable(chosen, query.get("group") ?? "", smalls, running) : [nothing]),
+        warming,
+      );
+    const pause = running && rows.length <= 1000 ? 2 * SECOND : 5 * SECOND;
     const drawSmalls = async () => (await fetchSparklines(ask, list, smalls, pause)) && draw();
     window.onscroll = () => {
       clearTimeout(scrolling);

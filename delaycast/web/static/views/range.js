@@ -56,10 +56,11 @@ const movingRange = (/** @type {string} */ range) => ({ range, since: null, unti
 /** @param {Extent} extent @returns {Range} */
 export function rangeOf({ now, first, last, live, usual, origin, horizon }) {
   const { query } = route();
-  const [since, until] = ["since", "until"].map((name) => Date.parse(query.get(name) ?? ""));
+  const [back, since] = [parseSpan(query.get("range") ?? query.get("since")), Date.parse(query.get("since") ?? "")];
+  const until = query.has("until") ? Date.parse(query.get("until") ?? "") : now;
   if (since < until) return { since: Math.max(since, until - LONGEST), until, end: Math.min(until, now) };
   const covering = MINUTE * 2 ** Math.ceil(Math.log2((last - first + SECOND) / MINUTE));
-  const span = clamp(parseSpan(query.get("range")) || Math.min(covering, usual), MINUTE, LONGEST);
+  const span = clamp(back || Math.min(covering, usual), MINUTE, LONGEST);
   // History that ended long ago is shown up to its end, and not as an empty chart.
   const end = live || now - last < span / 2 ? now : last + SECOND;
   const wanted = span < DAY ? span / 3 : span < 7 * DAY ? DAY : span;
