@@ -7,6 +7,7 @@ from itertools import groupby
 
 from delaycast.cli import terminal
 from delaycast.incidents.incident import Incident, Member
+from delaycast.incidents.summary import figures_of
 from delaycast.local_time import format_clock, format_day, format_length, local
 from delaycast.query.incidents import by_kind, is_silenced
 from delaycast.query.measured import Measured
@@ -74,7 +75,8 @@ class Log:
             return ""
         own = [member for member in incident.members if matches(member.series, self._pattern)]
         if len(own) == 1:
-            return f"{own[0].series.title} itself: {own[0].kind} from {self._times(own[0])}."
+            one, figures = own[0], figures_of(own[0])
+            return f"{one.series.title} itself: {one.kind} from {self._times(one)}{f' ({figures})' * bool(figures)}."
         names = list(dict.fromkeys(member.series.target for member in own))
         return f"Of those, {first_few(names, _NAMED)} match." * (1 < len(names) < len(incident.targets))
 

@@ -29,6 +29,7 @@ from delaycast.daemon.tracing.tracing import Tracing
 from delaycast.daemon.trainer import Trainer
 from delaycast.daemon.upkeep import Upkeep
 from delaycast.daemon.vitals import Vitals
+from delaycast.daemon.writer import Writer
 from delaycast.engine.engine import Engine, standing
 from delaycast.errors import DelaycastError
 from delaycast.incidents.board import Board
@@ -40,13 +41,13 @@ from delaycast.query.snapshot import Snapshot
 from delaycast.runtime.clock import Clock
 from delaycast.runtime.faults import Faults
 from delaycast.runtime.log import log
-from delaycast.runtime.schedule import Schedule, Worker
+from delaycast.runtime.schedule import Schedule
 from delaycast.series import Problem, Series
 from delaycast.sinks.delivery import Deliveries
 from delaycast.sinks.notify.notifier import Notifier, discard_outbox
 from delaycast.sources import source_types
 from delaycast.sources.interface import Context
-from delaycast.store import catalog, journal
+from delaycast.store import catalog
 from delaycast.store.status import Notes
 
 if TYPE_CHECKING:
@@ -58,7 +59,6 @@ _SCRUB_EVERY = 86_400.0
 _STUCK_SECONDS = 600.0
 _LAST_DELIVERY_SECONDS = 3.0
 _HUNG_AT_STOP_SECONDS = 8.0
-_START_TURN_SECONDS = 5.0
 
 
 class Daemon:
@@ -67,8 +67,8 @@ class Daemon:
         self.config, self.faults, self.clock, self._connection = config, faults, Clock(), connection
         self._steps, self._model = self.clock.steps(), config.forecast.model
         self._schedule, self._backlog, self._trainer = Schedule(faults), Backlog(), Trainer()
-        self.incidents = Board()
-        self._engine = Engine(self._model, self._emit, self._store_soon, faults)
+        self.incidents, self._writer = Board(), Writer(connection, self.clock, faults)
+        self._engine = Engine(self._model, self._emit, self._writer.poke, faults)
         self._restorer = Restorer(connection, self._engine)
         self._roster = Roster(self._engine, self._backlog, self._restorer)
         self._incident_journal = IncidentJournal(
@@ -111,22 +111,19 @@ class Daemon:
             clock=self.clock,
             faults=faults,
         )
-        self._writer: Worker | None = None
         self._notifier: Notifier | None = None
         self._http: Server | None = None
-        self._applying, self._stopping = threading.Lock(), False
-        self._turn_over, self._measuring = threading.Event(), False
+        self._applying, self._measuring, self._stopping = threading.Lock(), False, False
 
     def start(self) -> None:
         """The port comes first: a start that fails there leaves the store as it was."""
         self._listen(self.config)
-        self._writer = Worker("the writer", self._store, self.faults)
-        self._take_a_turn()
+        self._writer.start()
         self._keeper.read_last_run()
         self.apply(self.config)
         self._engine.call(self._engine.publish).result()
         self._measuring = True
-        self._take_a_turn()
+        self._writer.begin_storing(self._storing.run)
         self._schedule.add("restoring models", self._restorer.retry, training.EVERY)
         self._schedule.add("checking the store", self._connection.scrub, _SCRUB_EVERY, first=_HEALTH_EVERY / 2)
         self._schedule.add("retraining", self._training.run, training.EVERY)
@@ -134,12 +131,6 @@ class Daemon:
             "health", lambda: self._backlog.add("health", self.vitals.record()), _HEALTH_EVERY, first=2.0
         )
         self._schedule.add("standing events", self._repeat_events, _STANDING_EVERY, first=_HEALTH_EVERY)
-
-    def _take_a_turn(self) -> None:
-        """Have the writer run once. A long job, such as a salvage, goes on while the daemon measures."""
-        self._turn_over.clear()
-        self._store_soon()
-        self._turn_over.wait(_START_TURN_SECONDS)
 
     def apply(self, config: Config) -> None:
         """Change what differs. What can fail is tried first, so a failure leaves all as it was."""
@@ -194,7 +185,7 @@ class Daemon:
         parts = {part: text for part, text in self.faults.by_part().items() if part not in ("progress", "not measured")}
         self._keeper.supervise({part: f"{part} has stalled" for part in halted} | parts, problems)
         if time.monotonic() - self._storing.ran_at > 1.5:
-            self._store_soon()
+            self._writer.poke()
 
     def _problems(self) -> tuple[Problem, ...]:
         return tuple(problem for source in self._sources for problem in source.report().problems)
@@ -207,26 +198,13 @@ class Daemon:
         if topic == "event":
             self._tracing.take_events(records)
 
-    def _store_soon(self) -> None:
-        if self._writer:
-            self._writer.poke()
-
     def _store_incidents(self, incidents: Sequence[Incident]) -> None:
         self._backlog.keep_incidents(incidents)
-        self._store_soon()
+        self._writer.poke()
 
     def _issued(self, topic: str, records: NDArray[Any]) -> None:
         self._backlog.add(topic, records)
         self._keeper.take_forecasts(topic, records)
-
-    def _store(self) -> None:
-        if not self._measuring:
-            # If the store cannot be used yet, storing will report that, and samples wait for it.
-            with suppress(DelaycastError, OSError), self._connection.writing() as db:
-                self.clock.resume(journal.last_stamp(db))
-        elif not self._stopping and self._storing.run():
-            self._store_soon()
-        self._turn_over.set()
 
     def _stored(self, keys: Collection[int] | None) -> dict[int, Series]:
         """By key and with their ids, those of these series, or of all, whose records are reaching the store."""
@@ -258,6 +236,7 @@ class Daemon:
     def stop(self) -> None:
         """Store every settled sample and every model, and give the sinks a moment."""
         self._stopping = True
+        self._writer.pause()
         self._applying.acquire(timeout=_HUNG_AT_STOP_SECONDS)
         for source in self._sources:
             source.stop()
@@ -268,11 +247,9 @@ class Daemon:
             self._keeper.stop(time.monotonic() + _HUNG_AT_STOP_SECONDS, engine_idle=idle)
         if self._notifier:
             self._notifier.stop()
-        if self._writer:
-            self._writer.stop()
-            if not self._writer.join(time.monotonic() + _HUNG_AT_STOP_SECONDS):
-                self._storing.spill("the writer is still busy")
-                return
+        if not self._writer.stop(_HUNG_AT_STOP_SECONDS):
+            self._storing.spill("the writer is still busy")
+            return
         if self._measuring:
             self._wind_up(save_models=idle)
         if self._http:

@@ -105,7 +105,7 @@ def _state(member: Member) -> str:
 
 def _headline(incident: Incident, members: Sequence[Member]) -> str:
     worst, count = max(members, key=_severity), len({one.series.target for one in members})
-    state, figures = _state(worst), _figures(worst)
+    state, figures = _state(worst), figures_of(worst)
     if incident.end is not None and not state.startswith("expected"):
         unseen = any(one.closing in ("while stopped", "removed", "moved", "end of data") for one in members)
         length, whole = format_length(seconds_lasted(members)), format_length(_span(members))
@@ -132,7 +132,8 @@ def _severity(member: Member) -> float:
     return -math.inf if math.isnan(severity := figure.get(member.kind, episode.loss)) else severity
 
 
-def _figures(member: Member) -> str:
+def figures_of(member: Member) -> str:
+    """What was found of it, such as why its probes were lost."""
     if member.episode:
         forecast = ", as was forecast" * bool(
             member.expected and member.kind == "threshold" and not member.episode.foreseen

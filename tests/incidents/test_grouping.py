@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from delaycast.incidents.correlation import Correlator, group
 from delaycast.incidents.episode import Episode
 from delaycast.incidents.incident import Member
-from delaycast.records import SECOND, Outcome
+from delaycast.query.incidents import documents
+from delaycast.records import LOSS_REASONS, SECOND, Outcome
 from delaycast.series import DELAY, TRAFFIC, Series
 from delaycast.sinks.notify.message import Notice
 
@@ -148,6 +149,12 @@ def test_a_direction_that_has_recovered_is_no_longer_named():
         correlator.update([Member.of(ports[one[0]], episode(*one, "threshold", above=1)) for one in episodes])
         summaries += [incident.summary.split(" over")[0] for _, incident in correlator.changes(lambda _: False)]
     assert summaries == ["t0 in and out are", "t0 out is"]
+
+
+def test_each_member_keeps_its_own_reason():
+    refused = episode(1, 0.1, 60)._replace(outcome=Outcome.REFUSED)
+    (document,) = documents(incidents(EAST, episode(0, 0, 60), refused))
+    assert [one["detail"] for one in document["members"]] == ["timed out", LOSS_REASONS[Outcome.REFUSED]]
 
 
 def test_a_title_says_what_a_group_shares():
