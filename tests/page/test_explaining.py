@@ -18,13 +18,18 @@ from tests.web.client import web
 EVERY_VIEW = ("incidents", "capacity", "health", "")
 
 
-def test_the_wheel_explains_a_new_store_a_warming_host_a_stopped_daemon_and_a_lost_server(browser, tmp_path_factory):
-    program = installed.from_wheel(tmp_path_factory)
+@pytest.fixture(scope="session")
+def program(tmp_path_factory):
+    """Its scope has it built before the browser's namespace, from which no dependency could be fetched."""
+    return installed.from_wheel(tmp_path_factory)
+
+
+def test_the_wheel_explains_a_new_store_a_warming_host_a_stopped_daemon_and_a_lost_server(browser, program, tmp_path):
     (shipped,) = program.parents[1].glob("lib/*/site-packages/delaycast/web/static")
     assert {path.relative_to(shipped) for path in shipped.rglob("*")} == {
         path.relative_to(STATIC) for path in STATIC.rglob("*")
     }
-    with Daemon(tmp_path_factory.mktemp("new"), program) as site, browser.page(allowed=["net::ERR_"]) as page:
+    with Daemon(tmp_path, program) as site, browser.page(allowed=["net::ERR_"]) as page:
         told, main = page.get_by_role("status"), page.locator("main")
         with web(site):
             for address in EVERY_VIEW:

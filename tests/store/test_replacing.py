@@ -217,7 +217,7 @@ def test_a_speed_is_set_even_if_nothing_is_new_and_other_details_stay(db):
     catalog.register(db, [Series(TRAFFIC, "host-0", "in", 10.0, {}, {"port": "kept"})])
     for speed in (1e9, 5e8, None):
         bring(db, recording([0, 300], 1, 300, "traffic"), speed=speed)
-    assert catalog.everything(db)[0].details == {"port": "kept", "speed_bps": 5e8}
+    assert catalog.everything(db)[0].details == {"port": "kept", "speed_bps": 5e8, "imported_speed_bps": 5e8}
 
 
 @pytest.mark.parametrize(("value", "advice"), [(0.02, "--unit s"), (0.15, "--unit s"), (20_000, "--unit us")])
