@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 from delaycast.incidents.incident import Member
 
@@ -13,9 +14,15 @@ _MOST_PARTS = 5
 
 
 class Routes:
-    def __init__(self, routers: Mapping[str, Sequence[str]]) -> None:
-        """The routers on the way to each target of which that is known, nearest first."""
-        self.routers = routers
+    def __init__(self, routers: Mapping[str, Sequence[str]], cut_short: Collection[str] = ()) -> None:
+        """The routers on the way to each target of which that is known, nearest first.
+
+        Those that are `cut_short` have been traced only in trouble, so more routers may follow.
+        """
+        self.routers, self._cut_short = routers, cut_short
+
+    def may_be_behind(self, target: str, router: str) -> bool:
+        return target in self._cut_short or router in self.routers.get(target, [router])
 
     @cached_property
     def behind(self) -> Counter[str]:
@@ -28,15 +35,21 @@ class Routes:
         """The members by their router: the nearest that has failed, or else their last. "" stands for none.
 
         A router has failed if a trace says so, or if nearly all the hosts behind it are among the `failing`.
+        A way that is cut short just before a failed router is taken to lead to it.
         """
         failed = {router for router, count in self._count(failing).items() if count >= NEARLY_ALL * self.behind[router]}
         failed |= {one.traced.router for one in members if one.traced}
+        ways = [self.routers.get(member.series.target) for member in members]
+        next_failed = {near: far for way in ways for near, far in pairwise(way or ()) if far in failed}
         parts, unknown = defaultdict(list), []
-        for member in members:
-            if (routers := self.routers.get(member.series.target)) is None:
+        for member, way in zip(members, ways, strict=True):
+            if way is None:
                 unknown.append(member)
-            else:
-                parts[next((one for one in routers if one in failed), routers[-1] if routers else "")].append(member)
+                continue
+            last = way[-1] if way else ""
+            if member.series.target in self._cut_short:
+                last = next_failed.get(last, last)
+            parts[next((one for one in way if one in failed), last)].append(member)
         if not 0 < len(parts) <= _MOST_PARTS:
             return {"": list(members)}
         max(parts.values(), key=len).extend(unknown)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from delaycast.incidents.episode import Episode
-from delaycast.incidents.incident import UPLINK, Closing, Expected, Incident, Member
+from delaycast.incidents.incident import UPLINK, Closing, Expected, Incident, Member, Traced
 from delaycast.local_time import format_length
 from delaycast.records import HOUR, LOSS_REASONS, SECOND, IncidentKind
 from delaycast.series import Series
@@ -42,14 +42,24 @@ def summarised(incident: Incident) -> Incident:
         sentences.append(f"At the same time, {listed}: {_names(others)}")
     if incident.shared:
         sentences.append(f"That is {incident.shared}")
-    traced = [(one.traced, one.series.target) for one in incident.members if one.traced and one.traced.text]
-    found, target = max(traced, key=lambda pair: (pair[0].suspect > 0, -pair[0].suspect), default=(None, ""))
-    if found:
+    traces = _telling_traces(incident.members)
+    for found, target in traces:
         which = "its path" if len(latest) == 1 else f"the path to {target}"
         sentences.append((f"A trace of {which} said: " if incident.end else f"On {which}, ") + found.text)
-    if incident.cause == UPLINK and not (found and found.suspect > _UPLINK_HOPS):
+    if incident.cause == UPLINK and not (traces and traces[0][0].suspect > _UPLINK_HOPS):
         sentences.append("Every host failed at once, so this machine's own uplink is the likely cause")
     return incident._replace(summary=". ".join(filter(None, [*sentences, _closings(latest)])) + ".")
+
+
+def _telling_traces(members: Sequence[Member]) -> list[tuple[Traced, str]]:
+    """With their targets: the one that finds trouble nearest, and then one for each other router that is blamed."""
+    traces = [(one.traced, one.series.target) for one in members if one.traced and one.traced.text]
+    traces.sort(key=lambda pair: (pair[0].suspect or math.inf, not pair[0].router))
+    by_router: dict[str, tuple[Traced, str]] = {}
+    for found, target in traces:
+        if found.router or not by_router:
+            by_router.setdefault(found.router, (found, target))
+    return list(by_router.values())[:_MOST_NAMED]
 
 
 def leading_members(incident: Incident) -> list[Member]:

@@ -47,6 +47,14 @@ def test_an_untraced_host_is_taken_to_be_behind_its_subnets_routers():
     assert atlas.routes().routers == dict.fromkeys([HOST, "192.0.2.2"], ("a", "b", "c"))
 
 
+def test_a_host_may_be_behind_any_router_until_a_trace_gets_through():
+    atlas = atlas_of(HOST)
+    atlas.add(1, path("a", reached=False), well=False)
+    assert atlas.routes().may_be_behind(HOST, "x")
+    atlas.add(1, path(), well=False)
+    assert not atlas.routes().may_be_behind(HOST, "x")
+
+
 def test_an_incident_takes_only_a_fresh_trace_and_only_what_fits_its_kind():
     def said(kind, latest, address=HOST):
         series = Series(DELAY, "x", "", 1, {}, {"address": address})

@@ -13,19 +13,20 @@ WAYS = {"a": ("home", "isp", "A"), "b": ("home", "isp", "B"), "c": ("home", "isp
 
 
 class Site:
-    def __init__(self, labelled="", ways=WAYS):
+    def __init__(self, labelled="", ways=WAYS, cut_short=""):
         names = [f"{letter}{n}" for letter in ways for n in range(4)]
         self.series = {
             one: Series(DELAY, one, "", 1, {"power": "x"} if one[0] in labelled else {}, {}) for one in names
         }
-        self.correlator = Correlator(self.series.values(), lambda: Routes({one: ways[one[0]] for one in names}))
+        routes = Routes({one: ways[one[0]] for one in names}, [one for one in names if one[0] in cut_short])
+        self.correlator = Correlator(self.series.values(), lambda: routes)
 
-    def fail(self, *starts, at=0, traced=None):
+    def fail(self, *starts, at=0, traced=()):
         """Returns the incidents that this opens or changes."""
         own = [one for name, one in self.series.items() if name.startswith(starts)]
         self.correlator.update([Member(one, "down", at * SECOND, None) for one in own])
-        if traced:
-            self.correlator.note(own[0].identity, traced)
+        for target, found in dict(traced).items():
+            self.correlator.note(self.series[target].identity, found)
         return [change.incident for change in self.correlator.changes(lambda _: False)]
 
 
@@ -58,15 +59,27 @@ def test_failures_behind_many_routers_are_one_incident():
 
 def test_a_trace_that_blames_a_shared_router_joins_them_and_draws_in_latecomers():
     site = Site()
-    (first,) = site.fail("a", "b", traced=Traced("down", "nothing answers beyond hop 1 (home)", 2, "isp"))
+    (first,) = site.fail("a", "b", traced={"a0": Traced("down", "nothing answers beyond hop 1 (home)", 2, "isp")})
     assert "On the path to a0, nothing answers beyond hop 1 (home)" in first.summary
     assert [one.id for one in site.fail("c", at=20)] == [first.id]
     assert [one.targets for one in site.fail("d0", at=20)] == [["d0"]]
 
 
+@pytest.mark.parametrize(("cut_short", "sizes"), [("x", [8]), ("", [4, 4])])
+def test_a_host_first_traced_during_the_failure_goes_with_the_router_that_would_have_come_next(cut_short, sizes):
+    site = Site(ways={"a": WAYS["a"], "d": WAYS["d"], "x": ("home",)}, cut_short=cut_short)
+    assert [len(one.targets) for one in site.fail("a", "x")] == sizes
+
+
+def test_when_every_branch_of_a_fork_fails_each_is_named_once():
+    found = {f"{one}0": Traced("down", f"{router} is gone", 3, router) for one, router in ("aA", "bB", "cB")}
+    (incident,) = Site().fail("a", "b", "c", traced=found)
+    assert incident.summary.endswith("behind isp. On the path to a0, A is gone. On the path to b0, B is gone.")
+
+
 def test_the_uplink_is_not_blamed_for_a_break_far_away():
     site = Site(ways={"a": WAYS["a"]})
-    (incident,) = site.fail("a", traced=Traced("down", "nothing answers beyond hop 2 (isp)", 3, "A"))
+    (incident,) = site.fail("a", traced={"a0": Traced("down", "nothing answers beyond hop 2 (isp)", 3, "A")})
     assert "uplink" not in incident.summary
 
 

@@ -34,6 +34,10 @@ def _troubled(path: Path, usual: Path | None) -> bool:
     return bool(usual) and any(one.kind != "route" for one in findings(path, usual))
 
 
+def _is_whole(known: Known) -> bool:
+    return bool(known.usual) or known.latest.reached
+
+
 def _new_change(path: Path, before: Known) -> Finding | None:
     """A trace that broke off shows only part of the route, so what lies beyond is held against the usual one."""
     if (change := route_change(path, before.latest)) or before.latest.reached or not before.usual:
@@ -70,8 +74,11 @@ class Atlas:
 
     def routes(self) -> Routes:
         if self._routes[0] != (revision := self._revision):
-            found = ((one.target, self.routers(key)) for key, one in self.destinations.items())
-            self._routes = revision, Routes({target: routers for target, routers in found if routers is not None})
+            hosts, known = self.destinations, self.known.copy()
+            routers = {one.target: way for key, one in hosts.items() if (way := self.routers(key)) is not None}
+            whole = {one.subnet for key, one in hosts.items() if key in known and _is_whole(known[key])}
+            cut_short = {one.target for one in hosts.values() if one.subnet not in whole and routers.get(one.target)}
+            self._routes = revision, Routes(routers, cut_short)
         return self._routes[1]
 
     def no_routers(self, key: int) -> list[int]:
@@ -94,7 +101,7 @@ class Atlas:
 
     def _keep(self, key: int, known: Known) -> Known:
         self.known[key], subnet = known, self.destinations[key].subnet
-        if known.usual or not self.by_subnet.get(subnet):
+        if _is_whole(known) or not self.by_subnet.get(subnet):
             self.by_subnet[subnet] = (known.usual or known.latest).routers
         self._revision += 1
         return known
