@@ -1,5 +1,9 @@
 """`delaycast path`: each hop's delay and loss on the way to a host, and where the trouble begins."""
 
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Event
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -37,7 +41,8 @@ def path(
     try:
         name = settings.get("name", host)
         chosen = lone_host(stores.settings(public(name)), name, settings)
-        traced = _trace(chosen, known)
+        with _interruption() as interrupted:
+            traced = _trace(chosen, known, interrupted)
     except DelaycastError as error:
         error.args = (f"{error}{'' if settings else stores.hint(public(host), DELAY)}",)
         raise
@@ -46,6 +51,24 @@ def path(
         terminal.print_json(found)
     else:
         _show(found)
+    if interrupted.is_set():
+        raise typer.Exit(128 + signal.SIGINT)
+
+
+@contextmanager
+def _interruption() -> Iterator[Event]:
+    """The first Ctrl-C only sets the event."""
+
+    def note(*_: object) -> None:
+        interrupted.set()
+        signal.signal(signal.SIGINT, before)
+
+    interrupted, before = Event(), signal.getsignal(signal.SIGINT)
+    signal.signal(signal.SIGINT, note)
+    try:
+        yield interrupted
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def _stored(stores: Stores, name: str) -> tuple[dict[str, Any], "Known | None"]:
@@ -56,7 +79,7 @@ def _stored(stores: Stores, name: str) -> tuple[dict[str, Any], "Known | None"]:
     return {}, None
 
 
-def _trace(host: "Host", known: "Known | None") -> "Path":
+def _trace(host: "Host", known: "Known | None", interrupted: Event) -> "Path":
     from delaycast.sources.icmp.hosts import socket_options
     from delaycast.sources.names import lookup
     from delaycast.sources.path.allowance import Allowance
@@ -73,9 +96,14 @@ def _trace(host: "Host", known: "Known | None") -> "Path":
             nonlocal shown
             advance(done - shown)
             shown = done
-            return True
+            return not interrupted.is_set()
 
-        return Tracer(flow, plan, Allowance(burst=4), host.timeout).run(go_on)
+        traced = Tracer(flow, plan, Allowance(burst=4), host.timeout).run(go_on)
+    if interrupted.is_set():
+        return traced._replace(
+            note=f"{traced.note} The trace was interrupted, so it may have missed some loss.".lstrip()
+        )
+    return traced
 
 
 def _show(found: dict[str, Any]) -> None:

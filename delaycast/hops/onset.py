@@ -75,9 +75,8 @@ def prompt_hops(hops: Sequence[Hop]) -> list[Hop]:
     return kept[::-1]
 
 
-def delay_onset(hops: Sequence[Hop], delays: Sequence[float]) -> Onset:
-    """The largest step in these delays, of as much as every later hop has too."""
+def delay_onsets(hops: Sequence[Hop], delays: Sequence[float]) -> list[Onset]:
+    """The steps in these delays, largest first, each of as much as every later hop has too."""
     carried = [*accumulate(reversed(delays), min)][::-1]
     steps = [later - max(earlier, 0) for earlier, later in pairwise([0.0, *carried])]
-    place = steps.index(max(steps))
-    return Onset(hops[place - 1] if place else None, hops[place], steps[place])
+    return sorted(map(Onset, [None, *hops], hops, steps), key=lambda onset: -onset.size)

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from delaycast.hops.onset import Onset, delay_onset, loss_onset, prompt_hops
+from delaycast.hops.onset import Onset, delay_onsets, loss_onset, prompt_hops
 from delaycast.hops.path import Path
 from delaycast.series import DELAY
 from delaycast.units import format_share, format_value
@@ -14,6 +14,9 @@ _LONG_STEP_MS = 20.0
 _ADDED_MS, _ADDED_SHARE = 5.0, 0.2
 _STEP_SHARE = 0.4
 """One hop is blamed for a delay only if it adds this much of it."""
+_SECOND_STEP_SHARE = 0.25
+_PROBES_FOR_A_SHARE = 100
+"""A share of fewer is rough, so it comes with its counts."""
 
 
 class Finding(NamedTuple):
@@ -35,7 +38,9 @@ def findings(path: Path, usual: Path | None) -> list[Finding]:
     found = [_break(path, usual)]
     if not found[0] and path.answering:
         found = [_loss(path), _added_delay(path, usual) if usual else _long_step(path)]
-    return [one for one in (*found, usual and route_change(path, usual)) if one]
+    if usual and path.ending != "loop":
+        found.append(route_change(path, usual))
+    return [one for one in found if one]
 
 
 def verdict(path: Path, usual: Path | None) -> Verdict:
@@ -53,6 +58,8 @@ def _ms(value: float) -> str:
 def _place(onset: Onset) -> str:
     """Where hops between the two say nothing, it may be at any of them."""
     clear, suspect = onset.clear, onset.suspect
+    if suspect.ttl == 1:
+        return f"at {suspect.title}, on this machine's own link"
     word = "at" if suspect.ttl == (clear.ttl if clear else 0) + 1 else "at or before"
     return f"after {clear.address}, {word} {suspect.title}" if clear else f"{word} {suspect.title}"
 
@@ -63,11 +70,16 @@ def _break(path: Path, usual: Path | None) -> Finding | None:
         return None
     if path.ending == "loop":
         first = next(hop for hop in path.hops if hop.address == end.address)
-        return Finding("break", first.ttl, f"packets go round in a loop: {first.title} comes again at hop {end.ttl}")
+        others = " and ".join(hop.address for hop in path.hops[first.ttl : -1] if hop.address)
+        text = f"packets go round in a loop: {first.title} comes again at hop {end.ttl}"
+        return Finding("break", first.ttl, f"{text}, by way of {others}" if others else text)
     if not path.answering:
         return Finding("break", end.ttl, path.refusal or "nothing answers, not even the first hop")
-    text = f"nothing answers beyond {path.answering[-1].title}"
-    if path.refusal:
+    last = path.answering[-1]
+    text = f"nothing answers beyond {last.title}"
+    if path.refusal.startswith(f"{last.address} "):
+        text += f", which {path.refusal.partition(' ')[2]}"
+    elif path.refusal:
         text += f", and {path.refusal}"
     elif usual and (following := usual.at(end.ttl)):
         text += f", where {following.address} used to come next"
@@ -79,15 +91,23 @@ def _loss(path: Path) -> Finding | None:
     if not path.reached or end.limited or end.lost < _FEWEST_LOST[path.protocol] or end.loss < _LEAST_LOSS:
         return None
     onset = loss_onset(path.answering)
-    return Finding("loss", onset.suspect.ttl, f"{format_share(onset.size)} loss begins {_place(onset)}")
+    counts = f" ({end.lost} of {end.sent} probes)" if end.sent < _PROBES_FOR_A_SHARE else ""
+    return Finding("loss", onset.suspect.ttl, f"{format_share(onset.size)} loss{counts} begins {_place(onset)}")
 
 
 def _long_step(path: Path) -> Finding | None:
     hops = prompt_hops(path.answering)
-    onset, total = delay_onset(hops, [hop.median for hop in hops]), hops[-1].median
+    (onset, *lesser), total = delay_onsets(hops, [hop.median for hop in hops]), hops[-1].median
     if onset.size < max(_LONG_STEP_MS, _STEP_SHARE * total):
         return None
-    return Finding("delay", onset.suspect.ttl, f"{_ms(onset.size)} of the {_ms(total)} is added {_place(onset)}")
+    text = f"{_ms(onset.size)} of the {_ms(total)} is added {_place(onset)}"
+    return Finding("delay", onset.suspect.ttl, text + _second_step(lesser, total, _LONG_STEP_MS))
+
+
+def _second_step(lesser: list[Onset], total: float, least: float) -> str:
+    if lesser and lesser[0].size >= max(least, _SECOND_STEP_SHARE * total):
+        return f", and {_ms(lesser[0].size)} {_place(lesser[0])}"
+    return ""
 
 
 def _added_delay(path: Path, usual: Path) -> Finding | None:
@@ -99,12 +119,13 @@ def _added_delay(path: Path, usual: Path) -> Finding | None:
         return None
     # A router that is new to the path is held against the usual delay at its distance.
     by_ttl = [before[hop.address] if hop.address in before else _usual_at(usual, hop.ttl) for hop in now]
-    onset = delay_onset(now, [hop.median - delay for hop, delay in zip(now, by_ttl, strict=True)])
+    onset, *lesser = delay_onsets(now, [hop.median - delay for hop, delay in zip(now, by_ttl, strict=True)])
     if onset.suspect is end and not path.reached:
         return None
     if onset.size < _STEP_SHARE * total:
         return Finding("delay", None, f"{_ms(total)} added, over several hops")
-    return Finding("delay", onset.suspect.ttl, f"{_ms(onset.size)} added {_place(onset)}")
+    text = f"{_ms(onset.size)} added {_place(onset)}"
+    return Finding("delay", onset.suspect.ttl, text + _second_step(lesser, total, _ADDED_MS))
 
 
 def _usual_at(usual: Path, ttl: int) -> float:
@@ -128,10 +149,13 @@ def _all_clear(path: Path, usual: Path | None) -> str:
     text = f"no hop is to blame: the host answers in {_ms(end.median)}"
     if usual and usual.reached and usual.address == path.address:
         text += f" (usually {_ms(usual.hops[-1].median)})"
+    elif _STEP_SHARE * end.median >= _LONG_STEP_MS:
+        text += " (built up over several hops)"
     if end.limited:
         return f"{text}, and limits how often it does"
     if end.lost:
         return f"{text}, and {end.lost} lost of {end.sent} are too few to place"
-    if any(hop.lost for hop in path.hops) or len(prompt_hops(path.answering)) < len(path.answering):
-        return f"{text} with no loss, so what shows on the way is only how those routers answer"
+    late = len(prompt_hops(path.answering)) < len(path.answering)
+    if quirks := ["missing"] * any(hop.lost for hop in path.hops) + ["late"] * late:
+        return f"{text} with no loss, so routers' {' or '.join(quirks)} answers do no harm"
     return f"{text} with no loss"

@@ -109,8 +109,8 @@ def test_routers_that_quote_only_eight_bytes(line, protocol):
     ("node", "route", "suspect", "words"),
     [
         ("r2", "blackhole {network}", 2, "Nothing answers beyond hop 1"),
-        ("r2", "unreachable {network}", 3, "{r2} says that it cannot reach the host"),
-        ("r2", "prohibit {network}", 3, "{r2} says that it rejects these probes"),
+        ("r2", "unreachable {network}", 3, "({r2}), which says that it cannot reach the host"),
+        ("r2", "prohibit {network}", 3, "({r2}), which says that it rejects these probes"),
         ("r3", "{network} via {back}", 3, "loop"),
     ],
 )

@@ -30,7 +30,24 @@ def test_a_router_that_answers_late_just_before_a_slow_link_is_passed_over():
 
 
 def test_delay_that_builds_up_evenly_has_no_suspect():
-    assert verdict(path([1, 15, 30, 45, 60, 75]), None).suspect is None
+    assert verdict(path([1, 15, 30, 45, 60, 75], [0, 9, 0, 0, 0, 0]), None) == (
+        None,
+        "No hop is to blame: the host answers in 75.0 ms (built up over several hops) with no loss, "
+        "so routers' missing answers do no harm.",
+    )
+
+
+def test_two_slow_links_are_both_named_and_the_first_is_this_machines_own():
+    assert verdict(path([40, 41, 91]), None).sentence == (
+        "50.0 ms of the 91.0 ms is added after b, at hop 3 (host), "
+        "and 40.0 ms at hop 1 (a), on this machine's own link."
+    )
+
+
+def test_a_loop_names_its_routers_and_is_no_new_route():
+    hops = (Hop(ttl, name, 4, 0) for ttl, name in enumerate("abxb", 1))
+    found = verdict(Path(0, "host", "icmp", tuple(hops), "loop"), path([1, 2, 3, 4]))
+    assert found == (2, "Packets go round in a loop: hop 2 (b) comes again at hop 4, by way of x.")
 
 
 def test_a_long_link_is_no_suspect_once_it_is_usual():
