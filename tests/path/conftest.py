@@ -1,6 +1,7 @@
 import pytest
 
 from tests.rig.daemon import Daemon
+from tests.rig.mounts import Mounts
 from tests.rig.routers import Routers
 
 
@@ -15,3 +16,13 @@ def routers(netns):
 def daemon(tmp_path):
     with Daemon(tmp_path) as program:
         yield program
+
+
+@pytest.fixture
+def hosts_file(daemon):
+    """What the daemon and its commands see as /etc/hosts."""
+    (file := daemon.folder / "hosts").write_text("")
+    with Mounts() as mounts:
+        daemon.prefix = mounts.prefix
+        mounts.mount("--bind", file, "/etc/hosts")
+        yield file

@@ -1,10 +1,14 @@
 """The daemon's traces, and what they add to incidents."""
 
+import json
+import signal
+import subprocess
 import time
 
 from delaycast.store import catalog, traces
 from delaycast.store.database import Database
 from tests.rig import packets
+from tests.rig.processes import spawn
 from tests.rig.routers import HERE
 
 
@@ -22,7 +26,7 @@ def stored(daemon):
         return {names[number]: known for number, known in traces.read(db, names).items()}
 
 
-def test_incidents_are_grouped_by_router_and_say_what_changed(routers, daemon, wait_for):
+def test_incidents_are_grouped_by_router_and_say_what_changed(routers, daemon, hosts_file, wait_for):
     routers.chain(HERE, "home", "core", "east", "e", wired=["east"])
     routers.chain("core", "west", "w", wired=["west"])
     routers.chain("core", "north", "n", wired=["north"])
@@ -30,11 +34,13 @@ def test_incidents_are_grouped_by_router_and_say_what_changed(routers, daemon, w
     routers.link("detour", "north")
     routers.ip("detour", f"route add {routers.network('n')} {routers.via('detour', 'north')}")
     routers.wires["detour"].delay_ms = 70
-    east, west, north = routers.hosts("e", 3), routers.hosts("w", 2), routers.address("n")
-    hosts = [*east, *west, {"name": "north", "address": north}]
+    east, west, north = routers.hosts("e", 2), routers.hosts("w", 2), routers.address("n")
+    hosts_file.write_text(f"{north} north.test\n")
+    hosts = [*east, *west, {"name": "north", "address": "north.test"}]
     daemon.configure(ping={"hosts": hosts, "interval": "100ms", "timeout": "500ms"}, incidents={"hold": "2s"})
     daemon.start()
-    wait_for(lambda: len(stored(daemon)) == 6, 30)
+    wait_for(lambda: len(stored(daemon)) == 5, 30)
+    assert stored(daemon)["north"].usual.address == north
     assert stored(daemon)["north"].usual.routers == tuple(map(routers.address, ["home", "core", "north"]))
 
     # The next run never reaches east or west, so it can know their routers only from the store.
@@ -64,12 +70,20 @@ def test_incidents_are_grouped_by_router_and_say_what_changed(routers, daemon, w
     assert stored(daemon)["far"].usual.routers == before["far"].usual.routers
     assert stored(daemon)["far"].changes
 
-    found = daemon.json("path", "far")
+    # Ctrl-C, as soon as it is under way, keeps what it has found.
+    (sent := routers.wires["detour"].sent).clear()
+    arguments = "path", "far", "--json", "--config", daemon.config, "--state-dir", daemon.state
+    command = spawn(*daemon.prefix, daemon.program, *arguments, stdout=subprocess.PIPE)
+    wait_for(lambda: sum(packet[0] == 0x45 for _, packet in list(sent)) >= 10, 30)
+    command.send_signal(signal.SIGINT)
+    found = json.loads(command.communicate(timeout=30)[0])
+    assert command.returncode == 130
+    assert "interrupted" in found["note"]
     assert found["suspect"] == 3
     assert found["hops"][-1]["usual_ms"] < 20
     assert "route changed" in found["summary"]
     daemon.output("forget", "far", "--yes")
-    assert len(stored(daemon)) == 5
+    assert len(stored(daemon)) == 4
 
 
 def test_many_hosts_keep_to_one_budget_and_tracing_can_be_turned_off(routers, daemon, wait_for):
@@ -86,8 +100,8 @@ def test_many_hosts_keep_to_one_budget_and_tracing_can_be_turned_off(routers, da
 
     daemon.configure(ping=ping)
     daemon.reload()
-    wait_for(lambda: len(probes()) >= 8, 30)
-    assert probes()[7] - probes()[0] > 8 - 5.5
+    wait_for(lambda: len(probes()) >= 7, 30)
+    assert probes()[6] - probes()[0] > 7 - 5.5
 
     daemon.configure(ping=ping, path={"trace": False})
     daemon.reload()

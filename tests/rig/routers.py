@@ -105,12 +105,11 @@ class Routers:
         for parent, node in itertools.pairwise(names):
             self._add(node, parent)
             self.link(parent, node, wired=node in wired)
-            for version in (4, 6):
-                self.ip(node, f"route add default via {self.address(node, version, 1)}")
-                below = parent
-                while above := self._parents.get(below):
-                    self.ip(above, f"route add {self.network(node, version)} {self.via(above, below, version)}")
-                    below = above
+            self.ip(node, *(f"route add default via {self.address(node, v, 1)}" for v in (4, 6)))
+            below = parent
+            while above := self._parents.get(below):
+                self.ip(above, *(f"route add {self.network(node, v)} {self.via(above, below, v)}" for v in (4, 6)))
+                below = above
 
     def _add(self, node, parent):
         self.nodes[node], self._parents[node] = Node(), parent
@@ -134,15 +133,16 @@ class Routers:
         else:
             self.ip(parent, f"link add {device} type veth peer name {device} netns {self.nodes[node].path}")
         for end, host in ((parent, 1), (node, 2)):
-            self._assign(end, parent, node, [host])
-            self.ip(end, f"link set {device} up")
+            self.ip(end, *self._assignments(parent, node, [host]), f"link set {device} up")
 
-    def _assign(self, end, parent, node, hosts):
+    def _assignments(self, parent, node, hosts):
         device = f"dev link{self._links[parent, node]}"
-        self.ip(end, *(f"address add {self.address(node, 4, host, parent)}/24 {device}" for host in hosts))
-        self.ip(end, *(f"address add {self.address(node, 6, host, parent)}/64 {device} nodad" for host in hosts))
+        for host in hosts:
+            yield f"address add {self.address(node, 4, host, parent)}/24 {device}"
+            yield f"address add {self.address(node, 6, host, parent)}/64 {device} nodad"
 
     def hosts(self, node, count, version=4):
         """So many more addresses, for which the node answers."""
-        self._assign(node, self._parents[node], node, numbers := range(10, 10 + count))
+        numbers = range(10, 10 + count)
+        self.ip(node, *self._assignments(self._parents[node], node, numbers))
         return [self.address(node, version, host) for host in numbers]

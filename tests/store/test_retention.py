@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
+from delaycast.hops.path import Hop, Known, Path
 from delaycast.records import DAY, EVENT, HOUR, SECOND, blank
 from delaycast.series import DELAY, TRAFFIC
-from delaycast.store import catalog, chunks, history, issued, journal, retention
+from delaycast.store import catalog, chunks, history, issued, journal, retention, traces
 from delaycast.store.folder import Lock
 from delaycast.store.history import History
 from tests.store.samples import START, WEEK, bring, compact, enforce, hosts, made, record
@@ -121,6 +122,17 @@ def test_a_passing_interface_leaves_the_catalogue_and_a_long_lived_one_and_any_h
         sum(retention.expire_series(db, day * 86400, WEEK, {watched.id}))
         assert len(catalog.everything(db)) == left
     assert {one.id for one in catalog.everything(db)} == {lasting.id, watched.id, host.id}
+
+
+def test_a_path_goes_once_its_host_has_not_been_watched_for_the_retention(db):
+    ids = watched, dropped, back = [one.id for one in hosts(db, 3)]
+    path = Path(START, "192.0.2.1", "icmp", (Hop(1, "192.0.2.1", 3, 0),), "reached")
+    traces.save(db, dict.fromkeys(ids, Known(path, path)))
+    for day, watching in ((0, {watched}), (6, {watched, back})):
+        sum(retention.expire_series(db, day * 86400, WEEK, watching))
+        assert set(traces.read(db, ids)) == {watched, dropped, back}
+    sum(retention.expire_series(db, 8 * 86400, WEEK, {watched}))
+    assert traces.read(db, ids) == dict.fromkeys([watched, back], Known(path, path))
 
 
 def test_the_chunks_of_a_failed_import_go_but_not_those_of_one_under_way(db):
