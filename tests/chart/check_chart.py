@@ -95,7 +95,7 @@ def test_helm_lints_it(cluster):
 
 
 def test_shards_are_restricted_and_each_has_a_volume_and_a_share(cluster, tmp_path):
-    release = Release(cluster, hosts="".join(f"127.0.1.{number} # a host\n" for number in range(40)))
+    release = Release(cluster, hosts="".join(f"127.0.1.{number} # see https://wiki/?a\n" for number in range(40)))
     pods = release.pods(3)
     assert [options(pod) for pod in pods] == [[f"--shard={number}/3"] for number in range(3)]
     assert len(release.get("persistentvolumeclaims")) == 3
@@ -156,7 +156,7 @@ def test_pod_security_is_really_enforced(cluster):
 @pytest.mark.parametrize(
     ("values", "complaint"),
     [
-        ({"image": ""}, "/image"),
+        ({"image": ""}, "build deploy/Dockerfile"),
         ({"shards": 0}, "/shards"),
         ({"replicas": 2}, "replicas"),
         ({"mode": "nodes"}, "give no"),
@@ -169,6 +169,10 @@ def test_pod_security_is_really_enforced(cluster):
         ({"config": {"ping": {"hosts": ["https://me:hush@example.net"]}}}, "hosts_file"),
         ({"hosts": "https://example.net/?key=hush"}, "hosts_file"),
         ({"config": {"http": {"password_file": "secrets/web"}}}, "secrets/NAME/KEY"),
+        ({"config": {"ping": {"ca_file": "ca.pem"}}}, "has no file ca.pem"),
+        ({"config": {"http": {"listen": "[::]:8080"}}}, "health checks"),
+        ({"config": {"http": {"listen": "127.0.0.1:9437"}}}, "health checks"),
+        ({"config": {"ping": {"labels": {"country": False}}}}, "labels/country"),
     ],
 )
 def test_bad_values_and_secrets_are_refused(cluster, values, complaint):

@@ -39,6 +39,9 @@
 {{- range $key, $value := $table }}{{ if not (hasKey $own $key) }}{{ $_ := set $own $key $value }}{{ end }}{{ end }}
 {{- $_ := set $config $name $own }}
 {{- end }}
+{{- if not (regexMatch (printf `^(0\.0\.0\.0|\[::\]):%d$` (int .Values.port)) (toString $config.http.listen)) }}
+{{- fail (printf "the health checks would not reach config.http.listen; give 0.0.0.0:%[1]d or [::]:%[1]d, or change port" (int .Values.port)) }}
+{{- end }}
 {{- if eq .Values.mode "shards" }}
 {{- $_ := set $config "probe" ($config.probe | default .Release.Name) }}
 {{- else if $config.probe }}
@@ -56,7 +59,7 @@
 {{- if regexMatch `(?im)^"notify" = .*"\s*url\s*" =` $config }}
 {{- fail "a notification's URL is a secret; put it in a Secret, and give url_file: secrets/NAME/KEY" }}
 {{- end }}
-{{- if regexMatch `(?i)https?://[^\s"]*\?|://[^\s"/]*@` (printf "%s\n%s" $config .Values.hosts) }}
+{{- if regexMatch `(?i)https?://[^\s"]*\?|://[^\s"/]*@` (printf "%s\n%s" $config (regexReplaceAll `(?m)(^|\s)#.*` .Values.hosts "")) }}
 {{- fail "a URL's login or query may be a secret; list such hosts in a Secret, and give config.ping.hosts_file: secrets/NAME/KEY" }}
 {{- end }}
 {{- end }}
@@ -66,12 +69,16 @@
 - configMap:
     name: {{ include "delaycast.name" . }}
 {{- $paths := list }}
-{{- range regexFindAll `(?i:file)" = "(secrets|configmaps)/[^"]*` (include "delaycast.config" .) -1 }}
-{{- $paths = append $paths (last (splitList `"` .)) }}
+{{- range regexFindAll `(?i:(hosts|ca|community|password|token|url)[-_ ]file)" = "[^"]*` (include "delaycast.config" .) -1 }}
+{{- $path := last (splitList `"` .) }}
+{{- if regexMatch `^(secrets|configmaps)/[^/]+/[^/]+$` $path }}
+{{- $paths = append $paths $path }}
+{{- else if not (or (and $.Values.hosts (eq $path "hosts.txt")) (regexMatch `^/(etc|opt|usr|var)/` $path)) }}
+{{- fail (printf "a pod has no file %s; write secrets/NAME/KEY or configmaps/NAME/KEY" $path) }}
+{{- end }}
 {{- end }}
 {{- range uniq $paths }}
 {{- $parts := splitList "/" . }}
-{{- if ne (len $parts) 3 }}{{ fail (printf "write %s as %s/NAME/KEY" . (first $parts)) }}{{ end }}
 - {{ ternary "secret" "configMap" (eq (first $parts) "secrets") }}:
     name: {{ index $parts 1 | quote }}
     items: [{ key: {{ last $parts | quote }}, path: {{ quote . }} }]

@@ -1,4 +1,5 @@
 {{- $sharded := eq .Values.mode "shards" -}}
+{{- if not .Values.image }}{{ fail "set image: none is published, so build deploy/Dockerfile and push it to a registry of yours" }}{{ end -}}
 {{- if and $sharded .Values.hostPath }}{{ fail "hostPath is for mode nodes; each shard has a volume" }}{{ end -}}
 {{- if and (not $sharded) (gt (int .Values.shards) 1) }}{{ fail "in mode nodes each node watches every host, so give no shards" }}{{ end -}}
 apiVersion: apps/v1
