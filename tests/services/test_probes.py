@@ -3,6 +3,7 @@
 import socket
 import ssl
 import time
+from collections import Counter
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -23,6 +24,9 @@ from delaycast.sources.interface import Context
 from delaycast.sources.services import dns
 from delaycast.sources.services.prober import Prober
 from delaycast.sources.services.source import ServiceSource
+from delaycast.sources.services.target import Target
+from delaycast.sources.services.timetable import Timetable
+from delaycast.sources.shedding import Shedding
 from tests.rig.daemon import toml
 from tests.rig.scripted import Scripted
 from tests.rig.services import DNS, EXPIRED, HTTP, HTTPS, TLS_1_2
@@ -256,6 +260,17 @@ def test_a_missing_uplink_is_a_fault_until_it_has_been_there(probing, nginx, net
         assert list(running.reasons().values()) == [{""}]
         netns.ip("address del 192.0.2.7/32 dev lo")
         wait_for(lambda: "no uplink" in next(iter(running.reasons().values())))
+
+
+@pytest.mark.parametrize(("scheme", "count", "most"), [("tcp", 2000, 11), ("tcp", 20, 1), ("http", 2000, 5)])
+def test_probes_leave_a_few_at_a_time(scheme, count, most):
+    (host,) = load(None, [f"{scheme}://192.0.2.1:80"]).services
+    timetable = Timetable(Shedding())
+    timetable.replace({key: Target(key, host, "192.0.2.1", {}) for key in range(count)})
+    moments = []
+    while len(moments) < count:
+        moments += [due for _, due in timetable.take_due(timetable.next_due)]
+    assert max(Counter(moments).values()) <= most
 
 
 @given(st.binary(max_size=12), st.binary(max_size=60))

@@ -57,6 +57,8 @@ class Prober:
         self._requests: SimpleQueue[tuple[dict[int, Target] | None, Event]] = SimpleQueue()
         self._epoll, self._wake = select.epoll(), os.eventfd(0, os.EFD_CLOEXEC)
         self._epoll.register(self._wake, select.EPOLLIN)
+        self._patient = select.epoll()
+        """For the answers that need no reply. The kernel has timed them, so they wait until we are awake anyway."""
         # The kernel stamps packets only while some socket wants that, and takes a moment to begin.
         self._stamping = socket.socket(type=socket.SOCK_DGRAM)
         ask_for_stamps(self._stamping)
@@ -92,24 +94,28 @@ class Prober:
     def run(self) -> None:
         while not self._stopped:
             self.progressed_at = now = time.monotonic()
+            self._poll(self._patient, 0)
             for target, due in islice(self._timetable.take_due(now), _MOST_AT_ONCE):
                 self._begin(target, due)
             if self._flying and now >= self._sweep_at:
                 self._sweep(now)
             if now >= self._handover_at:
                 self._hand_over()
-            moments = self._timetable.next_due, self._sweep_at if self._flying else math.inf
-            wait = max(min(self._handover_at, *moments) - time.monotonic(), 0)
-            for descriptor, _ in self._epoll.poll(wait):
-                if probe := self._flying.get(descriptor):
-                    self._advance(probe)
-                elif descriptor == self._wake:
-                    os.eventfd_read(self._wake)
+            wait = max(min(self._handover_at, self._timetable.next_due) - time.monotonic(), 0)
+            self._poll(self._epoll, min(wait, _SWEEP_EVERY) if self._flying else wait)
             while not self._requests.empty():
                 self._serve(*self._requests.get())
 
+    def _poll(self, epoll: select.epoll, wait: float) -> None:
+        for descriptor, _ in epoll.poll(wait):
+            if probe := self._flying.get(descriptor):
+                self._advance(probe)
+            elif descriptor == self._wake:
+                os.eventfd_read(self._wake)
+
     def _serve(self, targets: dict[int, Target] | None, done: Event) -> None:
         """The probes in flight to a target that has gone become unknown."""
+        self._poll(self._patient, 0)
         for probe in list(self._flying.values()):
             if probe.target.key not in (targets or ()):
                 self._end(probe, Outcome.UNKNOWN)
@@ -136,7 +142,8 @@ class Prober:
         try:
             awaited = next(probe.steps)
             if awaited != probe.awaited:
-                (self._epoll.modify if probe.awaited else self._epoll.register)(connection.descriptor, awaited)
+                epoll = self._epoll if target.scheme.startswith("http") else self._patient
+                (epoll.modify if probe.awaited else epoll.register)(connection.descriptor, awaited)
                 probe.awaited, self._flying[connection.descriptor] = awaited, probe
         except StopIteration:
             self._settle(probe, Outcome.UNSTATED if connection.waited <= target.host.timeout else Outcome.TIMED_OUT)
@@ -152,7 +159,7 @@ class Prober:
 
     def _sweep(self, now: float) -> None:
         """End the probes that are past their deadline, unless their answers came while we were not looking."""
-        self._sweep_at = slot(now + _SWEEP_EVERY)
+        self._sweep_at = now + _SWEEP_EVERY
         for probe in [probe for probe in self._flying.values() if probe.connection.deadline < now]:
             self._advance(probe)
             if probe.outcome == Outcome.PENDING and probe.connection.deadline < now:

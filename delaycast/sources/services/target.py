@@ -37,7 +37,7 @@ def _exchange(host: Host, authorities: Mapping[Path | None, SSLContext]) -> Exch
 class Target:
     def __init__(self, key: int, host: Host, address: str, authorities: Mapping[Path | None, SSLContext]) -> None:
         assert host.service
-        self.key, self.host, self.address = key, host, address
+        self.key, self.host, self.address, self.scheme = key, host, address, host.service.scheme
         self.options, self.exchange = socket_options(host, address), _exchange(host, authorities)
         numeric, _, zone = address.partition("%")
         scope = (0, int(zone)) if zone else ()

@@ -10,13 +10,15 @@ from delaycast.sources.services.target import Target
 from delaycast.sources.shedding import Shedding
 
 _SLOT = 0.02
+_HANDSHAKES_AT_ONCE, _WIDEST_SLOT = 10, 0.1
+"""No server process takes part in a handshake, so a few more of those can leave together without forming a queue."""
 _FIRST_PROBE_AFTER, _WIDEST_SPACING = 0.05, 0.05
 _LEAST_PATIENCE, _MOST_PATIENCE = 0.1, 1.0
 
 
-def slot(moment: float) -> float:
+def slot(moment: float, width: float = _SLOT) -> float:
     """The next of the moments at which the prober wakes by itself. Waking up costs more than a probe."""
-    return math.ceil(moment / _SLOT) * _SLOT
+    return math.ceil(moment / width) * width
 
 
 class Timetable:
@@ -36,7 +38,11 @@ class Timetable:
         start = time.monotonic() + _FIRST_PROBE_AFTER
         for place, target in enumerate(new):
             span = min(target.host.interval, len(new) * _WIDEST_SPACING)
-            due.append((slot(start + place / len(new) * span), target.key))
+            spacing = span / len(new)
+            moment = start + place * spacing
+            if target.scheme == "tcp" and _SLOT < (width := _HANDSHAKES_AT_ONCE * spacing) <= _WIDEST_SLOT:
+                moment = slot(moment, width)
+            due.append((slot(moment), target.key))
         heapq.heapify(due)
         self._due, self.targets = due, targets
 
