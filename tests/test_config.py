@@ -6,20 +6,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from delaycast.config import load
-from delaycast.config.schema import (
-    Config,
-    Forecasting,
-    Host,
-    Http,
-    Incidents,
-    Influx,
-    Notify,
-    Paths,
-    Ping,
-    Retention,
-    Snmp,
-    Traffic,
-)
+from delaycast.config.outputs import Http, Influx, Notify
+from delaycast.config.schema import Config, Forecasting, Incidents, Paths, Retention
+from delaycast.config.targets import Host, Ping, Snmp, Traffic
 from delaycast.errors import UsageError
 from delaycast.sources.counters.patterns import setting_for
 from delaycast.units import format_duration, parse_duration

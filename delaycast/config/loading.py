@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from delaycast import addresses
-from delaycast.config.schema import (
+from delaycast.config.limits import (
     MAX_DEVICES,
     MAX_HOSTS,
     MAX_PROBES_PER_SECOND,
@@ -19,14 +19,11 @@ from delaycast.config.schema import (
     MAX_SERVICES,
     MAX_SETTINGS,
     MAX_SHARDED_HOSTS,
-    Config,
-    Host,
-    Http,
-    HttpOnAnyPort,
-    Ping,
-    Probing,
-    Section,
 )
+from delaycast.config.outputs import Http, HttpOnAnyPort
+from delaycast.config.schema import Config
+from delaycast.config.section import Section
+from delaycast.config.targets import Host, Ping, Probing
 from delaycast.errors import UsageError
 from delaycast.files import key_name, read_text, read_toml
 from delaycast.remote import tls_context
