@@ -30,7 +30,7 @@ bench: .venv/.speed-peers
 
 chart: .venv/.dev .tools/kubernetes/bin/helm
 	$(BIN)/python -m tests.fetch_tools openssl
-	$(BIN)/pytest tests/chart/check_chart.py
+	$(BIN)/pytest tests/helm/check_chart.py
 
 .tools/kubernetes/bin/helm:
 	@command -v micromamba >/dev/null || { echo "make chart needs micromamba, to get Helm and Kubernetes" >&2; exit 1; }

@@ -11,7 +11,6 @@ from pathlib import Path
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 from benchmarks import (
-    api,
     capacity,
     commands,
     daemon,
@@ -21,6 +20,7 @@ from benchmarks import (
     page,
     path,
     probing,
+    python_api,
     reading,
     report,
     screens,
@@ -50,7 +50,7 @@ BENCHMARKS = {
     "outage": outage.everything_fails,
     "path": path.beside_mtr,
     "tracing": path.cost,
-    "api": api.run,
+    "python-api": python_api.run,
     "disk": history.disk,
     "history": history.reading,
     "fits": fits,

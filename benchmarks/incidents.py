@@ -20,7 +20,7 @@ from delaycast.cli.plot import INCIDENT_COLOURS as COLOURS
 from delaycast.engine.past_incidents import Judging, episodes_in
 from delaycast.readers import Recording
 from delaycast.records import DAY, SECOND
-from tests.incidents.paths import START, detector, observations
+from tests.incidents.made_up import START, detector, observations
 
 WEEK_SECONDS = 7 * 86_400
 PANELS, HOSTS = 8, 100

@@ -115,7 +115,7 @@ def backtest(
 
 
 def _print_incidents(incidents: "list[Incident]", zone: tzinfo) -> None:
-    from delaycast.cli.incident_log import Log
+    from delaycast.cli.incident_lines import Log
     from delaycast.query.incidents import by_kind
 
     print()

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from delaycast import paths
+from delaycast import default_places
 from delaycast.cli import terminal
 from delaycast.cli.stores import ConfigOption, ShardOption, StateDirOption, config_path, own_folder
 from delaycast.errors import UsageError
@@ -32,7 +32,11 @@ def check(
         raise UsageError("--config-only tries nothing, so it cannot go with --notify")
     path = config_path(config)
     settings = load(path, shard=None if shard is None else Shard.parse(shard))
-    _print("config", True, f"{path} is valid" if path else f"there is no {paths.user_config()}, so the defaults apply")
+    _print(
+        "config",
+        True,
+        f"{path} is valid" if path else f"there is no {default_places.user_config()}, so the defaults apply",
+    )
     if settings.shard:
         share = f"{counted(len(settings.hosts), 'host')} and {counted(len(settings.snmp), 'SNMP device')}"
         _print("shard", True, f"{settings.shard} of {settings.probe} takes {share}")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from delaycast import paths
+from delaycast import default_places
 from delaycast.addresses import public
 from delaycast.cli import inputs, terminal
 from delaycast.cli.stores import ConfigOption, StateDirOption, Stores, own_folder
@@ -65,7 +65,7 @@ def import_(
         raise UsageError(f"--speed: {error}") from None
     settings = Stores(config, state_dir).settings()
     folder = own_folder(state_dir, settings)
-    if folder == paths.SERVICE_STATE and folder.exists() and not (dry_run or os.access(folder, os.W_OK)):
+    if folder == default_places.SERVICE_STATE and folder.exists() and not (dry_run or os.access(folder, os.W_OK)):
         raise DelaycastError(f"only root and the service may write to its store; run\n  {_for_service()}")
     read = inputs.load(file, flags)
     lacking = {"--unit (bit/s, Mbit/s, kB/s...)": not read.unit_known, "--direction (in or out)": not read.direction}
@@ -85,7 +85,7 @@ def import_(
     if rate:
         terminal.say(f"{'Would set' if dry_run else 'Set'} the link's speed to {format_value(read.metric, rate)}.")
     _report_keeping(plans, retention, dry_run)
-    if not (state_dir or settings.state_dir) and has_store(paths.SERVICE_STATE):
+    if not (state_dir or settings.state_dir) and has_store(default_places.SERVICE_STATE):
         terminal.say("The system service has a store of its own. To import there, run")
         print(f"  {_for_service()}")
 
@@ -156,5 +156,5 @@ def _report_keeping(plans: Sequence["Plan"], retention: float, dry_run: bool) ->
 def _for_service() -> str:
     arguments = sys.argv[1:]
     if not any(argument.startswith("--state-dir") for argument in arguments):
-        arguments += ["--state-dir", str(paths.SERVICE_STATE)]
+        arguments += ["--state-dir", str(default_places.SERVICE_STATE)]
     return shlex.join(["sudo", "delaycast", *arguments])

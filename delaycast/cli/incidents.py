@@ -38,7 +38,7 @@ def incidents(
 
     It reads the store, so it needs no daemon, and covers imported history too.
     """
-    from delaycast.cli.incident_log import Log
+    from delaycast.cli.incident_lines import Log
     from delaycast.query import incidents as query
     from delaycast.query.measured import measured
     from delaycast.store import silences, status

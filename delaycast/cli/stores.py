@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from delaycast import paths
+from delaycast import default_places
 from delaycast.addresses import is_url, parse, public
 from delaycast.errors import DelaycastError, UsageError
 from delaycast.series import METRICS, Kind, Metric, Series
@@ -44,7 +44,7 @@ HorizonOption = Annotated[
 
 
 def config_path(given: Path | None) -> Path | None:
-    return given or (paths.user_config() if os.access(paths.user_config(), os.F_OK) else None)
+    return given or (default_places.user_config() if os.access(default_places.user_config(), os.F_OK) else None)
 
 
 class Stores:
@@ -57,7 +57,7 @@ class Stores:
         chosen = state_dir
         if not chosen and self.config and (configured := self._setting("state_dir")):
             chosen = self.config.parent / Path(configured).expanduser()
-        self.folders = [chosen] if chosen else [paths.user_state(), paths.SERVICE_STATE]
+        self.folders = [chosen] if chosen else [default_places.user_state(), default_places.SERVICE_STATE]
 
     def _setting(self, name: str) -> str | None:
         """Read without loading the config, which is slow and needs its secrets."""
@@ -168,7 +168,7 @@ def complete_target(context: typer.Context, incomplete: str) -> list[str]:
 
 def own_folder(state_dir: Path | None, config: "Config") -> Path:
     """Where a command that writes keeps the store."""
-    return (state_dir or config.state_dir or paths.user_state()).absolute()
+    return (state_dir or config.state_dir or default_places.user_state()).absolute()
 
 
 def require_writable(folder: Path) -> None:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from delaycast import sinks
 from delaycast.config import Config, Http
-from delaycast.daemon.recalling import recall
+from delaycast.daemon.stored_interfaces import recall
 from delaycast.errors import DelaycastError
 from delaycast.sinks.interface import Destination
 from delaycast.sinks.notify import checks as notifications

@@ -11,9 +11,9 @@ from typing import Any
 from numpy.typing import NDArray
 
 from delaycast.config import Config
-from delaycast.daemon import expecting
+from delaycast.daemon import forecast_thresholds
 from delaycast.daemon.connection import Connection
-from delaycast.daemon.gathering import Gathering
+from delaycast.daemon.group_wait import Gathering
 from delaycast.daemon.last_run import LastRun, last_run
 from delaycast.daemon.members import Members
 from delaycast.daemon.roster import Roster
@@ -100,7 +100,7 @@ class IncidentKeeper:
         self._take_episodes([one for tracker in trackers for one in tracker.judge.episodes(keys)])
 
     def take_forecasts(self, topic: str, records: NDArray[Any]) -> None:
-        forecasts = list(expecting.expected(topic, records, self._roster.watches, self._clock.now()))
+        forecasts = list(forecast_thresholds.expected(topic, records, self._roster.watches, self._clock.now()))
         self._inbox.append(partial(self._members.take_forecasts, forecasts))
 
     def supervise(self, faults: Mapping[str, str], problems: tuple[Problem, ...]) -> None:

@@ -20,10 +20,10 @@ from delaycast.daemon.day_ahead import DayAhead
 from delaycast.daemon.incident_journal import IncidentJournal
 from delaycast.daemon.incident_keeper import IncidentKeeper
 from delaycast.daemon.problems import ProblemLog
-from delaycast.daemon.recalling import recall
 from delaycast.daemon.recorder import Recorder
 from delaycast.daemon.restoring import Restorer
 from delaycast.daemon.roster import Roster
+from delaycast.daemon.stored_interfaces import recall
 from delaycast.daemon.storing import Storing
 from delaycast.daemon.tracing.tracing import Tracing
 from delaycast.daemon.trainer import Trainer

@@ -12,7 +12,7 @@ import time
 import numpy as np
 import pytest
 
-from delaycast import paths
+from delaycast import default_places
 from delaycast.cli.app import COMMANDS
 from delaycast.cli.stores import Stores
 from delaycast.series import DELAY
@@ -151,9 +151,9 @@ def test_the_shell_completes_commands_and_targets(filled):
 
 
 def test_the_services_store_is_searched_unless_a_folder_is_named(filled, tmp_path, monkeypatch):
-    monkeypatch.setattr(paths, "SERVICE_STATE", filled.state)
-    paths.user_state().mkdir(parents=True)
-    Database(paths.user_state(), write=True).close()
+    monkeypatch.setattr(default_places, "SERVICE_STATE", filled.state)
+    default_places.user_state().mkdir(parents=True)
+    Database(default_places.user_state(), write=True).close()
     assert [db.folder for db, _ in Stores(None, None).holding("web", DELAY)] == [filled.state]
     assert list(Stores(None, tmp_path).holding("web", DELAY)) == []
 

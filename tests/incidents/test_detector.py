@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from delaycast.incidents.episode import Episode
 from delaycast.records import HOUR, INCIDENT_KINDS, SECOND
 from delaycast.series import TRAFFIC
-from tests.incidents.paths import START, calm, cycles, dead, detector, judged, losing, observations, outcomes
+from tests.incidents.made_up import START, calm, cycles, dead, detector, judged, losing, observations, outcomes
 
 ROW = np.array([0])
 PACES = pytest.mark.parametrize(("interval", "hold"), [(1, 30), (0.1, 2), (0.2, 1), (60, 30), (3600, 30)])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from delaycast.daemon.expecting import expected
+from delaycast.daemon.forecast_thresholds import expected
 from delaycast.incidents.correlation import Correlator
 from delaycast.incidents.episode import Episode
 from delaycast.incidents.expectations import Expectations

@@ -13,7 +13,7 @@ from delaycast.readers import Recording
 from delaycast.readers.recording import Rounds
 from delaycast.records import DAY, HOUR, SECOND
 from delaycast.units import format_time
-from tests.incidents.paths import START, calm, dead, losing, outcomes
+from tests.incidents.made_up import START, calm, dead, losing, outcomes
 from tests.rig.daemon import Daemon
 
 BEGAN = int(time.time()) - 3 * 86_400

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from delaycast.config import Notify
 from delaycast.incidents.incident import Incident
 from delaycast.sinks.interface import UndeliveredError
-from delaycast.sinks.notify import services, webhook
+from delaycast.sinks.notify import apprise_call, webhook
 from delaycast.sinks.notify.message import Message
 
 
@@ -45,7 +45,7 @@ class Destination(NamedTuple):
                 why = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
                 raise UndeliveredError(f"cannot use the ca_file {table.ca_file}: {why}") from None
         if not self.is_webhook:
-            services.send(table, message)
+            apprise_call.send(table, message)
         elif message:
             webhook.send(table, message.document)
 

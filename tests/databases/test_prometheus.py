@@ -6,8 +6,8 @@ import pytest
 from delaycast.errors import DelaycastError, UsageError
 from delaycast.readers import reading
 from delaycast.readers.stores.prometheus_api import Api
+from tests.databases.helpers import DAY, START, iso, load, seconds
 from tests.rig.prometheus import Prometheus
-from tests.servers.helpers import DAY, START, iso, load, seconds
 
 # Sixteen days of minutes with a gap of two hours, and then, two years later, one day more.
 MINUTES = np.r_[0:3000, 3120 : 16 * 1440, 730 * 1440 : 731 * 1440]

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from delaycast.errors import DelaycastError, UsageError
 from delaycast.readers import reading
 from delaycast.readers.stores.influxql import Select
+from tests.databases import helpers
+from tests.databases.helpers import START, iso, seconds
 from tests.rig.influxd import Influxd, InfluxError
-from tests.servers import helpers
-from tests.servers.helpers import START, iso, seconds
 
 # More than two chunks of minutes, with a gap of three hours.
 TIMES = START + 60 * np.r_[0:3000, 3180:25_020]

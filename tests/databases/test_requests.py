@@ -15,9 +15,9 @@ import pytest
 from delaycast.cli import inputs
 from delaycast.errors import DelaycastError, UsageError
 from delaycast.readers.stores import server as limits
+from tests.databases.helpers import load
 from tests.rig.processes import free_port
 from tests.rig.tools import tool
-from tests.servers.helpers import load
 
 SECRET = "s3cr€t-hush"
 INFLUXQL, PROMQL = "SELECT rtt_ms FROM m", "rtt_seconds"
