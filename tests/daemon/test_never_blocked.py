@@ -72,10 +72,10 @@ def test_reloads_are_coalesced_and_a_stop_does_not_wait_behind_one(daemon):
         daemon.process.send_signal(signal.SIGHUP)
         time.sleep(0.005)
     gather(daemon, HOST)
-    for _ in range(2):
+    for count in (1, 2):
         hosts.write_text(HOST)
-        gather(daemon, HOST)
-    assert daemon.log.count("reloaded") == 2
+        wait_for(lambda count=count: daemon.log.count("reloaded") == count)
+    gather(daemon, HOST)
     with pytest.raises(OSError, match="No such device"):
         os.open(hosts, os.O_WRONLY | os.O_NONBLOCK)  # no third is waiting to read it
     daemon.process.send_signal(signal.SIGHUP)
