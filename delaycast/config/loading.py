@@ -70,7 +70,8 @@ def load(
     if interval is not None:
         defaults["interval"] = _validate(Probing, defaults | {"interval": interval}, _COMMAND_LINE).interval
 
-    entries = partial(_entries, config.ping, source, hosts)
+    listed = read_text(config.ping.hosts_file) if config.ping.hosts_file else ""
+    entries = partial(_entries, config.ping, source, listed, hosts)
     pinging = not all(addresses.is_url(_address_in(entry)) for entry, *_ in entries())
     for_services = defaults if interval else defaults | {"interval": _service_interval(config.ping, pinging)}
 
@@ -173,17 +174,16 @@ def _defaults(ping: Ping) -> dict[str, Any]:
     return ping.model_dump(include=set(Probing.model_fields), exclude_unset=True)
 
 
-def _entries(ping: Ping, source: str, extra: Sequence[str]) -> Iterator[tuple[Any, str, str]]:
-    """Each host as it was written, with its file and key."""
+def _entries(ping: Ping, source: str, listed: str, extra: Sequence[str]) -> Iterator[tuple[Any, str, str]]:
+    """Each host as it was written, with its file and key. `listed` is the text of the hosts file."""
     for index, entry in enumerate(ping.hosts, start=1):
         yield entry, source, f"ping.hosts[{index}]"
-    if ping.hosts_file:
-        for number, line in enumerate(read_text(ping.hosts_file).split("\n"), start=1):
-            cells = [cell.strip("\"'") for cell in _CELL.findall(line) if cell[0] != "#" and cell.strip("\"'")]
-            if len(cells) > 1:
-                raise UsageError(f"{ping.hosts_file}, line {number}: put one host on a line, and # before a comment")
-            if cells and not (number == 1 and cells[0].lower() in _HEADERS):
-                yield cells[0], f"{ping.hosts_file}, line {number}", ""
+    for number, line in enumerate(listed.split("\n"), start=1):
+        cells = [cell.strip("\"'") for cell in _CELL.findall(line) if cell[0] != "#" and cell.strip("\"'")]
+        if len(cells) > 1:
+            raise UsageError(f"{ping.hosts_file}, line {number}: put one host on a line, and # before a comment")
+        if cells and not (number == 1 and cells[0].lower() in _HEADERS):
+            yield cells[0], f"{ping.hosts_file}, line {number}", ""
     for entry in extra:
         yield entry, _COMMAND_LINE, ""
 

@@ -62,7 +62,7 @@ def test_a_reload_acts_at_once_however_long_the_interval_and_while_the_store_is_
     assert [len(daemon.export(name)) for name in (added, HOST, quick)] == [1, 1, count(daemon, quick)]
 
 
-def test_reloads_are_coalesced_and_a_stop_does_not_wait_behind_one(daemon):
+def test_reloads_are_coalesced_and_a_stop_does_not_wait_behind_one(daemon, wait_for):
     (hosts := daemon.folder / "hosts").write_text(HOST)
     daemon.configure(ping={"interval": "100ms", "hosts_file": "hosts"})
     daemon.start()
@@ -72,9 +72,9 @@ def test_reloads_are_coalesced_and_a_stop_does_not_wait_behind_one(daemon):
         daemon.process.send_signal(signal.SIGHUP)
         time.sleep(0.005)
     gather(daemon, HOST)
-    for count in (1, 2):
+    for reloads in (1, 2):
         hosts.write_text(HOST)
-        wait_for(lambda count=count: daemon.log.count("reloaded") == count)
+        wait_for(lambda reloads=reloads: daemon.log.count("reloaded") == reloads)
     gather(daemon, HOST)
     with pytest.raises(OSError, match="No such device"):
         os.open(hosts, os.O_WRONLY | os.O_NONBLOCK)  # no third is waiting to read it
