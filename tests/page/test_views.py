@@ -312,6 +312,7 @@ def test_hourly_polls_have_an_approximate_percentile_wherever_the_range_is_cut(b
     asked = f"since={since:%FT%TZ}&until={until:%FT%TZ}"
     (link,) = ask(f"figures?target=wan&{asked}")["interfaces"]
     assert (link["p95"], link["approximate"]["p95"]) == (None, pytest.approx(630e6, rel=0.04))
+    assert re.search(r"≈ 6\d\d Mbit/s", daemon.output("report", "wan", "--since", since.isoformat()))
     with view(browser, f"target?name=wan&{asked}") as page:
         expect(row(page, "95th percentile")).to_contain_text(re.compile(r"≈ 6\d\d Mbit/s"))
         expect(page.locator("#timeline")).to_contain_text("95th percentile ≈")

@@ -103,7 +103,8 @@ def _milliseconds(value: float) -> str:
 
 def _marked(found: Figures, row: dict[str, str]) -> dict[str, str]:
     """With a star on each figure that leaves out some of the measured time."""
-    starred = ("Available", "Outages", "p50", "p95", "p99", "of speed", "95th percentile") * found.partial
+    names = "Available", "Outages", "p50", "p95", "p99", "of speed", "95th percentile"
+    starred = names if found.starred else ()
     return {name: cell + "*" * (name in starred and cell[-1] not in "-*") for name, cell in row.items()}
 
 
@@ -121,11 +122,12 @@ def host(found: Figures) -> dict[str, str]:
 
 
 def interface(found: Figures) -> dict[str, str]:
+    sign, p95 = ("≈ ", found.rough.p95) if found.rough else ("", found.p95)
     row = {
         "Interface": found.series.title,
         "Volume": format_size(found.volume_bytes),
-        "p95": format_value(TRAFFIC, found.p95),
-        "of speed": percent(found.p95 / found.series.speed),
+        "p95": sign + format_value(TRAFFIC, p95),
+        "of speed": percent(p95 / found.series.speed),
         "Peak": format_value(TRAFFIC, found.peak),
         "No data": percent(unmeasured(found)),
     }

@@ -106,6 +106,16 @@ class Figures(NamedTuple):
         return self.outages >= 0 and self.detailed_seconds < _MOST_OF_THE_TIME * self.measured_seconds
 
     @property
+    def rough(self) -> Approximate | None:
+        """What is shown in place of a 95th percentile that is unknown or partial."""
+        return self.approximate if self.partial or math.isnan(self.p95) else None
+
+    @property
+    def starred(self) -> bool:
+        """Whether the percentiles that are shown leave out a notable part of the measured time."""
+        return self.rough.seconds < _MOST_OF_THE_TIME * self.measured_seconds if self.rough else self.partial
+
+    @property
     def peak(self) -> float:
         return float(np.fmax(self.max, self.coarse.peak if self.coarse else math.nan))
 

@@ -140,9 +140,9 @@ def _of_hosts(hosts: list[Figures]) -> Iterator[str]:
 
 def of_interface(link: Figures) -> str:
     text = f"{link.series.title} carried {format_size(link.volume_bytes)}"
-    if not math.isnan(link.p95):
-        text += f", with a 95th percentile of {format_value(TRAFFIC, link.p95)}"
-        text += f" ({percent(link.p95 / link.series.speed)} of its speed)" if link.series.speed > 0 else ""
+    if not math.isnan(p95 := link.rough.p95 if link.rough else link.p95):
+        text += f", with a 95th percentile of {'about ' * bool(link.rough)}{format_value(TRAFFIC, p95)}"
+        text += f" ({percent(p95 / link.series.speed)} of its speed)" if link.series.speed > 0 else ""
     return text + ("." if math.isnan(link.peak) else f", and peaked at {format_value(TRAFFIC, link.peak)}.")
 
 
@@ -181,10 +181,12 @@ def caveats(made: Report, zone: tzinfo) -> Iterator[str]:
         yield f"The figures{whose} cover {period}, since only whole hours or days are kept at an end of the period."
     if len(widened) > _NAMES:
         yield "Some others' figures cover whole hours or days too; --json gives each one's range."
-    if partial := [one for one in measured if one.partial]:
-        least = length(min(one.detailed_seconds for one in partial))
+    if rough := [one.rough.resolution for one in measured if one.rough]:
+        yield f"A 95th percentile with ≈ is of means over up to {length(max(rough))}, and so may be too low."
+    if partial := [one for one in measured if one.starred]:
+        least = length(min(one.rough.seconds if one.rough else one.detailed_seconds for one in partial))
         yield f"Figures with a * are of part of the measured time: {'as little as ' * (len(partial) > 1)}{least}."
-    if old := [one for one in measured if one.unknown_seconds]:
+    if old := [one for one in measured if one.unknown_seconds and not one.rough]:
         longest = length(max(one.unknown_seconds for one in old))
         yield (
             f"For {'up to ' * (len(old) > 1)}{longest} of {_names(old)}, only counts, means and extremes were kept. "
@@ -196,7 +198,7 @@ def caveats(made: Report, zone: tzinfo) -> Iterator[str]:
         if one.series.metric.counts_losses:
             yield f"{text} ({_averages(means)}), which its other figures leave out."
         else:
-            yield f"{text}. They count towards its volume, but not its 95th percentile, and may hide a peak."
+            yield f"{text}. They count towards its volume, and may hide a peak."
     if len(averaged) > _NAMES:
         yield f"Imported averages also stand in for part of {_names([one for one, _ in averaged[_NAMES:]])}."
     if measured and (absent := [one for one in everything if not one.measured_seconds]):
