@@ -99,8 +99,10 @@ def test_a_limit_on_pings_is_told_from_loss_by_slowing_down(line):
 
 @pytest.mark.parametrize("protocol", ["icmp", "udp"])
 def test_routers_that_quote_only_eight_bytes(line, protocol):
-    line.wires["r1"].inwards, line.wires["r3"].delay_ms = packets.quoting_little, 40
+    """The delay is longer than the time between two rounds."""
+    line.wires["r1"].inwards, line.wires["r3"].delay_ms = packets.quoting_little, 100
     path = trace(line.address("host"), protocol, Plan(5))
+    assert min(hop.fastest for hop in path.hops[2:]) >= 100
     assert addresses(path) == [line.address(node) for node in NODES]
     assert verdict(path, None).suspect == 3
 

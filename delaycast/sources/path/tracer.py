@@ -134,11 +134,18 @@ class Tracer:
         self._try(TO_THE_END)
 
     def _try(self, ttl: int) -> None:
-        probe = self._send(ttl)
+        self._await(self._send(ttl))
+
+    def _await(self, probe: Probe) -> None:
         patience = _PATIENCE[self._flow.protocol] + 2 * self._probes.slowest * (self._flow.protocol == "udp")
-        self._listen(min(patience, self._timeout), lambda: bool(probe.answer))
+        left = min(patience, self._timeout) - max(time.time_ns() - probe.left, 0) / 1e9
+        self._listen(left, lambda: bool(probe.answer))
 
     def _send(self, ttl: int) -> Probe:
+        earlier = next((one for one in reversed(self._probes.by_serial.values()) if one.ttl == ttl), None)
+        if earlier and self._flow.protocol == "udp":
+            # Otherwise its answer could be taken for the new probe's, and the hop would seem nearer than it is.
+            self._await(earlier)
         self._listen(self._allowance.take(ttl))
         return self._handshake(ttl) if self._by_tcp and ttl > self._probes.last_router else self._send_now(ttl)
 
