@@ -80,9 +80,8 @@ def _choose_store(stores: Stores, pattern: str | None) -> tuple["Database", list
     """The first with series that match, and those. One with a daemon comes before one without."""
     from delaycast.query.snapshot import matches
     from delaycast.store import catalog
-    from delaycast.store.folder import daemon_running
 
-    stores.folders.sort(key=lambda folder: not daemon_running(folder))
+    stores.running_first()
     for db in stores:
         if series := [one for one in catalog.everything(db) if matches(one, pattern)]:
             return db, series

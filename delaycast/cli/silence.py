@@ -47,12 +47,12 @@ def silence(
     silences in force.
     """
     from delaycast.store import silences
-    from delaycast.store.folder import daemon_running, has_store, make_folder
+    from delaycast.store.folder import has_store, make_folder
 
     if (length is not None) != (pattern is not None and not end):
         raise UsageError("give a PATTERN and --for 2h to begin a silence, --end to end one, or nothing to list them")
     stores = Stores(config, state_dir)
-    folder = max(stores.folders, key=lambda folder: (daemon_running(folder), has_store(folder)))
+    folder = stores.running_first()[0]
     known, zone = _known(stores, folder)
     now, ended = unix_microseconds(), []
     if pattern is not None and length is not None:

@@ -35,7 +35,7 @@ def status(
     if watch and as_json:
         raise UsageError("give --watch or --json, not both")
     stores = Stores(config, state_dir)
-    for folder in sorted(stores.folders, key=lambda folder: not daemon_running(folder)):
+    for folder in stores.running_first():
         found, unwatched = snapshot.of_folder(folder, pattern)
         faulty = found.notes.faults and daemon_running(folder)
         if found.series or unwatched or (not pattern and (found.notes.shard or faulty)):

@@ -59,6 +59,13 @@ class Stores:
             chosen = self.config.parent / Path(configured).expanduser()
         self.folders = [chosen] if chosen else [default_places.user_state(), default_places.SERVICE_STATE]
 
+    def running_first(self) -> list[Path]:
+        """Reorders the folders, and returns them: one with a daemon comes first, and then one with a store."""
+        from delaycast.store.folder import daemon_running, has_store
+
+        self.folders.sort(key=lambda folder: (not daemon_running(folder), not has_store(folder)))
+        return self.folders
+
     def _setting(self, name: str) -> str | None:
         """Read without loading the config, which is slow and needs its secrets."""
         if not self.config:

@@ -28,14 +28,13 @@ def web(
     It only reads, and needs no daemon: imported history will do. Off loopback it needs http.password in the config.
     """
     from delaycast.config import serving
-    from delaycast.store.folder import daemon_running, has_store
     from delaycast.text import printable
     from delaycast.web import server
 
     stores = Stores(config, state_dir)
     settings = serving(stores.settings(), listen)
     assert settings.http
-    folder = max(stores.folders, key=lambda folder: (daemon_running(folder), has_store(folder))).absolute()
+    folder = stores.running_first()[0].absolute()
     for stopping in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(stopping) is not signal.SIG_IGN:
             signal.signal(stopping, signal.default_int_handler)

@@ -11,6 +11,7 @@ import numpy as np
 from icmplib import ICMPSocketError, ICMPv4Socket, ICMPv6Socket, SocketPermissionError
 
 from delaycast.errors import DelaycastError
+from delaycast.sources.kernel_times import stamp_and_copy_packets
 
 BUFFER_BYTES = 8 << 20
 PACKET_BYTES = 900
@@ -27,9 +28,7 @@ TOKEN_OFFSET, _TAG_OFFSET = 8, 12
 ECHO_REQUEST, ECHO_REPLY = {4: 8, 6: 128}, {4: 0, 6: 129}
 
 # Linux's numbers, which the socket module lacks.
-_SO_SNDBUFFORCE, _SO_RCVBUFFORCE, _SO_TIMESTAMPNS, _SO_TIMESTAMPING, _SO_MEMINFO = 32, 33, 35, 37, 55
-_TIMESTAMPING_TX_SCHED = 1 << 8
-_SO_ATTACH_FILTER = 26
+_SO_ATTACH_FILTER, _SO_SNDBUFFORCE, _SO_RCVBUFFORCE, _SO_MEMINFO = 26, 32, 33, 55
 _MEMINFO_DROPS = struct.Struct("32xI")
 
 
@@ -92,12 +91,6 @@ class SocketOptions(NamedTuple):
         return address, 0, 0, socket.if_nametoindex(zone) if zone else index
 
 
-def stamp_packets(sock: socket.socket) -> None:
-    """Have the kernel stamp what arrives, and put a stamped copy of what leaves in the error queue."""
-    sock.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
-    sock.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPING, _TIMESTAMPING_TX_SCHED)
-
-
 def _admit_only_replies(sock: socket.socket, tag: int) -> None:
     """A raw socket is handed all ICMP that the machine receives, so another pinger could fill our buffer."""
     ipv4 = sock.family == socket.AF_INET
@@ -143,7 +136,7 @@ class EchoSocket:
         for option in (socket.SO_RCVBUF, socket.SO_SNDBUF, _SO_RCVBUFFORCE, _SO_SNDBUFFORCE):
             with suppress(PermissionError):
                 sock.setsockopt(socket.SOL_SOCKET, option, BUFFER_BYTES)
-        stamp_packets(sock)
+        stamp_and_copy_packets(sock)
 
     def drops(self) -> int:
         """How many packets the kernel has thrown away because our receive buffer was full."""

@@ -12,14 +12,14 @@ from typing import Literal, NamedTuple
 
 from delaycast.errors import DelaycastError
 from delaycast.hops.path import Protocol
-from delaycast.sources.icmp.sockets import ECHO_REQUEST, EchoSocket, IcmpPermissionError, SocketOptions, stamp_packets
+from delaycast.sources.icmp.sockets import ECHO_REQUEST, EchoSocket, IcmpPermissionError, SocketOptions
+from delaycast.sources.kernel_times import stamp_and_copy_packets, stamp_in
 
 _UDP_PORT = 33434
 _FIRST_SOURCE_PORT, _SOURCE_PORTS = 61_000, 4_000
 """Above the ports that Linux hands out."""
 _RECVERR = {4: (socket.IPPROTO_IP, 11), 6: (socket.IPPROTO_IPV6, 25)}
 _TTL = {4: (socket.IPPROTO_IP, socket.IP_TTL), 6: (socket.IPPROTO_IPV6, socket.IPV6_UNICAST_HOPS)}
-_STAMP, _TIMESPEC = (socket.SOL_SOCKET, 35), struct.Struct("ll")
 _EXTENDED_ERROR = struct.Struct("IBBBxII")
 _FROM_ICMP, _FROM_ICMP6, _FROM_STAMPING = 2, 3, 4
 _TIME_EXCEEDED = {(_FROM_ICMP, 11), (_FROM_ICMP6, 3)}
@@ -94,7 +94,7 @@ class Flow:
     def _open_udp(self) -> socket.socket:
         sock = socket.socket(self.options.family, socket.SOCK_DGRAM)
         self.options._replace(source=None).steer(sock, self.uplink)
-        stamp_packets(sock)
+        stamp_and_copy_packets(sock)
         host, _, *scope = self.options.source_address(self.uplink) if self.options.source else ("", 0)
         try:
             sock.bind((host, _FIRST_SOURCE_PORT + zlib.crc32(self.address.encode()) % _SOURCE_PORTS, *scope))
@@ -141,8 +141,7 @@ class Flow:
                 except OSError:
                     continue
                 notes = {(level, kind): value for level, kind, value in ancillary}
-                seconds, nanoseconds = _TIMESPEC.unpack(notes[_STAMP]) if _STAMP in notes else (0, time.time_ns())
-                stamp, error = seconds * 10**9 + nanoseconds, notes.get(_RECVERR[self.options.version])
+                stamp, error = stamp_in(ancillary) or time.time_ns(), notes.get(_RECVERR[self.options.version])
                 if error and (event := self._error(error, data, stamp)):
                     yield event
                 elif not error and self._token in data and place and place[0].partition("%")[0] == self.address:

@@ -5,7 +5,6 @@ import math
 import random
 import select
 import socket
-import struct
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,6 +12,7 @@ from typing import NamedTuple
 
 from delaycast.hops.onset import is_rate_limited
 from delaycast.hops.path import Path
+from delaycast.sources.kernel_times import tcp_info
 from delaycast.sources.path.allowance import Allowance
 from delaycast.sources.path.flow import Event, Flow, set_ttl
 from delaycast.sources.path.probes import TO_THE_END, Probe, Probes
@@ -27,7 +27,6 @@ _LOSSES_OF_A_LIMIT = 10
 _SPACING = 0.005
 _HANDSHAKE_SECONDS = 0.95
 """Less than it takes a SYN to be sent again."""
-_TCP_RTT = struct.Struct("68xI")
 
 
 class Plan(NamedTuple):
@@ -193,8 +192,7 @@ class Tracer:
             sock.settimeout(_HANDSHAKE_SECONDS)
             try:
                 sock.connect((flow.place[0], self._plan.port, *flow.place[2:]))
-                (microseconds,) = _TCP_RTT.unpack(sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _TCP_RTT.size))
-                stamp = probe.left + 1000 * microseconds
+                stamp = probe.left + 1000 * tcp_info(sock).rtt_microseconds
             except ConnectionRefusedError:
                 stamp = time.time_ns()
             self._probes.take(Event("arrived", serial, stamp, flow.address))

@@ -16,6 +16,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from delaycast.records import Outcome
 from delaycast.sources.icmp.sockets import SocketOptions
+from delaycast.sources.kernel_times import stamp_in, stamp_packets, tcp_info
 
 T = TypeVar("T")
 Steps: TypeAlias = Generator[int, None, T]
@@ -24,11 +25,7 @@ Exchange: TypeAlias = Callable[["Connection"], Steps[None]]
 
 _READABLE, _WRITABLE = select.EPOLLIN | select.EPOLLET, select.EPOLLOUT | select.EPOLLET
 # Linux's numbers, which the socket module lacks.
-_SO_TIMESTAMPING, _IP_BIND_ADDRESS_NO_PORT = 37, 24
-_RX_SOFTWARE, _SOFTWARE, _TX_SCHED, _OPT_TSONLY = 1 << 3, 1 << 4, 1 << 8, 1 << 11
-_TIMESPEC = struct.Struct("qq")
-_TCP_INFO = struct.Struct("68xI28xI")
-"""Its `tcpi_rtt` and `tcpi_total_retrans`."""
+_IP_BIND_ADDRESS_NO_PORT = 24
 _SYN_SENT = 2
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 _ANCILLARY_BYTES = 256
@@ -37,19 +34,6 @@ _ANCILLARY_BYTES = 256
 class LossError(Exception):
     def __init__(self, outcome: int) -> None:
         self.outcome = outcome
-
-
-def ask_for_stamps(sock: socket.socket) -> None:
-    sock.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPING, _RX_SOFTWARE | _SOFTWARE | _TX_SCHED | _OPT_TSONLY)
-
-
-def _stamp(ancillary: list[tuple[int, int, bytes]]) -> int:
-    """In Unix nanoseconds, or 0 if there is none."""
-    for level, kind, data in ancillary:
-        if kind == _SO_TIMESTAMPING and level == socket.SOL_SOCKET:
-            seconds, nanoseconds = _TIMESPEC.unpack_from(data)
-            return int(seconds * 1_000_000_000 + nanoseconds)
-    return 0
 
 
 class Connection:
@@ -81,7 +65,7 @@ class Connection:
             sock.setsockopt(socket.IPPROTO_IP, _IP_BIND_ADDRESS_NO_PORT, 1)
             options.steer(sock, options.uplink())
         if stamped:
-            ask_for_stamps(sock)
+            stamp_packets(sock)
         if (code := sock.connect_ex(self._peer)) not in (0, errno.EINPROGRESS):
             raise OSError(code, os.strerror(code))
         self._wait_from_now()
@@ -99,13 +83,12 @@ class Connection:
         self.open(socket.SOCK_STREAM, stamped=stamped)
         while True:
             yield _WRITABLE
-            info = self.socket.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _TCP_INFO.size)
-            microseconds, retransmissions = _TCP_INFO.unpack(info)
+            state, microseconds, retransmissions = tcp_info(self.socket)
             if microseconds:  # whether or not the server has closed the connection since
                 break
             if code := self.socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
                 raise OSError(code, os.strerror(code))
-            if retransmissions and info[0] != _SYN_SENT:  # without TCP timestamps, that leaves no RTT
+            if retransmissions and state != _SYN_SENT:  # without TCP timestamps, that leaves no RTT
                 break
         if retransmissions:
             raise LossError(Outcome.SYN_RETRANSMITTED)
@@ -127,7 +110,7 @@ class Connection:
         stamp = -1
         try:
             while stamp < self._counted_to:
-                stamp = _stamp(self.socket.recvmsg(0, _ANCILLARY_BYTES, socket.MSG_ERRQUEUE)[1])
+                stamp = stamp_in(self.socket.recvmsg(0, _ANCILLARY_BYTES, socket.MSG_ERRQUEUE)[1])
         except BlockingIOError:
             return 0
         return stamp
@@ -140,7 +123,7 @@ class Connection:
             except BlockingIOError:
                 yield _READABLE
             else:
-                self.received_at = _stamp(ancillary) or time.time_ns()
+                self.received_at = stamp_in(ancillary) or time.time_ns()
                 return data
 
     def first(self, most: int) -> Steps[bytes]:

@@ -21,7 +21,8 @@ from delaycast.records import MEASUREMENT, Measurement, Outcome
 from delaycast.runtime.clock import Clock
 from delaycast.series import Phases, Problem
 from delaycast.sources.icmp.sockets import UplinkError
-from delaycast.sources.services.connection import LossError, ask_for_stamps
+from delaycast.sources.kernel_times import stamp_packets
+from delaycast.sources.services.connection import LossError
 from delaycast.sources.services.target import Target, outcome_of
 from delaycast.sources.services.timetable import Timetable, slot
 from delaycast.sources.shedding import Shedding
@@ -61,7 +62,7 @@ class Prober:
         """For the answers that need no reply. The kernel has timed them, so they wait until we are awake anyway."""
         # The kernel stamps packets only while some socket wants that, and takes a moment to begin.
         self._stamping = socket.socket(type=socket.SOCK_DGRAM)
-        ask_for_stamps(self._stamping)
+        stamp_packets(self._stamping)
         self.authorities: dict[Path | None, SSLContext] = {}
         """By `ca_file`. It is only ever updated, so a target that is about to go still finds its own."""
         self._flying: dict[int, _Probe] = {}
