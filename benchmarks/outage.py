@@ -26,10 +26,10 @@ import os
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 from delaycast.__main__ import main
 from delaycast.daemon.incident_keeper import IncidentKeeper
-from delaycast.engine.judging import Waiting
+from delaycast.engine.judging import Judge
 
 if __name__ == "__main__":
-    Waiting.add = IncidentKeeper.supervise = lambda *_: None
+    Judge.add = IncidentKeeper.supervise = lambda *_: None
     main()
 """
 _SETTLE_SECONDS = 25

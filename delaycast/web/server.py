@@ -4,6 +4,7 @@ import errno
 import logging
 import socket
 import threading
+import time
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,15 @@ def _listen(family: socket.AddressFamily, endpoint: tuple[str, int]) -> socket.s
         return listener.dup()
 
 
+def _serve(server: Any, channels: dict[int, Any]) -> None:
+    """Idle connections are closed between polls. waitress's own loop closes them while it lists what to poll, so a new
+    connection that is given the same descriptor gets the old one's error, and is reset.
+    """
+    while channels:
+        wasyncore.poll2(_IDLE_SECONDS, channels)
+        server.maintenance(time.time())
+
+
 class Server:
     def __init__(self, listener: socket.socket, config: Config, folder: Path, daemon: Observed | None) -> None:
         self._address, self.port = listener.getsockname()[:2]
@@ -71,16 +81,14 @@ class Server:
             threads=_THREADS,
             connection_limit=MAX_CONNECTIONS,
             channel_timeout=_IDLE_SECONDS,
-            cleanup_interval=_IDLE_SECONDS,
-            asyncore_loop_timeout=_IDLE_SECONDS,
-            asyncore_use_poll=True,
+            cleanup_interval=1 << 40,  # `_serve` does it
             max_request_header_size=_LARGEST_REQUEST,
             max_request_body_size=_LARGEST_REQUEST,
             outbuf_high_watermark=1 << 40,
             clear_untrusted_proxy_headers=False,  # they are never believed, but `access` looks for them
             log_socket_errors=False,
         )
-        self._thread = threading.Thread(target=self._server.run, name="http", daemon=True)
+        self._thread = threading.Thread(target=_serve, args=(self._server, self._channels), name="http", daemon=True)
         self._thread.start()
 
     def free_port(self) -> None:
