@@ -1,6 +1,6 @@
 PYTHON ?= python3
 HOSTS ?=
-WORKERS ?= 4
+WORKERS ?= 6
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
