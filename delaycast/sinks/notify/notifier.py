@@ -66,7 +66,8 @@ class Notifier:
         # A silence could not withdraw a message that was on its way, so a failed try is a reason to look again too.
         if review := config is not self._applied or in_force != self._silences or bool(in_force and collected):
             self._apply(config)
-            self._silences, moved = in_force, self._router.open | moved
+            standing = {id: incident for id, incident in self._router.open.items() if id not in moved}
+            self._silences, moved = in_force, standing | moved
         self._router.route(moved.values(), [(one.destination, one.outbox) for one in self._couriers.values()], in_force)
         if self._close_strays() or review or moved or collected:
             self._ledger.save({owner: courier.outbox for owner, courier in self._couriers.items()})
