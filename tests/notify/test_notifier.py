@@ -52,6 +52,7 @@ class Rig:
             with closing(self._store):
                 self.notifier.stop()
                 self._schedule.stop()
+            self.notifier = None
 
     def open(self, *some):
         self.board.post([Change("opened", one) for one in some])
@@ -108,6 +109,7 @@ def test_a_failing_receiver_is_a_fault_holds_up_no_other_and_catches_up_after_a_
     wait_for(lambda: not rig.faults.current())
     rig.close(b)
     assert [heard[-1] for heard in rig.heard("/s3cret", "/good")] == ["b closed"] * 2
+    rig.stop()  # or the outbox's files could be swapped while they are read
     assert not [path for path in rig.folder.iterdir() if b"s3cret" in path.read_bytes()]
 
 
