@@ -118,7 +118,7 @@ def _paragraphs(db: "Database", made: "Report", zone: tzinfo, width: int) -> lis
     def fill(text: str, indent: str = "") -> str:
         return textwrap.fill(printable(text), max(width, 20), subsequent_indent=indent, break_on_hyphens=False)
 
-    hosts, links = ([one for one in own if one.measured_seconds] for own in (made.hosts, made.interfaces))
+    hosts, links = made.measured
     hours = [
         fill(f"{cells.moment(hour.start, zone)}  {name}{cells.hour(one, hour)}", "    ")
         for one, hour in cells.worst_hours(made)

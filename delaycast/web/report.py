@@ -49,7 +49,7 @@ def html(db: Database, series: Sequence[Series], since: int, until: int, zone: t
 
 
 def render(db: Database, made: Report, zone: tzinfo) -> str:
-    hosts, links = ([one for one in own if one.measured_seconds] for own in (made.hosts, made.interfaces))
+    hosts, links = made.measured
     interfaces: dict[str, list[Figures]] = {}
     for link in links:
         interfaces.setdefault(link.series.target, []).append(link)

@@ -26,7 +26,7 @@ _NAMES = 3
 
 def finding(made: Report, zone: tzinfo) -> list[str]:
     """The first sentence is the headline."""
-    hosts, links = ([one for one in own if one.measured_seconds] for own in (made.hosts, made.interfaces))
+    hosts, links = made.measured
     if not hosts and not links:
         return ["Nothing was measured in this period."]
     sentences = list(of_host(hosts[0]) if len(hosts) == 1 else _of_hosts(hosts) if hosts else ())

@@ -34,6 +34,12 @@ class Report(NamedTuple):
     """Seconds of the longest incident in which its targets were not measured."""
 
     @property
+    def measured(self) -> tuple[list[Figures], list[Figures]]:
+        """The hosts, and the interfaces, that have anything in the range."""
+        hosts, links = ([one for one in own if one.measured_seconds] for own in (self.hosts, self.interfaces))
+        return hosts, links
+
+    @property
     def troubles(self) -> list[Incident]:
         """The incidents that the network had, without those only forecast and the faults of delaycast itself."""
         return [one for one in self.incidents if one.kind != "fault" and one.cause != "forecast"]
