@@ -95,6 +95,9 @@ class Restorer:
             since = (int(start.checkpoints["time"][0]) + 1,) if start else ()
             if len(samples := history.last_samples(series, LEARNT_SAMPLES, *since)):
                 self._hand_over(tracker, model_of(series, samples, tracker.fleet.model, start), keys, saved=False)
+            elif start:
+                # It may be newer than the one above: a reload that renames a series saves its model just now.
+                self._hand_over(tracker, start, keys)
             lacking.pop(keys[series.id], None)
             self._spent += time.monotonic() - began
         with self._lock:

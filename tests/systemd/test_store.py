@@ -53,9 +53,11 @@ def test_a_renamed_target_keeps_its_history_and_model(machine, influxd, wait_for
     machine.admin(documented("Rename a target"))
     assert machine.wait_for_samples("web")[: len(history)] == history
     assert wait_for(lambda: published("web"), 120, 0.5)[0]["time"] > old_points[-1]["time"]
-    assert machine.ask("predict web")["source"] == "daemon"
-    # A model that had started afresh would have only the samples since.
-    wait_for(lambda: machine.ask("predict web")["samples"] > len(machine.samples("web")[len(history) :]) + learnt / 2)
+    answer = machine.ask("predict web")
+    assert answer["source"] == "daemon"
+    since = [row for row in machine.samples("web")[len(history) :] if row["time"] <= answer["last"]["time"]]
+    # A model that had started afresh would have only these.
+    assert answer["samples"] > len(since) + learnt / 2
     assert published(HOST)[: len(old_points)] == old_points
 
     configure('{ name = "web", address = "127.0.0.3" }')
