@@ -100,9 +100,9 @@ def test_an_agent_restart_gives_one_gap(busy, snmpd, version):
     assert is_right(*device.poll())
 
 
-@pytest.mark.parametrize("pause", [0, 4])
+@pytest.mark.parametrize("pause", [0, 1, 4])
 def test_a_recreated_interface_gives_gaps_while_its_old_row_lingers(busy, snmpd, pause):
-    """Without a pause, the next poll finds a table that does not list the new row yet."""
+    """After a short pause, the next poll finds a table that does not list the new row yet."""
     device = counters(snmpd)
     device.poll()
     busy.recreate()

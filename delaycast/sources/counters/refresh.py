@@ -106,6 +106,8 @@ class Refreshes(Generic[R]):
         self._usual = math.inf
         self.stated_period = math.inf
         """How often the agent says that it refreshes."""
+        self.stopped: set[int] = set()
+        """The ports that had been moving, and that the last poll watched until they counted as idle."""
 
     @property
     def slowest_period(self) -> float:
@@ -149,6 +151,7 @@ class Refreshes(Generic[R]):
         latest = dict(self._read(numbers))
         timed = self._take_first(latest)
         leaders = self._leaders()
+        moving = {number for number in leaders if self._ports[number].volume}
         live = {number for number in leaders if self._is_live(self._ports[number]) and self._is_known(number)}
         timed |= live
         done = {number: latest[number] for number in latest if number in timed or (timed and number not in leaders)}
@@ -171,6 +174,7 @@ class Refreshes(Generic[R]):
         # The other ports' counters are as stale as those that are still awaited.
         idle = set() if leaders and not done else latest.keys() - done.keys() - leaders
         done |= self._read(idle) if waited else {number: latest[number] for number in idle}
+        self.stopped = moving & idle
         return self._deliver(done, timed, idle, began)
 
     def _take_first(self, readings: Mapping[int, R]) -> set[int]:

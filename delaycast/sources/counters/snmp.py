@@ -59,6 +59,9 @@ class SnmpCounters:
             self._refreshes.stated_period = agent.number(mib.CACHE_SECONDS) or math.inf
             self._unreadable = set()
             fresh = self._refreshes.poll(ports, began)
+            if self._refreshes.stopped and self._choose_ports().keys() != ports.keys():
+                # The old row of a recreated interface stands still too. The next poll will tell which this is.
+                fresh = {number: one for number, one in fresh.items() if number not in self._refreshes.stopped}
             if self._unreadable >= ports.keys():
                 raise self._no_counters(ports)
             restarted = self._restarted()
