@@ -31,10 +31,11 @@ from numpy.typing import NDArray
 from benchmarks.accuracy_peers import PEERS, Peer
 from benchmarks.series import load
 from benchmarks.tables import print_table
+from delaycast.arrays import Floats, Ints
 from delaycast.forecast.backtest import backtest
 from delaycast.forecast.grid import to_grid
 from delaycast.forecast.hourly import backtest_hours, score_peaks
-from delaycast.records import DAY, HOUR, Band, Floats, Ints
+from delaycast.records import DAY, HOUR, Band
 from delaycast.series import Kind, Model
 
 TASKS: dict[str, Kind] = {

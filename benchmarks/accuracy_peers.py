@@ -6,7 +6,8 @@ from importlib import import_module
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.records import BAND, Band, Floats
+from delaycast.arrays import Floats
+from delaycast.records import BAND, Band
 
 Peer = Callable[[list[Floats], int], NDArray[Band]]
 """From histories, in which NaN is a gap, and a number of steps, to BAND records `[histories, steps]`."""

@@ -16,9 +16,10 @@ import numpy as np
 
 from benchmarks.tables import print_table
 from delaycast import periods
+from delaycast.arrays import blank
 from delaycast.forecast.growth import YEAR
 from delaycast.query.capacity import DEFAULT_THRESHOLD, REACH, judged
-from delaycast.records import DAY, HOUR, SAMPLE, SECOND, blank
+from delaycast.records import DAY, HOUR, SAMPLE, SECOND
 from delaycast.series import TRAFFIC, Series
 from delaycast.store import catalog, coarse, rollup_tables, rollups
 from delaycast.store.database import Database

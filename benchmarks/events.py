@@ -9,8 +9,9 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import Floats
 from delaycast.forecast.fleet import Fleet
-from delaycast.records import EVENTS, EventRecord, Floats
+from delaycast.records import EVENTS, EventRecord
 from delaycast.series import METRICS, Kind
 
 Shape = tuple[int, int]

@@ -23,10 +23,10 @@ from typing import Any
 import numpy as np
 
 from benchmarks.tables import print_table
+from delaycast.arrays import Floats
 from delaycast.learn.losses import SQUARED
 from delaycast.learn.network import Network
 from delaycast.learn.recipes import BUDGETS, Budget, Effort, train
-from delaycast.records import Floats
 
 Fitter = Callable[[Floats, Floats, np.random.Generator], Floats]
 

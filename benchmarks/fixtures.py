@@ -4,11 +4,12 @@ import time
 
 import numpy as np
 
+from delaycast.arrays import blank, joined
 from delaycast.config import load
 from delaycast.forecast.backtest import backtest
 from delaycast.forecast.fleet import Fleet
 from delaycast.forecast.state import SAVED
-from delaycast.records import CHECKPOINT, LATEST, SAMPLE, SECOND, Models, blank, joined
+from delaycast.records import CHECKPOINT, LATEST, SAMPLE, SECOND, Models
 from delaycast.series import DELAY
 from delaycast.sources.hosts import watch_for
 from delaycast.store import catalog, chunks, journal, models, rollup_tables, status

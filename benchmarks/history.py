@@ -9,7 +9,8 @@ import numpy as np
 from benchmarks import fixtures, released
 from benchmarks.daemon import timed
 from benchmarks.tables import print_table
-from delaycast.records import DAY, HOUR, SAMPLE, SECOND, blank, joined
+from delaycast.arrays import blank, joined
+from delaycast.records import DAY, HOUR, SAMPLE, SECOND
 from delaycast.series import DELAY, Series
 from delaycast.store import catalog, rollup_tables, rollups
 from delaycast.store.database import Database
@@ -31,23 +32,25 @@ import delaycast
 from delaycast import records
 from delaycast.store import catalog, compaction, journal
 from delaycast.store.database import VERSION, Database
+if VERSION > 1:
+    from delaycast.arrays import blank, joined
+    from delaycast.series import DELAY as kind, Series
+    from delaycast.store.rollup_tables import close_hours
+else:
+    from delaycast.records import Series, blank, joined
+    kind = "delay"
 folder, pool, hosts, seconds = pathlib.Path(sys.argv[1]), np.load(sys.argv[2]), int(sys.argv[3]), int(sys.argv[4])
 folder.mkdir()
 db, rng, start = Database(folder, write=True), np.random.default_rng(0), 1_800_000_000
-parts = [records.blank(len(pool[name]), records.SAMPLE) for name in pool]
+parts = [blank(len(pool[name]), records.SAMPLE) for name in pool]
 for part, name in zip(parts, pool):
     part["actual"], made = pool[name], delaycast.backtest(pool[name])
     for field in made.dtype.names:
         (part["predicted"] if VERSION > 1 else part)[field] = made[field]
 own = np.arange(hosts) % len(parts)
 sizes = np.array([len(part) for part in parts])
-samples = records.joined(parts, records.SAMPLE)
+samples = joined(parts, records.SAMPLE)
 firsts, offsets = (sizes.cumsum() - sizes)[own], rng.integers(0, sizes[own])
-if VERSION > 1:
-    from delaycast.series import DELAY as kind, Series
-    from delaycast.store.rollup_tables import close_hours
-else:
-    kind, Series = "delay", records.Series
 ids = [one.id for one in catalog.register(db, [Series(kind, f"host-{n}", "", 1, {}, {}) for n in range(hosts)])]
 used = "SELECT (page_count - freelist_count) * 4096 FROM pragma_page_count, pragma_freelist_count"
 empty, batch = db.value(used), min(900, 1_000_000 // hosts)

@@ -14,9 +14,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from delaycast.arrays import Floats
 from delaycast.forecast.fleet import Fleet
 from delaycast.forecast.state import WARM
-from delaycast.records import BAND, HORIZONS, Band, Floats, interpolate
+from delaycast.records import BAND, HORIZONS, Band, interpolate
 from delaycast.series import METRICS, Kind
 
 STEPS = (1, 3, 5, 10, 30, 60, 100, 300, 600)

@@ -9,6 +9,7 @@ import psutil
 from benchmarks import fixtures
 from benchmarks.measure import usage
 from benchmarks.tables import print_table
+from delaycast.arrays import blank
 from delaycast.config import load
 from delaycast.daemon import day_ahead
 from delaycast.daemon.backlog import Backlog
@@ -16,7 +17,7 @@ from delaycast.daemon.connection import Connection
 from delaycast.daemon.recorder import Recorder
 from delaycast.daemon.trainer import Trainer
 from delaycast.forecast.hourly import HISTORY
-from delaycast.records import HOUR, SAMPLE, SECOND, blank
+from delaycast.records import HOUR, SAMPLE, SECOND
 from delaycast.runtime.faults import Faults
 from delaycast.series import TRAFFIC, Series
 from delaycast.sinks.influx.lines import Formatter

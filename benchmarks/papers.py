@@ -19,6 +19,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from benchmarks.series import load
 from benchmarks.tables import print_table
+from delaycast.arrays import Floats
 from delaycast.forecast.hourly import hourly_values
 from delaycast.learn.bp import BP
 from delaycast.learn.foa import FOA
@@ -28,7 +29,7 @@ from delaycast.learn.objective import Objective
 from delaycast.learn.optimiser import Fit, Optimiser
 from delaycast.learn.pso import PSO
 from delaycast.learn.recipes import MPSO_ROUNDS, PAPER_DE, PAPER_GOAL, PAPER_PSO, PAPERS, hybrid
-from delaycast.records import DAY, HOUR, Floats
+from delaycast.records import DAY, HOUR
 
 Method = Callable[[Objective, np.random.Generator], Fit]
 

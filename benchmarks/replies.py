@@ -11,9 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.tables import print_table
+from delaycast.arrays import blank
 from delaycast.query.day_ahead import expected_replies
 from delaycast.query.hours import Method, forecast, past_hours
-from delaycast.records import DAY, HOUR, SAMPLE, SECOND, blank
+from delaycast.records import DAY, HOUR, SAMPLE, SECOND
 from delaycast.series import DELAY
 from delaycast.store.database import Database
 from delaycast.store.history import History

@@ -9,7 +9,8 @@ import numpy as np
 from benchmarks import fixtures
 from benchmarks.measure import wall_seconds
 from benchmarks.tables import print_table
-from delaycast.records import DAY, HOUR, SAMPLE, SECOND, blank, copied
+from delaycast.arrays import blank, copied
+from delaycast.records import DAY, HOUR, SAMPLE, SECOND
 from delaycast.series import DELAY, Series
 from delaycast.store import catalog, chunks, compaction, journal, rollup_tables, rollups
 from delaycast.store.database import Database

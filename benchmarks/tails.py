@@ -12,11 +12,12 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.horizons import FIRST_SCORED, read_folder
+from delaycast.arrays import Floats
 from delaycast.forecast.distribution import points_ahead, quantile
 from delaycast.forecast.fleet import Fleet
 from delaycast.forecast.scores import pinball_loss, tcp_timeouts
 from delaycast.forecast.state import WARM
-from delaycast.records import LEVELS, Floats
+from delaycast.records import LEVELS
 from delaycast.series import DELAY
 
 QUANTILES = (0.75, 0.9, 0.98, 0.99, 0.995, 0.999)

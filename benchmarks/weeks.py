@@ -8,10 +8,11 @@ import psutil
 
 from benchmarks import fixtures
 from benchmarks.tables import print_table
+from delaycast.arrays import joined
 from delaycast.config import load
 from delaycast.engine.tracker import Tracker
 from delaycast.forecast.training import fit
-from delaycast.records import MEASUREMENT, SECOND, joined
+from delaycast.records import MEASUREMENT, SECOND
 from delaycast.runtime.log import log
 from delaycast.series import DELAY
 from delaycast.sources.hosts import watch_for

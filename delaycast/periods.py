@@ -5,7 +5,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.records import HOUR, SECOND, Bools, Floats, Ints, blank, joined, layout, run_starts
+from delaycast.arrays import Bools, Floats, Ints, blank, joined, layout, run_starts
+from delaycast.records import HOUR, SECOND
 
 SHOWS_HOURS = 7200
 """Means over at most this many seconds still show the shape of a day."""

@@ -7,17 +7,12 @@ Times are Unix microseconds, values are in their metric's unit, and NaN means th
 # numpy's stubs mark a base of np.void as final, though numpy itself derives np.record from it.
 # mypy: disable-error-code="misc"
 
-from collections.abc import Iterable
-from enum import IntEnum
-from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, TypeVar, cast, get_args
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Ints: TypeAlias = NDArray[np.integer[Any]]
-Bools: TypeAlias = NDArray[np.bool_]
-R = TypeVar("R", bound=np.void)
+from delaycast.arrays import Bools, Floats, Ints, layout
 
 SECOND = 1_000_000
 HOUR = 3600 * SECOND
@@ -54,77 +49,6 @@ LOSS_WINDOW = 300.0
 
 CONDITIONS = {"down": "down", "departure": "departed", "threshold": "over_threshold"}
 """The event that begins each condition, and the field of a Summary that is set while it holds."""
-
-
-class Outcome(IntEnum):
-    """What became of a probe or a poll. The numbers are stored."""
-
-    UNSTATED = 0
-    """A value, or a loss for a reason that was not recorded."""
-    TIMED_OUT = 1
-    UNREACHABLE = 2
-    NO_UPLINK = 3
-    OTHER_ADDRESS = 4
-    REFUSED = 5
-    SYN_RETRANSMITTED = 6
-    CLOSED = 7
-    BAD_ANSWER = 8
-    TLS_FAILED = 9
-    UNTRUSTED_CERTIFICATE = 10
-    EXPIRED_CERTIFICATE = 11
-    MISNAMED_CERTIFICATE = 12
-    DNS_SERVFAIL = 13
-    DNS_REFUSED = 14
-    DNS_ERROR = 15
-    DNS_TRUNCATED = 16
-    HTTP_400 = 50
-    """The numbers that follow stand for the statuses up to 599."""
-    UNKNOWN = 254
-    """This machine failed to measure it, so it is no sample."""
-    PENDING = 255
-    """It has been sent, and a later measurement will say what became of it."""
-
-
-LOSS_REASONS: dict[int, str] = {
-    Outcome.TIMED_OUT: "timed out",
-    Outcome.UNREACHABLE: "unreachable",
-    Outcome.NO_UPLINK: "no uplink",
-    Outcome.OTHER_ADDRESS: "answered by another address",
-    Outcome.REFUSED: "connection refused",
-    Outcome.SYN_RETRANSMITTED: "SYN retransmitted",
-    Outcome.CLOSED: "closed without an answer",
-    Outcome.BAD_ANSWER: "invalid answer",
-    Outcome.TLS_FAILED: "TLS handshake failed",
-    Outcome.UNTRUSTED_CERTIFICATE: "untrusted certificate",
-    Outcome.EXPIRED_CERTIFICATE: "certificate expired or not yet valid",
-    Outcome.MISNAMED_CERTIFICATE: "certificate for another name",
-    Outcome.DNS_SERVFAIL: "DNS SERVFAIL",
-    Outcome.DNS_REFUSED: "DNS REFUSED",
-    Outcome.DNS_ERROR: "DNS error",
-    Outcome.DNS_TRUNCATED: "truncated DNS answer",
-    **{Outcome.HTTP_400 + status - 400: f"HTTP status {status}" for status in range(400, 600)},
-}
-
-UNANSWERED = frozenset(
-    (Outcome.UNSTATED, Outcome.TIMED_OUT, Outcome.UNREACHABLE, Outcome.NO_UPLINK, Outcome.SYN_RETRANSMITTED)
-)
-"""The losses that bring no word from the other side, so that the way there may be broken."""
-
-
-def layout(record: type[R]) -> np.dtype[R]:
-    """The dtype with a class's annotations as fields, after those of its bases.
-
-    `Annotated` gives a field's shape, or the most bytes of a text.
-    """
-    fields: list[tuple[str, np.dtype[Any], Any]] = []
-    for base in reversed(record.__mro__):
-        for name, hint in vars(base).get("__annotations__", {}).items():
-            kind, shape = getattr(hint, "__origin__", hint), getattr(hint, "__metadata__", ())
-            if kind is np.bytes_:
-                fields.append((name, np.dtype(f"S{shape[0]}"), ()))
-                continue
-            fields.append((name, layout(kind) if issubclass(kind, np.void) else np.dtype(kind), shape))
-    return cast("np.dtype[R]", np.dtype(fields))
 
 
 class Stamped(np.void):
@@ -340,62 +264,6 @@ def alike_intervals(one: Floats | float, other: Floats | float) -> Bools:
 def long_gaps(seconds: Floats, intervals: Floats) -> Bools:
     """Which gaps between samples are so long that what came before says little of what follows."""
     return (seconds > LONG_GAP_SAMPLES * intervals) & (seconds > LONG_GAP_SECONDS)
-
-
-def blank(shape: int | tuple[int, ...], dtype: np.dtype[R]) -> NDArray[R]:
-    """Records whose floats are all NaN and whose other fields are zero."""
-    records = np.zeros(shape, dtype)
-    for name in dtype.names or ():
-        if dtype[name].base.kind == "f":
-            records[name] = np.nan
-        elif dtype[name].base.names:
-            records[name] = blank(1, dtype[name].base)[0]
-    return records
-
-
-def joined(parts: Iterable[NDArray[R]], dtype: np.dtype[R]) -> NDArray[R]:
-    """Like `np.concatenate`, but as bytes: that copies records a field at a time."""
-    whole = bytearray()
-    for part in parts:
-        whole += part.view(np.uint8).data
-    return np.frombuffer(whole, dtype)
-
-
-def copied(records: NDArray[R]) -> NDArray[R]:
-    """Like `copy`, but as bytes."""
-    return records.view(np.uint8).copy().view(records.dtype)
-
-
-def grown(array: NDArray[Any], rows: int) -> NDArray[Any]:
-    """The array with at least so many rows, the new ones zero."""
-    if rows <= len(array):
-        return array
-    larger = np.zeros((max(rows, len(array) * 5 // 4), *array.shape[1:]), array.dtype)
-    larger[: len(array)] = array
-    return larger
-
-
-def run_starts(keys: Ints) -> Ints:
-    """Where each run of equal keys begins.
-
-    >>> run_starts(np.array([4, 4, 2, 4])).tolist()
-    [0, 2, 3]
-    """
-    changes = np.ones(len(keys), bool)
-    changes[1:] = keys[1:] != keys[:-1]
-    return np.flatnonzero(changes)
-
-
-def locate(ordered: Ints, wanted: Ints) -> tuple[Ints, Bools]:
-    """The places in an ascending array of those wanted numbers that it has, and which those are."""
-    places = ordered.searchsorted(wanted)
-    found = ordered.take(places, mode="clip") == wanted if len(ordered) else np.zeros(len(wanted), bool)
-    return places[found], found
-
-
-def opaque(records: NDArray[np.void]) -> NDArray[np.void]:
-    """The same memory without its fields, which numpy would otherwise copy one at a time."""
-    return records.view(f"V{records.itemsize}")
 
 
 def between_horizons(known: Floats, steps: Ints) -> Floats:

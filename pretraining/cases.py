@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from delaycast.arrays import Floats
 from delaycast.forecast.hourly.evidence import hour_evidence, peak_evidence, series_clues
 from delaycast.forecast.hourly.gate import Evidence, Gate
 from delaycast.forecast.hourly.rehearsal import Rehearsal
 from delaycast.forecast.hourly.table import HISTORY, WEEK, Table, median
-from delaycast.records import Floats
 from pretraining.fitting import Cases
 from pretraining.synthetic import Maker
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from delaycast.arrays import Floats
 from delaycast.forecast.hourly.gate import LARGEST_MULTIPLE, SIDES, Decision, Evidence, Gate
-from delaycast.records import Floats
 
 TAILS = np.array([0.046, 0.952], np.float32)
 """A little outside 5% and 95%, since clipping mutes the largest misses and real series have more surprises."""

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from delaycast.arrays import Bools, Floats
 from delaycast.forecast.hourly.table import HISTORY
-from delaycast.records import Bools, Floats
 
 LENGTH = HISTORY + 30 * 24
 _TIME = np.arange(LENGTH)

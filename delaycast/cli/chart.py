@@ -5,8 +5,9 @@ import shutil
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import Floats
 from delaycast.cli import terminal
-from delaycast.records import Band, Floats
+from delaycast.records import Band
 from delaycast.series import Metric
 from delaycast.units import format_value
 

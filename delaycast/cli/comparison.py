@@ -8,13 +8,14 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import Floats, Ints, blank
 from delaycast.cli import inputs, terminal
 from delaycast.forecast.backtest import backtest
 from delaycast.forecast.grid import to_grid
 from delaycast.forecast.hourly import Replayed, backtest_hours, score_peaks
 from delaycast.forecast.scores import score
 from delaycast.readers import Recording
-from delaycast.records import BAND, HOUR, Band, Floats, Ints, Prediction, blank
+from delaycast.records import BAND, HOUR, Band, Prediction
 from delaycast.series import Metric, Model
 from delaycast.units import format_share
 

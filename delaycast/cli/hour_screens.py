@@ -6,12 +6,13 @@ from functools import partial
 
 import numpy as np
 
+from delaycast.arrays import Bools
 from delaycast.cli import terminal
 from delaycast.cli.chart import chart
 from delaycast.query.day_ahead import Coming
 from delaycast.query.hours import values
 from delaycast.query.worst_hours import runs, stretches
-from delaycast.records import BAND, DAY, HOUR, SECOND, Bools
+from delaycast.records import BAND, DAY, HOUR, SECOND
 from delaycast.units import format_age, format_duration, format_share, format_value, unix_microseconds
 
 _CHARTED_HOURS = 8 * 24

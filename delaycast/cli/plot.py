@@ -12,11 +12,12 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
+from delaycast.arrays import Floats, run_starts
 from delaycast.cli import inputs
 from delaycast.cli.comparison import Replay
 from delaycast.incidents.incident import Incident
 from delaycast.readers import Recording
-from delaycast.records import DAY, SECOND, Floats, run_starts
+from delaycast.records import DAY, SECOND
 from delaycast.text import printable
 from delaycast.units import format_share
 

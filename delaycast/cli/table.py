@@ -11,10 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
+from delaycast.arrays import Floats
 from delaycast.cli import footnotes, terminal
 from delaycast.local_time import format_moment
 from delaycast.query.snapshot import STATES, UNMEASURED, Snapshot, count_states
-from delaycast.records import LOSS_WINDOW, SECOND, Floats
+from delaycast.records import LOSS_WINDOW, SECOND
 from delaycast.store import silences
 from delaycast.text import printable
 from delaycast.units import format_age, format_share, format_value, unix_microseconds

@@ -6,10 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from delaycast.arrays import run_starts
 from delaycast.cli import hour_screens, outlook, terminal
 from delaycast.cli.hour_screens import day_name, local, stretch
 from delaycast.query.day_ahead import Coming
-from delaycast.records import HOUR, run_starts
+from delaycast.records import HOUR
 from delaycast.series import TRAFFIC
 from delaycast.store.issued import WEEK_HOURS
 from delaycast.units import format_share, format_value

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
+from delaycast.arrays import joined
 from delaycast.hops.path import Known
 from delaycast.incidents.incident import Incident
-from delaycast.records import SAMPLE, Models, joined
+from delaycast.records import SAMPLE, Models
 from delaycast.series import Series
 from delaycast.store.journal import TOPICS
 

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import run_starts
 from delaycast.incidents.incident import Expected
-from delaycast.records import HOUR, run_starts
+from delaycast.records import HOUR
 from delaycast.series import Series, Watch
 from delaycast.store.history import LATEST
 from delaycast.store.issued import Capacity, Issued, Part

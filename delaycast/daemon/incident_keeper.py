@@ -10,6 +10,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from delaycast.arrays import Ints
 from delaycast.config import Config
 from delaycast.daemon import forecast_thresholds
 from delaycast.daemon.connection import Connection
@@ -26,7 +27,6 @@ from delaycast.incidents.faults import FaultIncidents, Moment
 from delaycast.incidents.group import Group
 from delaycast.incidents.incident import Identity, Incident
 from delaycast.incidents.jumps import ClockJumps
-from delaycast.records import Ints
 from delaycast.runtime.clock import Clock
 from delaycast.runtime.faults import Faults
 from delaycast.runtime.log import log

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import joined
 from delaycast.local_time import zone_named
 from delaycast.query import capacity
 from delaycast.query.hours import Method, first_hour, forecast, past_hours, scored
-from delaycast.records import HOUR, joined
+from delaycast.records import HOUR
 from delaycast.series import Metric, Model, Series
 from delaycast.store import issued
 from delaycast.store.database import Cause, Database, StoreError

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from delaycast.arrays import Ints
 from delaycast.daemon.roster import Roster
 from delaycast.engine.engine import Engine
 from delaycast.incidents.correlation import Correlator
@@ -13,7 +14,7 @@ from delaycast.incidents.expectations import Expectations
 from delaycast.incidents.faults import Held, Moment
 from delaycast.incidents.incident import Closing, Expected, Identity, Incident, Member
 from delaycast.incidents.routes import Routes
-from delaycast.records import SECOND, Ints
+from delaycast.records import SECOND
 from delaycast.series import Problem, Series
 
 _POLLS_AWAITED, _SECONDS_AWAITED = 3, 5.0

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import Ints, copied, grown
 from delaycast.daemon.backlog import Backlog, Taken
 from delaycast.daemon.connection import Connection
 from delaycast.incidents.incident import Identity, Incident
-from delaycast.records import Ints, copied, grown
 from delaycast.runtime.clock import Clock
 from delaycast.runtime.log import log
 from delaycast.series import Series, Watch

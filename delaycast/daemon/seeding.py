@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delaycast import periods
+from delaycast.arrays import Bools
 from delaycast.config import Config
 from delaycast.engine.past_incidents import Judging, incidents_in
 from delaycast.engine.rebuilding import LEARNT_SAMPLES, model_of
@@ -22,7 +23,7 @@ from delaycast.incidents.incident import Incident
 from delaycast.local_time import zone_named
 from delaycast.periods import Period
 from delaycast.readers import Recording
-from delaycast.records import CHECKPOINT, DAY, SECOND, Bools, Models, Sample, alike_intervals
+from delaycast.records import CHECKPOINT, DAY, SECOND, Models, Sample, alike_intervals
 from delaycast.series import Model, Series
 from delaycast.store import catalog, imports, incidents, rollups, status
 from delaycast.store.database import Database

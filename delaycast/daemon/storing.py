@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from delaycast.arrays import Ints, copied
 from delaycast.daemon.backlog import Backlog
 from delaycast.daemon.connection import Connection
 from delaycast.daemon.recorder import Recorder
@@ -15,7 +16,6 @@ from delaycast.daemon.upkeep import Upkeep
 from delaycast.engine.engine import Engine
 from delaycast.errors import DelaycastError
 from delaycast.query.snapshot import Snapshot
-from delaycast.records import Ints, copied
 from delaycast.runtime.faults import Faults
 from delaycast.runtime.log import log
 from delaycast.series import Phases

@@ -12,19 +12,9 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import blank, joined
 from delaycast.engine.tracker import Emit, Tracker
-from delaycast.records import (
-    CONDITIONS,
-    EVENT,
-    EVENTS,
-    LATEST,
-    MEASUREMENT,
-    EventRecord,
-    Latest,
-    Measurement,
-    blank,
-    joined,
-)
+from delaycast.records import CONDITIONS, EVENT, EVENTS, LATEST, MEASUREMENT, EventRecord, Latest, Measurement
 from delaycast.runtime.faults import Faults
 from delaycast.series import METRICS, Metric, Model, Series
 

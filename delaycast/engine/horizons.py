@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.records import AHEAD, BAND, SECOND, Ahead, Band, Floats, Ints, Sample, grown, interpolate
+from delaycast.arrays import Floats, Ints, grown
+from delaycast.records import AHEAD, BAND, SECOND, Ahead, Band, Sample, interpolate
 
 _MOST_HORIZONS = 4
 _OUTSTANDING = 4

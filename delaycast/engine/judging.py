@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import Floats, Ints, joined, opaque
 from delaycast.engine.rows import Rows
 from delaycast.forecast.fleet import Fleet
 from delaycast.incidents.batch import OBSERVATION, Observation
 from delaycast.incidents.detector import Detector
 from delaycast.incidents.episode import Episode
-from delaycast.records import HORIZONS, SAMPLE, SECOND, Floats, Ints, Latest, Sample, joined, opaque
+from delaycast.records import HORIZONS, SAMPLE, SECOND, Latest, Sample
 from delaycast.series import Metric
 
 _LATE_SHARE, _LATEST_SECONDS = 0.1, 5.0

@@ -9,7 +9,9 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.records import SAMPLE, Ints, Measurement, Outcome, Prediction, Sample, joined, locate, opaque, run_starts
+from delaycast.arrays import Ints, joined, locate, opaque, run_starts
+from delaycast.outcomes import Outcome
+from delaycast.records import SAMPLE, Measurement, Prediction, Sample
 
 _ORDER_BITS = 40
 _ABANDONED_MS = 120_000

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import Floats, Ints, run_starts
 from delaycast.forecast.hourly import forecast_hours, history_row, hourly_values
 from delaycast.forecast.hourly.clock import local_hours
 from delaycast.incidents.batch import OBSERVATION, Observation
@@ -16,7 +17,7 @@ from delaycast.incidents.episode import Episode
 from delaycast.incidents.incident import Incident
 from delaycast.incidents.rules import NOTICED_JITTER_MS, noticeable
 from delaycast.readers import Recording
-from delaycast.records import DAY, DEFAULT_HOLD, HOUR, SECOND, Floats, Ints, run_starts
+from delaycast.records import DAY, DEFAULT_HOLD, HOUR, SECOND
 from delaycast.series import DELAY, Model, Series
 
 _ROW = np.zeros(1, np.intp)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from delaycast.records import LATEST, Bools, Ints, blank, grown
+from delaycast.arrays import Bools, Ints, blank, grown
+from delaycast.records import LATEST
 
 
 class Rows:

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import Ints, blank, grown, opaque
 from delaycast.engine.horizons import Horizons
 from delaycast.engine.judging import Judge, foreseen
 from delaycast.engine.order import Sequencer
@@ -18,17 +19,13 @@ from delaycast.records import (
     EVENTS,
     PREDICTION,
     SECOND,
-    Ints,
     Latest,
     Measurement,
     Models,
     Sample,
     Stamped,
     alike_intervals,
-    blank,
-    grown,
     long_gaps,
-    opaque,
 )
 from delaycast.series import Metric, Model, Series, Watch
 

@@ -10,11 +10,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from delaycast.arrays import Ints
 from delaycast.forecast import distribution, saving
 from delaycast.forecast.backtest import as_series, metric_named
 from delaycast.forecast.distribution import Tails
 from delaycast.forecast.fleet import Fleet
-from delaycast.records import EVENTS, HORIZONS, Ints, interpolate
+from delaycast.records import EVENTS, HORIZONS, interpolate
 from delaycast.series import Kind, Model
 
 

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from delaycast.arrays import Floats
 from delaycast.forecast import distribution
 from delaycast.forecast.fleet import Fleet
 from delaycast.forecast.season import LONGEST_BLOCK
 from delaycast.forecast.state import Saved
 from delaycast.forecast.training import FEWEST
-from delaycast.records import LEVELS, PREDICTION, Floats, Prediction
+from delaycast.records import LEVELS, PREDICTION, Prediction
 from delaycast.series import METRICS, Kind, Metric, Model
 
 _PROGRESS_EVERY = 4096

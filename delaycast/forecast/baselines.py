@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from delaycast.arrays import Floats, Ints
 from delaycast.forecast.smoothing import ewma
 from delaycast.forecast.state import LAGS, LARGEST, ONE, RECENT, THREE, TINY, ZERO, States, constant
-from delaycast.records import Floats, Ints
 
 _SCALE_RATE, _LEAST_SCALE = constant(0.03), constant(1e-5)
 _JITTER_RATE = constant(1 / 16)  # as in RFC 3550

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from delaycast.arrays import Floats
 from delaycast.forecast import jumps
 from delaycast.forecast.baselines import View, arcsinh, clip, weighted_median
 from delaycast.forecast.season import Past
 from delaycast.forecast.smoothing import ewma, previous
 from delaycast.forecast.state import EXPERTS, LAGS, LONG_LAGS, ONE, TERMS, ZERO, States, constant
-from delaycast.records import Floats
 
 _RATES = constant([0.1, 0.005])[:, None, None, None]
 _SLOW_RATE = _RATES[1, 0]

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.records import BAND, HORIZONS, LEVELS, Band, Floats, Ints, between_horizons
+from delaycast.arrays import Floats, Ints
+from delaycast.records import BAND, HORIZONS, LEVELS, Band, between_horizons
 
 LEAST_QUANTILE, MOST_QUANTILE = 0.5, LEVELS[-1]
 

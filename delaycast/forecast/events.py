@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import Bools, Floats, Ints
 from delaycast.forecast.state import TINY, States, constant
-from delaycast.records import EVENT, EVENTS, HORIZONS, Bools, EventRecord, Floats, Ints
+from delaycast.records import EVENT, EVENTS, HORIZONS, EventRecord
 
 _DOWN_CHANCE = 1e-6
 _LONGEST_SILENCE = 30

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from delaycast.arrays import Bools, Floats, Ints, joined
 from delaycast.forecast import distribution, events, horizons, level, step, survey, tails
 from delaycast.forecast.models import recipe_for
 from delaycast.forecast.season import LONGEST_BLOCK, LONGEST_PERIOD, Past
@@ -18,15 +19,11 @@ from delaycast.records import (
     SHAPE,
     SUMMARY,
     Band,
-    Bools,
     EventRecord,
-    Floats,
-    Ints,
     Prediction,
     Shape,
     Summary,
     Training,
-    joined,
 )
 from delaycast.series import Metric, Model
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from delaycast.arrays import Floats, Ints
 from delaycast.forecast.state import WINDOW
-from delaycast.records import Floats, Ints
 
 _GROWTH = 8
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from delaycast.arrays import Bools, Floats, Ints
 from delaycast.forecast.peaks import MAD_TO_SIGMA, medians
 from delaycast.forecast.regressions import Noise, Regressions, either
-from delaycast.records import Bools, Floats, Ints
 
 YEAR = 365.25 / 7
 """In weeks."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import Floats, Ints
 from delaycast.forecast import survey
 from delaycast.forecast.baselines import View, clip, weighted_median
 from delaycast.forecast.interval import SIDES
@@ -26,7 +27,7 @@ from delaycast.forecast.state import (
     States,
     constant,
 )
-from delaycast.records import HORIZONS, LEVELS, Floats, Ints
+from delaycast.records import HORIZONS, LEVELS
 
 _STEPS = np.array(HORIZONS[1:])[:, None, None]
 _TREND, _SEASON = CANDIDATES.index("trend"), CANDIDATES.index("season")

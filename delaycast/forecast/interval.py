@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from delaycast.arrays import Floats
 from delaycast.forecast.baselines import View, clip
 from delaycast.forecast.smoothing import ewma, previous
 from delaycast.forecast.state import FEATURES, TINY, ZERO, States, constant
-from delaycast.records import Floats
 
 TAIL = 0.05
 SIDES = np.array([-1, 1], np.float32)[:, None, None]

@@ -5,11 +5,11 @@ Such jumps are too rare for the blend to learn from, yet on a quiet path a few o
 
 import numpy as np
 
+from delaycast.arrays import Floats
 from delaycast.forecast.baselines import View
 from delaycast.forecast.interval import SIDES
 from delaycast.forecast.smoothing import ewma, previous
 from delaycast.forecast.state import WARM, States, constant
-from delaycast.records import Floats
 
 _FENCES = 10 * SIDES
 """How many typical steps outside the recent range a jump lands."""

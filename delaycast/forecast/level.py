@@ -6,11 +6,11 @@ slow level, in units of its deviation: how far the median of the last few sample
 
 import numpy as np
 
+from delaycast.arrays import Bools, Floats
 from delaycast.forecast.baselines import clip
 from delaycast.forecast.events import Log
 from delaycast.forecast.interval import SIDES
 from delaycast.forecast.state import ONE, RECENT, THREE, TINY, TWO, WARM, ZERO, States, constant
-from delaycast.records import Bools, Floats
 from delaycast.series import Metric
 
 _RUN = 8

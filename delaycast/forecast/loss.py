@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from delaycast.arrays import Floats
 from delaycast.forecast.baselines import clip
 from delaycast.forecast.smoothing import ewma, previous, total
 from delaycast.forecast.state import ONE, States, constant
-from delaycast.records import Floats
 
 PRIORS = np.array([0.005, 0.15, 0.5, 0.9], np.float32)
 """The chance after none, one, two and all of the last three probes were lost, until a series shows its own."""

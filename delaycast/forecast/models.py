@@ -5,11 +5,11 @@ from typing import get_args
 
 import numpy as np
 
+from delaycast.arrays import Bools, Floats
 from delaycast.forecast.baselines import View
 from delaycast.forecast.state import TINY, States
 from delaycast.learn.network import Network
 from delaycast.learn.recipes import METHODS, PAPERS, Effort, Paper, train
-from delaycast.records import Bools, Floats
 from delaycast.series import Metric, Model
 
 _PAPER_SAMPLES = 400

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from delaycast.records import Bools, Floats
+from delaycast.arrays import Bools, Floats
 
 _RECENT_WEEKS = 13
 _ENOUGH_DAYS = 0.7

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from delaycast.records import Bools, Floats, Ints
+from delaycast.arrays import Bools, Floats, Ints
 
 _NOISES = np.array(
     [

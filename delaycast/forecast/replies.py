@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import Floats, Ints
 from delaycast.forecast.distribution import Tails
-from delaycast.records import Band, Floats, Ints
+from delaycast.records import Band
 
 _ALIKE_SPREADS = 0.7
 _MEMORY_HOURS = 10 * 24

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.records import Band, Floats
+from delaycast.arrays import Floats
+from delaycast.records import Band
 
 FEWEST_SCORED = 10
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from delaycast.arrays import Floats, Ints
 from delaycast.forecast.baselines import clip
 from delaycast.forecast.state import LONG_LAGS, WINDOW, States
-from delaycast.records import Floats, Ints
 
 LONGEST_PERIOD = 600
 CYCLES = 3

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from delaycast.arrays import Floats
 from delaycast.forecast.peaks import MAD_TO_SIGMA, medians, running_medians
-from delaycast.records import Floats
 
 _YEAR = 52
 _LEAST_OVERLAP = 20

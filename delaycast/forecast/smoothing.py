@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import Bools, Floats
 from delaycast.forecast.state import ONE, constant
-from delaycast.records import Bools, Floats
 
 _NEGLIGIBLE, _LEAST_KEPT = constant(1e-20), constant(1e-12)
 

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from delaycast.records import BODY_LEVELS, HORIZONS, LEVELS, TAIL_LEVELS, Floats, Ints, Prediction, R, layout
+from delaycast.arrays import Floats, Ints, R, layout
+from delaycast.records import BODY_LEVELS, HORIZONS, LEVELS, TAIL_LEVELS, Prediction
 
 WINDOW = 2048
 """Slots in a series' ring. Training sees no further back."""

@@ -6,6 +6,7 @@ The daemon passes many series and one sample, and a backtest one series and many
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import Bools, Floats, Ints
 from delaycast.forecast import blend, horizons, interval, tails
 from delaycast.forecast.baselines import clip, observe
 from delaycast.forecast.loss import PRIORS, loss_chance
@@ -13,7 +14,7 @@ from delaycast.forecast.models import Recipe
 from delaycast.forecast.season import Past
 from delaycast.forecast.smoothing import ewma, total
 from delaycast.forecast.state import LARGEST, NAN, ONE, RUNNING, STATE, WINDOW, ZERO, State, States, constant
-from delaycast.records import PREDICTION, Bools, Floats, Ints, Prediction
+from delaycast.records import PREDICTION, Prediction
 
 LONG_GAP = 60
 """This many traffic slots in a row without a value restart warm-up."""

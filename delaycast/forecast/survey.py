@@ -7,8 +7,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from delaycast.arrays import Floats, Ints
 from delaycast.forecast.state import SURVEY, TINY, WINDOW, ZERO, Survey
-from delaycast.records import HORIZONS, LEVELS, Floats, Ints
+from delaycast.records import HORIZONS, LEVELS
 from delaycast.series import Metric
 
 _LONGEST_STRIDE = 256

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from delaycast.arrays import Floats
 from delaycast.forecast.smoothing import ewma
 from delaycast.forecast.state import TINY, ZERO, States, constant
-from delaycast.records import BODY_LEVELS, TAIL_LEVELS, Floats
+from delaycast.records import BODY_LEVELS, TAIL_LEVELS
 
 BODY_PRIOR = np.array([-0.6, -0.3, 0.2, 0.5], np.float32)
 """Where each of BODY_LEVELS lies, as a share of the interval's width on its side, until a series' own are fitted."""

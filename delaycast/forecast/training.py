@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import Floats, Ints, blank
 from delaycast.forecast import blend, horizons, interval, tails
 from delaycast.forecast.baselines import View, observe
 from delaycast.forecast.models import Learner, Recipe, recipe_for
 from delaycast.forecast.season import Past, fit_lags
 from delaycast.forecast.state import FITTED, STATE, WINDOW, Parameters, Saved, States
-from delaycast.records import TRAINING, Floats, Ints, Training, blank
+from delaycast.records import TRAINING, Training
 from delaycast.series import Metric, Model
 
 FEWEST = 12

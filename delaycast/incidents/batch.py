@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.records import SECOND, Bools, Floats, Ints, Stamped, layout, long_gaps, run_starts
+from delaycast.arrays import Bools, Floats, Ints, layout, run_starts
+from delaycast.records import SECOND, Stamped, long_gaps
 
 
 class Observation(Stamped):

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import Floats, Ints, blank, grown
 from delaycast.incidents import rules
 from delaycast.incidents.batch import LOST, SENT, TALLY, TIME, UNTIL, Batch, Mark, Observation, Runs
 from delaycast.incidents.dispatch import Dispatcher
@@ -12,19 +13,7 @@ from delaycast.incidents.episode import Episode
 from delaycast.incidents.pace import PACE, paces
 from delaycast.incidents.usual import Usual
 from delaycast.incidents.window import Window
-from delaycast.records import (
-    CONDITION,
-    DEFAULT_HOLD,
-    HOUR,
-    OUTAGE,
-    SECOND,
-    Condition,
-    Floats,
-    Ints,
-    blank,
-    grown,
-    long_gaps,
-)
+from delaycast.records import CONDITION, DEFAULT_HOLD, HOUR, OUTAGE, SECOND, Condition, long_gaps
 from delaycast.series import Metric
 
 NEW_LEVEL_AFTER = 6 * HOUR

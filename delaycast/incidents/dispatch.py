@@ -8,12 +8,13 @@ from collections import defaultdict
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import Bools, Floats, Ints, grown, layout
 from delaycast.incidents.batch import ABOVE, Batch, Mark, Tally
 from delaycast.incidents.episode import Episode
 from delaycast.incidents.latch import Turn
 from delaycast.incidents.pace import Pace
 from delaycast.incidents.trouble import KINDS, Trouble
-from delaycast.records import INCIDENT_KINDS, OUTAGE, Bools, Condition, Floats, Ints, grown, layout
+from delaycast.records import INCIDENT_KINDS, OUTAGE, Condition
 
 _SLOWNESS = ("slow", "jittery")
 

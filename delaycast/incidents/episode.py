@@ -3,7 +3,8 @@
 import math
 from typing import Literal, NamedTuple, TypeAlias
 
-from delaycast.records import IncidentKind, Outcome
+from delaycast.outcomes import Outcome
+from delaycast.records import IncidentKind
 
 Ending: TypeAlias = Literal["recovered", "new level", "no threshold", "removed", "end of data"]
 

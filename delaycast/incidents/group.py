@@ -7,7 +7,8 @@ from delaycast.incidents.incident import UPLINK, Identity, Incident, Member, mak
 from delaycast.incidents.routes import NEARLY_ALL, Routes
 from delaycast.incidents.summary import summarised
 from delaycast.incidents.traits import Census, Trait, traits
-from delaycast.records import INCIDENT_KINDS, SECOND, UNANSWERED
+from delaycast.outcomes import UNANSWERED
+from delaycast.records import INCIDENT_KINDS, SECOND
 
 LATE = 300 * SECOND
 """How long after an incident began others can join it, and how soon after recovering a member can come back."""

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import Bools, Floats, Ints, grown
 from delaycast.incidents.batch import SENT, Batch, Mark, Runs
 from delaycast.incidents.pace import Pace
-from delaycast.records import Bools, Floats, Ints, grown
 
 RESET = -(1 << 24)
 """A weight that undoes all evidence so far."""

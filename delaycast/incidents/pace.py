@@ -5,7 +5,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.records import LOSS_WINDOW, OUTAGE, Floats, layout
+from delaycast.arrays import Floats, layout
+from delaycast.records import LOSS_WINDOW, OUTAGE
 
 _FLAP_HOLDS, _FLAP_SAMPLES, _FLAP_SECONDS = 10, 30, 20.0
 _SLOW_FLAP_RATIO, _SLOW_FLAP_SECONDS = 6, 3600.0

@@ -3,11 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import Bools, Floats, Ints, grown
 from delaycast.incidents.batch import ABOVE, BURSTS, LOST, SENT, Batch, Mark
 from delaycast.incidents.latch import RESET, Latch
 from delaycast.incidents.pace import Pace
 from delaycast.incidents.usual import Usual
-from delaycast.records import OUTAGE, Bools, Floats, Ints, grown
+from delaycast.records import OUTAGE
 
 _LOSSY_ONE_IN, _SOUND_ONE_IN = 20, 25
 _ABOVE_ONE_IN, _BELOW_ONE_IN = 10, 14

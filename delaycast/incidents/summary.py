@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from delaycast.incidents.episode import Episode
 from delaycast.incidents.incident import UPLINK, Closing, Expected, Incident, Member, Traced
 from delaycast.local_time import format_length
-from delaycast.records import HOUR, LOSS_REASONS, SECOND, IncidentKind
+from delaycast.outcomes import LOSS_REASONS
+from delaycast.records import HOUR, SECOND, IncidentKind
 from delaycast.series import Series
 from delaycast.text import counted, first_few
 from delaycast.units import format_age, format_share, format_value

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from delaycast.arrays import Bools, Floats, Ints, grown
 from delaycast.incidents.batch import Batch
-from delaycast.records import HOUR, Bools, Floats, Ints, grown
+from delaycast.records import HOUR
 
 _RECENT, _LEVELS, _HOURS = 16, 11, 32
 _JITTER_OF_SPREAD = 0.5

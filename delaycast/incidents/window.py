@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import Floats, Ints, grown
 from delaycast.incidents.batch import ABOVE, SENT, Batch
 from delaycast.incidents.pace import Pace
-from delaycast.records import Floats, Ints, grown
 
 _STEPS = 30
 

@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
+from delaycast.arrays import Floats, Ints
 from delaycast.learn.objective import Objective
 from delaycast.learn.optimiser import Optimiser, Steps, fittest
-from delaycast.records import Floats, Ints
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from delaycast.records import Floats
+from delaycast.arrays import Floats
 
 
 class Loss(Protocol):

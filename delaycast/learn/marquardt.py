@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from delaycast.arrays import Floats
 from delaycast.learn.objective import Objective
 from delaycast.learn.optimiser import Optimiser, Steps, fittest
-from delaycast.records import Floats
 
 _STRETCHES = np.array([0.5, 1.0, 2.0], np.float32)
 """Multiples of each step to try. Under a Huber loss the Gauss-Newton step falls short, so a longer one often wins."""

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from delaycast.records import Floats
+from delaycast.arrays import Floats
 
 _HALF = np.array(0.5, np.float32)
 

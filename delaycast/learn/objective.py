@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from delaycast.arrays import Floats
 from delaycast.learn.losses import SQUARED, Loss
 from delaycast.learn.network import Network
-from delaycast.records import Floats
 
 _CACHED_FLOATS = 1 << 17
 """A population is taken in blocks whose hidden units fit in the processor's second-level cache."""

@@ -8,8 +8,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from delaycast.arrays import Floats
 from delaycast.learn.objective import Objective
-from delaycast.records import Floats
 
 Steps: TypeAlias = Iterator[tuple[Floats, Floats]]
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from delaycast.arrays import Floats
 from delaycast.learn.objective import Objective
 from delaycast.learn.optimiser import Optimiser, Steps, fittest
-from delaycast.records import Floats
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from delaycast.arrays import Floats
 from delaycast.learn.bp import BP
 from delaycast.learn.de import DE
 from delaycast.learn.foa import FOA
@@ -15,7 +16,6 @@ from delaycast.learn.network import Network
 from delaycast.learn.objective import Objective
 from delaycast.learn.optimiser import Fit, Optimiser, finite_or, fittest
 from delaycast.learn.pso import PSO
-from delaycast.records import Floats
 
 Effort: TypeAlias = Literal["quick", "cheap", "thorough"]
 

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, TypeVar, 
 
 import numpy as np
 
+from delaycast.arrays import Floats, Ints
 from delaycast.forecast import growth, peaks, seasons
 from delaycast.forecast.growth import LEAST_WEEKS, YEAR, Growth
 from delaycast.periods import SHOWS_HOURS
 from delaycast.query.documents import number, numbers, time_or_none
-from delaycast.records import DAY, Floats, Ints
+from delaycast.records import DAY
 from delaycast.series import Series
 from delaycast.store import usage
 from delaycast.store.database import Database

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delaycast import periods
+from delaycast.arrays import locate
 from delaycast.periods import SHOWS_HOURS, Period
 from delaycast.query import chart_points
 from delaycast.query.chart_points import PERCENTILES, Point
 from delaycast.query.day_ahead import Scores
 from delaycast.query.hour_documents import scores
-from delaycast.records import DAY, HOUR, SECOND, Sample, locate
+from delaycast.records import DAY, HOUR, SECOND, Sample
 from delaycast.series import METRICS, Series
 from delaycast.store import rollup_tables, rollups
 from delaycast.store.database import Database

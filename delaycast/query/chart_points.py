@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delaycast import periods
+from delaycast.arrays import Floats, Ints, blank, joined, layout, locate, run_starts
 from delaycast.periods import Period
 from delaycast.query.documents import numbers
-from delaycast.records import OUTAGE, SECOND, Floats, Ints, Sample, blank, joined, layout, locate, run_starts
+from delaycast.records import OUTAGE, SECOND, Sample
 from delaycast.series import Metric
 from delaycast.store import spans
 from delaycast.store.rollups import Rollups, loss_runs

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import Bools, Floats, joined
 from delaycast.forecast.distribution import NO_TAILS, Tails
 from delaycast.forecast.hourly import HISTORY
 from delaycast.forecast.hourly.clock import local_hours
@@ -17,7 +18,7 @@ from delaycast.periods import SHOWS_HOURS
 from delaycast.query.capacity import Link, as_configured, links
 from delaycast.query.habits import Habit, habits
 from delaycast.query.hours import Forecast, Method, first_hour, forecast, past_hours, scored, values
-from delaycast.records import DAY, HOUR, SECOND, Bools, Floats, joined
+from delaycast.records import DAY, HOUR, SECOND
 from delaycast.series import Series
 from delaycast.store import histograms, issued, status
 from delaycast.store.database import Database

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import Floats, Ints
 from delaycast.errors import UsageError
 from delaycast.forecast.distribution import NO_TAILS, Tails, answer
 from delaycast.query.snapshot import UNMEASURED, Snapshot
-from delaycast.records import HORIZONS, SECOND, Band, Floats, Ints, between_horizons, interpolate
+from delaycast.records import HORIZONS, SECOND, Band, between_horizons, interpolate
 from delaycast.series import Series
 from delaycast.units import format_duration, format_time, format_times, parse_duration, unix_microseconds
 

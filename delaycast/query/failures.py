@@ -1,6 +1,6 @@
 """Telling why a host gives no delay to forecast."""
 
-from delaycast.records import LOSS_REASONS, Outcome
+from delaycast.outcomes import LOSS_REASONS, Outcome
 
 _FROM_THE_SERVER = {reason for outcome, reason in LOSS_REASONS.items() if outcome >= Outcome.CLOSED}
 _ADVICE = {LOSS_REASONS[Outcome.UNTRUSTED_CERTIFICATE]: "; to trust it, set ca_file under [ping] in the config"}

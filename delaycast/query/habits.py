@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import Bools, Floats, Ints
 from delaycast.forecast.hourly.table import median
-from delaycast.records import Bools, Floats, Ints
 from delaycast.store.overview import Overview
 
 _DAYS, _LATEST_DAYS = 28, 3

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from delaycast.arrays import Floats
 from delaycast.query import worst_hours
 from delaycast.query.day_ahead import Coming, Scores
 from delaycast.query.documents import bands, number
-from delaycast.records import Floats
 from delaycast.units import format_time
 
 

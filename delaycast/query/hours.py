@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import Bools, Floats, blank, locate
 from delaycast.forecast.hourly import HISTORY, Hourly, forecast_delay, forecast_hours, history_row
 from delaycast.periods import SHOWS_HOURS
-from delaycast.records import BAND, HOUR, SECOND, Bools, Floats, blank, locate
+from delaycast.records import BAND, HOUR, SECOND
 from delaycast.series import Metric, Model, Series
 from delaycast.store.history import History
 from delaycast.store.issued import ISSUED, Issued, Part, ends

@@ -8,27 +8,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import blank, joined
 from delaycast.config import Config, Host, Traffic
 from delaycast.engine.order import Sequencer
 from delaycast.engine.rebuilding import model_of
 from delaycast.engine.tracker import Tracker
 from delaycast.errors import DelaycastError
+from delaycast.outcomes import LOSS_REASONS
 from delaycast.query.documents import horizon_steps
 from delaycast.query.failures import failure
 from delaycast.query.snapshot import Snapshot
-from delaycast.records import (
-    HORIZONS,
-    LATEST,
-    LOSS_REASONS,
-    MEASUREMENT,
-    PREDICTION,
-    SAMPLE,
-    SECOND,
-    Measurement,
-    Sample,
-    blank,
-    joined,
-)
+from delaycast.records import HORIZONS, LATEST, MEASUREMENT, PREDICTION, SAMPLE, SECOND, Measurement, Sample
 from delaycast.runtime.clock import Clock
 from delaycast.runtime.faults import Faults
 from delaycast.runtime.log import log

@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delaycast.addresses import is_url
+from delaycast.arrays import Bools, Floats, Ints
 from delaycast.incidents.incident import Incident, Member
-from delaycast.records import INCIDENT_KINDS, LATEST, LOSS_REASONS, SECOND, Bools, Floats, Ints, Latest, Outcome
+from delaycast.outcomes import LOSS_REASONS, Outcome
+from delaycast.records import INCIDENT_KINDS, LATEST, SECOND, Latest
 from delaycast.series import Problem, Series
 from delaycast.store import catalog, history, incidents, status
 from delaycast.store.database import Database, StoreError

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from delaycast.arrays import Bools, Floats
 from delaycast.query.day_ahead import Coming
-from delaycast.records import HOUR, Bools, Floats
+from delaycast.records import HOUR
 
 _RISE_WITHOUT_PATTERN = 0.5
 _LEAST_LOSS = 0.005

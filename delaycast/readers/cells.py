@@ -14,7 +14,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import DTypeLike, NDArray
 
-from delaycast.records import Bools, Ints
+from delaycast.arrays import Bools, Ints
 
 Span: TypeAlias = tuple[int, int]
 NOWHERE: Span = (-1, -1)

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from delaycast.arrays import Floats
 from delaycast.readers.cells import latest, upcoming
 from delaycast.readers.quantities import words
 from delaycast.readers.reading import Reading
 from delaycast.readers.recording import Times, Values
-from delaycast.records import SECOND, Floats
+from delaycast.records import SECOND
 from delaycast.text import counted
 
 _WORDS = {"octets", "counter", "total", "cumulative"}

@@ -7,10 +7,11 @@ from functools import cache
 import numpy as np
 from dateutil import parser
 
+from delaycast.arrays import Ints
 from delaycast.errors import UsageError
 from delaycast.readers.cells import Cells
 from delaycast.readers.reading import Reading
-from delaycast.records import DAY, Ints
+from delaycast.records import DAY
 
 _EPOCH = date(1970, 1, 1).toordinal()
 _MONTHS = [

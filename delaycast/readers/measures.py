@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from delaycast import periods
+from delaycast.arrays import Bools, Floats
 from delaycast.errors import UsageError
 from delaycast.readers import counters, spacing
 from delaycast.readers.quantities import Unit, direction_in, kind_in, parse_unit, stated_unit
 from delaycast.readers.reading import Reading, quote
 from delaycast.readers.recording import LONGEST_SAMPLE, Direction, Recording, Times, Values
-from delaycast.records import Bools, Floats
 from delaycast.series import Kind
 from delaycast.text import counted
 from delaycast.units import format_duration

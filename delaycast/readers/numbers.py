@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
+from delaycast.arrays import Bools, Floats
 from delaycast.errors import UsageError
 from delaycast.readers.cells import NOWHERE, Forms
 from delaycast.readers.measures import unit_of
 from delaycast.readers.quantities import Unit, parse_unit
 from delaycast.readers.reading import Reading, listing
-from delaycast.records import Bools, Floats
 from delaycast.text import counted
 
 _NUMBER = re.compile(

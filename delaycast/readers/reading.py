@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from delaycast.arrays import Bools
 from delaycast.errors import DelaycastError, UsageError
 from delaycast.readers.cells import Cells
 from delaycast.readers.recording import ReadOptions
-from delaycast.records import Bools
 from delaycast.text import first_few
 
 MAX_LINES = 20_000_000

@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from delaycast.arrays import Floats
 from delaycast.readers.reading import Reading
 from delaycast.readers.recording import Times
-from delaycast.records import SECOND, Floats
+from delaycast.records import SECOND
 from delaycast.series import Kind
 from delaycast.text import counted
 from delaycast.units import format_duration, format_time

@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from delaycast.arrays import Floats, run_starts
 from delaycast.readers import zones
 from delaycast.readers.cells import NOWHERE, Cells, Forms, Span
 from delaycast.readers.dates import DATE, read_dates
@@ -14,7 +15,7 @@ from delaycast.readers.numbers import is_blank, match_number, read_numbers
 from delaycast.readers.quantities import units_in, words
 from delaycast.readers.reading import Reading
 from delaycast.readers.recording import Times
-from delaycast.records import DAY, HOUR, SECOND, Floats, run_starts
+from delaycast.records import DAY, HOUR, SECOND
 from delaycast.units import format_duration
 
 Matches: TypeAlias = list[re.Match[str]]

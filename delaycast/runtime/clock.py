@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from delaycast.records import Ints
+from delaycast.arrays import Ints
 
 STEP_NS = 20_000_000
 

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.records import SAMPLE, Sample, blank, copied
+from delaycast.arrays import blank, copied
+from delaycast.records import SAMPLE, Sample
 from delaycast.store import format1, packing
 from delaycast.store.database import Cause, Database, StoreError
 

@@ -4,7 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from delaycast.records import SAMPLE, Ints, joined, run_starts
+from delaycast.arrays import Ints, joined, run_starts
+from delaycast.records import SAMPLE
 from delaycast.series import METRICS
 from delaycast.store import chunks, journal, rollup_tables
 from delaycast.store.database import Database

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.records import DAY, HOUR, SECOND, Bools, Ints, locate
+from delaycast.arrays import Bools, Ints, locate
+from delaycast.records import DAY, HOUR, SECOND
 from delaycast.store import chunks, format1, rollups
 from delaycast.store.database import Database
 from delaycast.store.rollups import TOTALS, Rollups, Totals

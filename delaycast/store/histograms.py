@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from delaycast.records import Floats, Ints, run_starts
+from delaycast.arrays import Floats, Ints, run_starts
 
 _BIN_RATIO = 1.01
 _LEAST = 1e-6

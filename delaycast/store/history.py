@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import Ints, joined
 from delaycast.periods import PERIOD, SHOWS_HOURS, Period
-from delaycast.records import EVENT, HOUR, SAMPLE, SECOND, EventRecord, Ints, Sample, joined
+from delaycast.records import EVENT, HOUR, SAMPLE, SECOND, EventRecord, Sample
 from delaycast.series import Metric, Series
 from delaycast.store import chunks, coarse, journal, overview, rollup_tables, tail
 from delaycast.store.chunks import Batch, UnreadableError

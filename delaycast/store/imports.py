@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delaycast import periods
+from delaycast.arrays import Bools, Ints, blank, layout, locate
 from delaycast.incidents.incident import Incident
 from delaycast.periods import Period
-from delaycast.records import DAY, HOUR, SAMPLE, SECOND, Bools, Ints, Models, Sample, blank, layout, locate
+from delaycast.records import DAY, HOUR, SAMPLE, SECOND, Models, Sample
 from delaycast.series import Metric
 from delaycast.store import age, chunks, coarse, incidents, models, rollup_tables, rollups
 from delaycast.store.database import VERSION, Database, StoreError

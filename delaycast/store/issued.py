@@ -10,7 +10,8 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.records import HOUR, SECOND, Ahead, Ints, Stamped, layout, run_starts
+from delaycast.arrays import Ints, layout, run_starts
+from delaycast.records import HOUR, SECOND, Ahead, Stamped
 from delaycast.store import layouts
 from delaycast.store.database import Database
 from delaycast.units import unix_microseconds

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.records import RELEARNT, R, blank
+from delaycast.arrays import R, blank
+from delaycast.records import RELEARNT
 from delaycast.store.database import Database
 
 _known: dict[str, tuple[np.dtype[np.void], str]] = {}

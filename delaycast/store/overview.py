@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delaycast import periods
+from delaycast.arrays import Floats, Ints, blank, layout, locate
 from delaycast.periods import SHOWS_HOURS, Period
-from delaycast.records import DAY, HOUR, SECOND, Floats, Ints, blank, layout, locate
+from delaycast.records import DAY, HOUR, SECOND
 from delaycast.series import Metric
 from delaycast.store.rollups import Rollups
 

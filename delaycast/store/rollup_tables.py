@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.records import DAY, HOUR, SECOND, Ints, Sample, run_starts
+from delaycast.arrays import Ints, run_starts
+from delaycast.records import DAY, HOUR, SECOND, Sample
 from delaycast.store import format1, histograms, layouts, rollups, spans
 from delaycast.store.database import IN_LIST, Database
 from delaycast.store.rollups import TOTALS, Rollups

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.records import HOUR, OUTAGE, SECOND, Bools, Floats, Ints, Sample, Stamped, joined, layout, run_starts
+from delaycast.arrays import Bools, Floats, Ints, joined, layout, run_starts
+from delaycast.records import HOUR, OUTAGE, SECOND, Sample, Stamped
 from delaycast.store import histograms, spans
 from delaycast.store.histograms import Histograms
 

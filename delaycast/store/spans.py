@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.records import OUTAGE, SECOND, Floats, Ints, Sample
+from delaycast.arrays import Floats, Ints
+from delaycast.records import OUTAGE, SECOND, Sample
 
 _GAP = 1.9
 """A step this many times as long as those around it has had a sample left out."""

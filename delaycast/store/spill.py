@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import Ints
 from delaycast.errors import DelaycastError
 from delaycast.incidents.incident import Incident
-from delaycast.records import Ints
 from delaycast.series import METRICS, Series
 from delaycast.store import catalog, incidents, journal, layouts
 from delaycast.store.database import Database

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.records import SAMPLE, Sample, joined
+from delaycast.arrays import joined
+from delaycast.records import SAMPLE, Sample
 from delaycast.series import Metric
 from delaycast.store import journal
 from delaycast.store.database import Database

@@ -15,8 +15,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import Floats, Ints, joined
 from delaycast.periods import SHOWS_HOURS
-from delaycast.records import DAY, HOUR, SAMPLE, SECOND, Floats, Ints, Sample, joined
+from delaycast.records import DAY, HOUR, SAMPLE, SECOND, Sample
 from delaycast.series import TRAFFIC, Series
 from delaycast.store import histograms, journal, rollup_tables, rollups
 from delaycast.store.database import Database

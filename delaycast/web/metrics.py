@@ -10,9 +10,10 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.core import Metric as Family
 from prometheus_client.registry import Collector
 
+from delaycast.arrays import Floats
 from delaycast.incidents.incident import Incident
 from delaycast.query.snapshot import UNMEASURED, Snapshot
-from delaycast.records import EVENTS, INCIDENT_KINDS, SECOND, Floats, Health
+from delaycast.records import EVENTS, INCIDENT_KINDS, SECOND, Health
 from delaycast.series import METRICS, Metric, Series
 from delaycast.shards import Shard
 

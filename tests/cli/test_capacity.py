@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 from delaycast import periods
+from delaycast.arrays import blank
 from delaycast.query.capacity import links
-from delaycast.records import DAY, HOUR, SAMPLE, SECOND, blank
+from delaycast.records import DAY, HOUR, SAMPLE, SECOND
 from delaycast.series import TRAFFIC, Series
 from delaycast.store import catalog, coarse, compaction, journal, rollup_tables, rollups
 from delaycast.store.opening import open_store

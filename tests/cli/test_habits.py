@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from delaycast.arrays import blank
 from delaycast.query.habits import habits
-from delaycast.records import blank
 from delaycast.store.overview import OVERVIEW
 
 HOURS = np.arange(4 * 24, 25 * 24)

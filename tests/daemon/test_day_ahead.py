@@ -7,12 +7,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from delaycast.arrays import joined
 from delaycast.config import load
 from delaycast.daemon import day_ahead, training
 from delaycast.daemon.backlog import Backlog
 from delaycast.daemon.connection import Connection
 from delaycast.daemon.recorder import Recorder
-from delaycast.records import DAY, HOUR, SECOND, joined
+from delaycast.records import DAY, HOUR, SECOND
 from delaycast.runtime.faults import Faults
 from delaycast.series import DELAY, TRAFFIC, Series
 from delaycast.store import issued, journal

@@ -4,8 +4,9 @@ import time
 
 import numpy as np
 
+from delaycast.arrays import blank
 from delaycast.daemon.backlog import MAX_BYTES, Backlog
-from delaycast.records import SAMPLE, blank
+from delaycast.records import SAMPLE
 from delaycast.runtime.clock import Clock
 
 

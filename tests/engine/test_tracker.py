@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 import delaycast
 from delaycast.engine.tracker import Tracker
-from delaycast.records import EVENTS, MEASUREMENT, SECOND, Outcome
+from delaycast.outcomes import Outcome
+from delaycast.records import EVENTS, MEASUREMENT, SECOND
 from delaycast.series import DELAY, METRICS, Series, Watch
 from tests.store.samples import START
 

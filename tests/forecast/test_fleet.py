@@ -5,9 +5,10 @@ import pickle
 import numpy as np
 import pytest
 
+from delaycast.arrays import blank
 from delaycast.forecast.backtest import rebuild
 from delaycast.forecast.fleet import Fleet, fit
-from delaycast.records import HORIZONS, PREDICTION, blank
+from delaycast.records import HORIZONS, PREDICTION
 from delaycast.series import DELAY, METRICS, TRAFFIC
 
 pytestmark = pytest.mark.filterwarnings("error")

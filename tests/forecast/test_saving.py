@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
+from delaycast.arrays import blank
 from delaycast.forecast.backtest import rebuild
 from delaycast.forecast.fleet import Fleet, fit
 from delaycast.forecast.state import SAVED, WINDOW
-from delaycast.records import EVENTS, RELEARNT, blank
+from delaycast.records import EVENTS, RELEARNT
 from delaycast.series import DELAY, METRICS, TRAFFIC
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+from delaycast.arrays import blank
 from delaycast.forecast.scores import score
-from delaycast.records import BAND, blank
+from delaycast.records import BAND
 
 
 def bands(forecast, reach=np.nan):

@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from delaycast.arrays import blank
 from delaycast.daemon.forecast_thresholds import expected
 from delaycast.incidents.correlation import Correlator
 from delaycast.incidents.episode import Episode
 from delaycast.incidents.expectations import Expectations
 from delaycast.incidents.incident import Member
-from delaycast.records import DAY, HOUR, blank
+from delaycast.records import DAY, HOUR
 from delaycast.series import TRAFFIC, Series, Watch
 from delaycast.store.issued import CAPACITY, ISSUED
 

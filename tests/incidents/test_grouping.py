@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from delaycast.incidents.correlation import Correlator, group
 from delaycast.incidents.episode import Episode
 from delaycast.incidents.incident import Member
+from delaycast.outcomes import LOSS_REASONS, Outcome
 from delaycast.query.incidents import documents
-from delaycast.records import LOSS_REASONS, SECOND, Outcome
+from delaycast.records import SECOND
 from delaycast.series import DELAY, TRAFFIC, Series
 from delaycast.sinks.notify.message import Notice
 

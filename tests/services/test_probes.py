@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 from delaycast.addresses import parse
 from delaycast.config import load
+from delaycast.outcomes import LOSS_REASONS, Outcome
 from delaycast.query.live import _Collector
-from delaycast.records import LOSS_REASONS, Outcome
 from delaycast.runtime.clock import Clock
 from delaycast.runtime.faults import Faults
 from delaycast.runtime.schedule import Schedule

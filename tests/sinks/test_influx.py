@@ -5,9 +5,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from delaycast.arrays import blank
 from delaycast.config import Influx
 from delaycast.config.values import check_name
-from delaycast.records import EVENT, HOUR, SAMPLE, blank
+from delaycast.records import EVENT, HOUR, SAMPLE
 from delaycast.series import DELAY, TRAFFIC, Series
 from delaycast.sinks.influx.client import Client
 from delaycast.sinks.influx.lines import Formatter

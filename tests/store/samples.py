@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from delaycast.arrays import blank
 from delaycast.periods import PERIOD
-from delaycast.records import SAMPLE, SECOND, blank
+from delaycast.records import SAMPLE, SECOND
 from delaycast.series import DELAY, Series
 from delaycast.store import catalog, compaction, imports, journal, retention, rollup_tables
 

@@ -7,7 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from delaycast.records import HOUR, SAMPLE, SECOND, Outcome, joined
+from delaycast.arrays import joined
+from delaycast.outcomes import Outcome
+from delaycast.records import HOUR, SAMPLE, SECOND
 from delaycast.series import DELAY
 from delaycast.store import chunks, history, journal, packing, targets
 from delaycast.store.database import Database

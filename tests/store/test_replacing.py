@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from delaycast import periods
+from delaycast.arrays import blank
 from delaycast.config import load
 from delaycast.daemon.seeding import seed
 from delaycast.engine.rebuilding import model_of
@@ -17,7 +18,7 @@ from delaycast.errors import UsageError
 from delaycast.forecast.state import SAVED
 from delaycast.readers import Recording
 from delaycast.readers.recording import Rounds
-from delaycast.records import DAY, HOUR, SECOND, blank
+from delaycast.records import DAY, HOUR, SECOND
 from delaycast.series import DELAY, TRAFFIC, Series
 from delaycast.store import catalog, chunks, issued, models, targets
 from delaycast.store.database import Database

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from delaycast.arrays import blank
 from delaycast.hops.path import Hop, Known, Path
-from delaycast.records import DAY, EVENT, HOUR, SECOND, blank
+from delaycast.records import DAY, EVENT, HOUR, SECOND
 from delaycast.series import DELAY, TRAFFIC
 from delaycast.store import catalog, chunks, history, issued, journal, retention, traces
 from delaycast.store.folder import Lock

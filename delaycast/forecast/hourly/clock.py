@@ -4,7 +4,8 @@ from datetime import UTC, datetime, timedelta, tzinfo
 
 import numpy as np
 
-from delaycast.records import DAY, HOUR, Floats, Ints
+from delaycast.arrays import Floats, Ints
+from delaycast.records import DAY, HOUR
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)

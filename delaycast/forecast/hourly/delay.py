@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from delaycast.arrays import Floats, Ints
 from delaycast.forecast.hourly.clock import local_hours, on_local_clock
 from delaycast.forecast.hourly.forecaster import Hourly, forecast_hours
 from delaycast.forecast.hourly.table import DAYS, filled, mean, ratio
-from delaycast.records import Floats, Ints
 from delaycast.series import DELAY, Model
 
 _LOSS_DAYS = 14

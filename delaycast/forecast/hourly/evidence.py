@@ -5,11 +5,11 @@ The gates' weights fit these columns in this order: after any change here, run `
 
 import numpy as np
 
+from delaycast.arrays import Bools, Floats, Ints
 from delaycast.forecast.hourly.gate import Evidence
 from delaycast.forecast.hourly.members import MEMBERS, REHEARSED
 from delaycast.forecast.hourly.rehearsal import ALL_DAY, NEARBY, Rehearsal, fading
 from delaycast.forecast.hourly.table import DAYS, TINY, WEEK, filled, mean, median, quantiles
-from delaycast.records import Bools, Floats, Ints
 
 _SHAPED = np.array([profile not in ("flat", "month") for profile, _ in MEMBERS])
 _KNOTS = np.linspace(0, 1, 4, dtype=np.float32)

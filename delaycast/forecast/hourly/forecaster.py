@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import Bools, Floats, Ints, blank
 from delaycast.forecast.hourly.clock import local_hours, on_local_clock
 from delaycast.forecast.hourly.evidence import hour_evidence, peak_evidence, series_clues
 from delaycast.forecast.hourly.gate import ordered, pretrained
@@ -24,7 +25,7 @@ from delaycast.forecast.hourly.pattern import has_daily_pattern, usual_range
 from delaycast.forecast.hourly.rehearsal import Rehearsal
 from delaycast.forecast.hourly.step import Step
 from delaycast.forecast.hourly.table import DAYS, HISTORY, LARGEST, WEEK, Table, filled
-from delaycast.records import BAND, HOUR, PREDICTION, Band, Bools, Floats, Ints, Prediction, blank
+from delaycast.records import BAND, HOUR, PREDICTION, Band, Prediction
 from delaycast.series import LONGEST_DAYS, Metric, Model
 
 _BLOCK = 32

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from delaycast.records import Floats
+from delaycast.arrays import Floats
 
 LARGEST_MULTIPLE = 4
 SIDES = np.array([-1, 1], np.float32)

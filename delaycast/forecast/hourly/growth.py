@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from delaycast.arrays import Floats, Ints
 from delaycast.forecast.hourly.table import HISTORY, TINY, WEEK, filled, mean, median, ratio
-from delaycast.records import Floats, Ints
 
 _FEWEST_HOURS, _FEWEST_CHANGES = 24, 3
 """A change from one week to the next needs so many hours that are known in both, and growth so many changes."""

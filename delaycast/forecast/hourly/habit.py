@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from delaycast.arrays import Bools, Floats, Ints
 from delaycast.forecast.hourly.table import DAYS, TINY, Table, filled, median, ordinary_days, quantiles
-from delaycast.records import Bools, Floats, Ints
 
 _RUNNING, _EARLIER = 3, 21
 """Days: those that make a habit, and those that they are compared with."""

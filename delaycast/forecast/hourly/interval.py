@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from delaycast.arrays import Bools, Floats, Ints
 from delaycast.forecast.hourly.members import MEMBERS, REHEARSED
 from delaycast.forecast.hourly.rehearsal import ALL_DAY, NEARBY, Rehearsal
 from delaycast.forecast.hourly.table import DAYS, TINY, WEEK, Table, filled, median, quantiles
-from delaycast.records import Bools, Floats, Ints
 
 _OWN_SHARE, _RECENT_SHARE = 0.35, 0.6
 _FEWEST_HOURS = 96

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from delaycast.arrays import Bools, Floats
 from delaycast.forecast.hourly.regression import REGRESSIONS, regress
 from delaycast.forecast.hourly.table import DAYS, HOURS, TINY, Table, filled, mean, median, pick, ratio
-from delaycast.records import Bools, Floats
 
 REHEARSED = 21
 """Each member also forecasts this many of the table's last days, from the days before them."""

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from delaycast.arrays import Floats
 from delaycast.forecast.hourly.members import MEMBERS, REHEARSED
 from delaycast.forecast.hourly.rehearsal import Rehearsal
 from delaycast.forecast.hourly.table import DAYS, Table, filled
 from delaycast.learn.network import Network
 from delaycast.learn.recipes import PAPERS, train
-from delaycast.records import Floats
 
 _INPUTS = [
     MEMBERS.index(member)

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import Bools, Floats, blank
 from delaycast.forecast.hourly.table import DAYS, TINY, WEEK, Table, filled, median, pick, quantiles
-from delaycast.records import BAND, Band, Bools, Floats, blank
+from delaycast.records import BAND, Band
 
 _CONVINCING = 4.5
 _SMALLEST_SWING = 0.02

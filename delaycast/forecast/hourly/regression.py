@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from delaycast.arrays import Floats
 from delaycast.forecast.hourly.table import DAYS, HOURS, TINY, Table, filled, mean
-from delaycast.records import Floats
 
 
 class Regression(NamedTuple):

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from delaycast.arrays import Floats
 from delaycast.forecast.hourly.members import REHEARSED, forecast_members
 from delaycast.forecast.hourly.pattern import daily_evidence
 from delaycast.forecast.hourly.table import DAYS, TINY, WEEK, Table, filled, mean, nearby_hours, pick
-from delaycast.records import Floats
 
 NEARBY, ALL_DAY = nearby_hours(1.2), nearby_hours(1e9)
 

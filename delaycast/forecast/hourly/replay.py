@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import Floats, Ints, blank, run_starts
 from delaycast.forecast.hourly.clock import local_hours
 from delaycast.forecast.hourly.forecaster import forecast_hours, history_row, is_value
 from delaycast.forecast.hourly.table import HISTORY
-from delaycast.records import BAND, HOUR, PREDICTION, Band, Floats, Ints, Prediction, blank, run_starts
+from delaycast.records import BAND, HOUR, PREDICTION, Band, Prediction
 from delaycast.series import Metric, Model
 
 

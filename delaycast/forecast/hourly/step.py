@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from delaycast.arrays import Bools, Floats, Ints
 from delaycast.forecast.hourly.table import (
     DAYS,
     HISTORY,
@@ -20,7 +21,6 @@ from delaycast.forecast.hourly.table import (
     quantiles,
     ratio,
 )
-from delaycast.records import Bools, Floats, Ints
 
 _YOUNGEST, _OLDEST, _SETTLED = 2, 2 * WEEK, 72
 """Known hours since a step. Until it has settled, the interval holds the old level too."""

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from delaycast.records import Bools, Floats, Ints
+from delaycast.arrays import Bools, Floats, Ints
 
 WEEK = 7 * 24
 DAYS = 56

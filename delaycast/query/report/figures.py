@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import Floats, joined
 from delaycast.periods import SHOWS_HOURS
 from delaycast.query.documents import number
 from delaycast.query.report.ranges import MOST_REREAD, Cut, cut
-from delaycast.records import HOUR, SECOND, Floats, joined
+from delaycast.records import HOUR, SECOND
 from delaycast.series import Series
 from delaycast.store import histograms
 from delaycast.store.database import Database

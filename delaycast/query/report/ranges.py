@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delaycast import periods
+from delaycast.arrays import Floats, locate, run_starts
 from delaycast.periods import SHOWS_HOURS, Period
-from delaycast.records import DAY, HOUR, OUTAGE, SECOND, Floats, locate, run_starts
+from delaycast.records import DAY, HOUR, OUTAGE, SECOND
 from delaycast.series import Series
 from delaycast.store import rollup_tables, rollups, spans
 from delaycast.store.database import Database

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from delaycast.arrays import Floats
 from delaycast.readers import spacing
 from delaycast.readers.cells import NOWHERE, form_of
 from delaycast.readers.ping import times
@@ -13,7 +14,6 @@ from delaycast.readers.ping.runs import assign_slots
 from delaycast.readers.quantities import MS, parse_unit
 from delaycast.readers.reading import Reading
 from delaycast.readers.recording import Recording
-from delaycast.records import Floats
 from delaycast.text import counted
 
 _SAMPLE = 50_000

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from delaycast.arrays import Bools, Floats, Ints
 from delaycast.readers.cells import NOWHERE, Cells, Forms, latest
 from delaycast.readers.ping import strays
 from delaycast.readers.ping.lines import FPING, PROBES, ROUTEROS, UNIX, WINDOWS, Line, Role, classify
 from delaycast.readers.reading import Reading
-from delaycast.records import Bools, Floats, Ints
 from delaycast.text import counted
 
 

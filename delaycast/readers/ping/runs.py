@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from delaycast.arrays import Bools, Floats, Ints
 from delaycast.readers.cells import latest
 from delaycast.readers.ping.lines import Role
 from delaycast.readers.ping.log import Log
 from delaycast.readers.reading import Reading
-from delaycast.records import Bools, Floats, Ints
 from delaycast.text import counted
 
 _WRAP = 1 << 16

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from delaycast.arrays import Bools, Ints
 from delaycast.readers.cells import Forms, latest, upcoming
 from delaycast.readers.ping.lines import FPING, PROBES, WINDOWS, Line, Role
 from delaycast.readers.reading import Reading, listing
-from delaycast.records import Bools, Ints
 from delaycast.text import counted
 
 _UNKNOWN = "is neither a reply nor a loss that delaycast knows"

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from delaycast.arrays import Bools, Floats, Ints
 from delaycast.readers import spacing
 from delaycast.readers.cells import latest, upcoming
 from delaycast.readers.ping.lines import Role
@@ -9,7 +10,7 @@ from delaycast.readers.ping.log import Log
 from delaycast.readers.ping.runs import Slots
 from delaycast.readers.reading import Reading
 from delaycast.readers.stamps import read_stamps
-from delaycast.records import SECOND, Bools, Floats, Ints
+from delaycast.records import SECOND
 
 _ERROR_DELAY = 4 * SECOND
 """How long a router may take to say that a host is unreachable."""

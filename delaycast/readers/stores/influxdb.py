@@ -15,13 +15,14 @@ from influxdb_client import InfluxDBClient
 from influxdb_client.rest import ApiException
 from numpy.typing import NDArray
 
+from delaycast.arrays import Floats
 from delaycast.readers.quantities import direction_in, units_in
 from delaycast.readers.reading import Reading, listing
 from delaycast.readers.recording import Recording, Times
 from delaycast.readers.stores.influxql import Select, literal, quoted, seconds
 from delaycast.readers.stores.results import NAME, Labels, Page, Quantity, choose, nothing_found
 from delaycast.readers.stores.server import CONNECT_SECONDS, MOST_BYTES, READ_SECONDS, Parameters, Request, Server
-from delaycast.records import SECOND, Floats
+from delaycast.records import SECOND
 
 _CHUNK_ROWS = 10_000
 _LOSSES = {"rtt_ms": "lost"} | {

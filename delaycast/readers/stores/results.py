@@ -7,12 +7,13 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from delaycast.arrays import Floats
 from delaycast.errors import DelaycastError
 from delaycast.readers.measures import to_recording, unit_of
 from delaycast.readers.quantities import direction_in
 from delaycast.readers.reading import Reading
 from delaycast.readers.recording import Direction, Recording, Times
-from delaycast.records import SECOND, Floats
+from delaycast.records import SECOND
 from delaycast.units import format_duration
 
 Labels: TypeAlias = Mapping[str, str]

@@ -6,6 +6,7 @@ from functools import reduce
 
 import numpy as np
 
+from delaycast.arrays import Bools
 from delaycast.readers import zones
 from delaycast.readers.cells import Cells, Forms
 from delaycast.readers.measures import to_recording
@@ -18,7 +19,6 @@ from delaycast.readers.table import columns, labels
 from delaycast.readers.table.columns import Column
 from delaycast.readers.table.layout import Table, find_table
 from delaycast.readers.table.status import flagged_lost
-from delaycast.records import Bools
 from delaycast.text import counted
 
 _EXPORT = "a delaycast export"

@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from delaycast.arrays import Ints
 from delaycast.readers.cells import MARK, NOWHERE, Cells, Forms, Span, byte_span
 from delaycast.readers.quantities import FAILURE, MS, units_in
 from delaycast.readers.reading import Reading, quote
 from delaycast.readers.stamps import content, find_stamp, part
-from delaycast.records import Ints
 
 _SAMPLE = 40
 _MOST_HEADERS = 200

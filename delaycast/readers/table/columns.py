@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from delaycast.arrays import Floats
 from delaycast.readers.cells import Cells, form_of
 from delaycast.readers.numbers import addresses
 from delaycast.readers.quantities import direction_in, kind_in, names_delay, words
 from delaycast.readers.reading import Reading, listing, quote
 from delaycast.readers.stamps import content, find_stamp, match_stamp, part
 from delaycast.readers.table.layout import Table
-from delaycast.records import Floats
 
 _TIME_WORDS = set(
     words(

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from delaycast.arrays import Ints
 from delaycast.readers.cells import Cells
 from delaycast.readers.quantities import direction_in, words
 from delaycast.readers.reading import Reading, listing, quote
 from delaycast.readers.recording import Direction
 from delaycast.readers.table.columns import Column, choose_name, find_name
 from delaycast.readers.table.layout import Table
-from delaycast.records import Ints
 
 _SERIES_WORDS = set(
     words(

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from delaycast.arrays import Bools, Ints
 from delaycast.readers.cells import Cells, compact, form_of, positions
 from delaycast.readers.quantities import FAILURE, parse_unit
 from delaycast.readers.reading import Reading, quote
 from delaycast.readers.stamps import content
 from delaycast.readers.table.separators import find_separator, split
-from delaycast.records import Bools, Ints
 from delaycast.text import counted
 
 _HEAD = 400

@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
+from delaycast.arrays import Bools, Floats
 from delaycast.readers.quantities import words
 from delaycast.readers.table.columns import Column
 from delaycast.readers.table.layout import Table
-from delaycast.records import Bools, Floats
 
 _FAILURES = {
     "lost timeout timedout": r"1(?: 0*)?|true|yes",

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.records import DAY, EVENTS, HEALTH, INCIDENT_KINDS, Floats, Ints
+from delaycast.arrays import Floats, Ints
+from delaycast.records import DAY, EVENTS, HEALTH, INCIDENT_KINDS
 from delaycast.series import METRICS, Metric, Series
 from delaycast.shards import Shard
 from delaycast.store.issued import Part

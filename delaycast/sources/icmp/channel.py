@@ -5,8 +5,8 @@ from collections import Counter
 
 import numpy as np
 
+from delaycast.arrays import Ints
 from delaycast.errors import DelaycastError
-from delaycast.records import Ints
 from delaycast.sources.icmp.sockets import EchoSocket, SocketOptions, UplinkError
 
 _MOST_ALIKE = 4

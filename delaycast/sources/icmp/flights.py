@@ -8,7 +8,9 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.records import SECOND, Bools, Ints, Outcome, joined, layout, locate
+from delaycast.arrays import Bools, Ints, joined, layout, locate
+from delaycast.outcomes import Outcome
+from delaycast.records import SECOND
 from delaycast.sources.icmp.channel import Channel
 from delaycast.sources.icmp.mmsg import Inbox, address_numbers, unpack_address
 from delaycast.sources.icmp.sockets import ECHO, ECHO_REPLY, TOKEN_OFFSET

@@ -7,8 +7,9 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import Bools, Ints, layout, locate
 from delaycast.config import Host
-from delaycast.records import SECOND, Bools, Ints, layout, locate
+from delaycast.records import SECOND
 from delaycast.sources.icmp.channel import Channels
 from delaycast.sources.icmp.mmsg import SOCKADDR_WORDS, address_numbers, pack_address
 from delaycast.sources.icmp.sockets import ECHO_REQUEST, PACKET_BYTES, SocketOptions

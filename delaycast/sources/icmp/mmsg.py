@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.records import Ints
+from delaycast.arrays import Ints
 
 SOCKADDR_WORDS = 7
 

@@ -5,7 +5,9 @@ import errno
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.records import SECOND, Ints, Outcome, run_starts
+from delaycast.arrays import Ints, run_starts
+from delaycast.outcomes import Outcome
+from delaycast.records import SECOND
 from delaycast.sources.icmp.flights import FLIGHT, Flight
 from delaycast.sources.icmp.hosts import GOLDEN, Hosts
 from delaycast.sources.icmp.mmsg import Outbox

@@ -15,8 +15,10 @@ from threading import Event
 import numpy as np
 from numpy.typing import NDArray
 
+from delaycast.arrays import locate
 from delaycast.config import Host
-from delaycast.records import MEASUREMENT, OUTAGE, SECOND, Measurement, Outcome, locate
+from delaycast.outcomes import Outcome
+from delaycast.records import MEASUREMENT, OUTAGE, SECOND, Measurement
 from delaycast.runtime.clock import Clock
 from delaycast.series import Problem
 from delaycast.sources.icmp.channel import Channels

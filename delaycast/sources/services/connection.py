@@ -14,7 +14,7 @@ import time
 from collections.abc import Callable, Generator
 from typing import Any, TypeAlias, TypeVar
 
-from delaycast.records import Outcome
+from delaycast.outcomes import Outcome
 from delaycast.sources.icmp.sockets import SocketOptions
 from delaycast.sources.kernel_times import stamp_in, stamp_packets, tcp_info
 

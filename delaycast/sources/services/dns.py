@@ -5,7 +5,7 @@ import socket
 import struct
 
 from delaycast.addresses import RECORD_TYPES, Service, ascii_name
-from delaycast.records import Outcome
+from delaycast.outcomes import Outcome
 from delaycast.sources.services.connection import Connection, LossError, Steps
 
 _HEADER = struct.Struct("!6H")

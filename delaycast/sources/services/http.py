@@ -7,7 +7,7 @@ from collections.abc import Callable
 from urllib.parse import quote
 
 from delaycast.addresses import Service, ascii_name
-from delaycast.records import Outcome
+from delaycast.outcomes import Outcome
 from delaycast.sources.services.connection import Connection, LossError, Steps
 from delaycast.sources.services.tls import Session
 

@@ -17,7 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delaycast.config import Host
-from delaycast.records import MEASUREMENT, Measurement, Outcome
+from delaycast.outcomes import Outcome
+from delaycast.records import MEASUREMENT, Measurement
 from delaycast.runtime.clock import Clock
 from delaycast.series import Phases, Problem
 from delaycast.sources.icmp.sockets import UplinkError

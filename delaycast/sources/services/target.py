@@ -6,7 +6,8 @@ from pathlib import Path
 from ssl import SSLContext
 
 from delaycast.config import Host
-from delaycast.records import OUTAGE, UNANSWERED, Outcome
+from delaycast.outcomes import UNANSWERED, Outcome
+from delaycast.records import OUTAGE
 from delaycast.sources.icmp.hosts import socket_options
 from delaycast.sources.icmp.plan import REFUSALS
 from delaycast.sources.services import dns, http, tcp

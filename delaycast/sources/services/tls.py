@@ -2,7 +2,7 @@
 
 import ssl
 
-from delaycast.records import Outcome
+from delaycast.outcomes import Outcome
 from delaycast.sources.services.connection import Connection, LossError, Steps
 
 _RECORD_HEADER = 5
