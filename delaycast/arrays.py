@@ -1,7 +1,7 @@
 """The types of arrays, and what numpy lacks or does slowly for arrays of records."""
 
 from collections.abc import Iterable
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,11 +20,11 @@ def layout(record: type[R]) -> np.dtype[R]:
     fields: list[tuple[str, np.dtype[Any], Any]] = []
     for base in reversed(record.__mro__):
         for name, hint in vars(base).get("__annotations__", {}).items():
-            kind, shape = getattr(hint, "__origin__", hint), getattr(hint, "__metadata__", ())
+            kind, *shape = get_args(hint) or (hint,)
             if kind is np.bytes_:
                 fields.append((name, np.dtype(f"S{shape[0]}"), ()))
                 continue
-            fields.append((name, layout(kind) if issubclass(kind, np.void) else np.dtype(kind), shape))
+            fields.append((name, layout(kind) if issubclass(kind, np.void) else np.dtype(kind), tuple(shape)))
     return cast("np.dtype[R]", np.dtype(fields))
 
 

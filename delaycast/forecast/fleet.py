@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from delaycast.arrays import Bools, Floats, Ints, joined
-from delaycast.forecast import distribution, events, horizons, level, step, survey, tails
+from delaycast.forecast import distribution, events, horizons, level, repair, step, survey, tails
 from delaycast.forecast.models import recipe_for
-from delaycast.forecast.season import LONGEST_BLOCK, LONGEST_PERIOD, Past
-from delaycast.forecast.state import FITTED, LARGEST, SAVED, STATE, VERSION, WARM, WINDOW, Saved, States
+from delaycast.forecast.season import LONGEST_BLOCK, Past
+from delaycast.forecast.state import FITTED, SAVED, STATE, VERSION, WARM, WINDOW, Saved, States
 from delaycast.forecast.training import Fitted, Job, fit
 from delaycast.records import (
     BAND,
@@ -15,7 +15,6 @@ from delaycast.records import (
     EVENT,
     HORIZONS,
     PREDICTION,
-    RELEARNT,
     SHAPE,
     SUMMARY,
     Band,
@@ -230,24 +229,11 @@ class Fleet:
 
         A series whose numbers are damaged keeps its window and counts, and otherwise starts afresh.
         """
-        states, sound = States.of(self._completed(saved)), np.ones(len(rows), bool)
-        states["threshold"] = states["threshold_steps"] = 0
-        for name, field in states.items():
-            if field.dtype == np.int64:
-                field.clip(0, 1 << 48, out=field)
-            elif field.dtype == np.bool_:
-                field[...] = field.view(np.uint8) > 0
-            elif field.dtype == np.float32 and name != "next":
-                sound &= np.isfinite(field).all(axis=(*range(field.ndim - 2), -1))
-        states["period"] = states["period"].clip(1, LONGEST_PERIOD)
-        states["lags"] = states["lags"].clip(0, LONGEST_PERIOD)
-        states["trained_at"] = np.minimum(states["trained_at"], states["values"])
+        states, windows, sound = repair.repaired(saved, self._untrained)
         states["due_at"] = np.minimum(states["due_at"], states["values"] + _LONGEST_SPACING)
         for name in states.keys() - {"threshold", "threshold_steps"}:
             self._states[name][..., rows, :] = states[name]
-        window = saved["window"].copy()
-        np.putmask(window, ~((window >= 0) & (window <= LARGEST)), np.nan)
-        self._rings[rows] = window
+        self._rings[rows] = windows
         self._renumber(rows)
         if not sound.all():
             self._restart(rows[~sound])
@@ -282,18 +268,6 @@ class Fleet:
         if np.count_nonzero(sound) < len(rows):
             self._restart(rows[~sound[:, 0]])
         return log.found
-
-    def _completed(self, saved: NDArray[Saved]) -> NDArray[Saved]:
-        """States that were saved without the RELEARNT fields get untrained ones, and fall due for training."""
-        if not (lacking := np.isnan(saved["fitted"]["tail_values"])).any():
-            return saved
-        saved = saved.copy()
-        for own, untrained in ((saved, self._untrained), (saved["fitted"], self._untrained["fitted"])):
-            for name in RELEARNT.intersection(own.dtype.names or ()):
-                own[name][lacking] = untrained[name]
-        saved["recent_bounds"][lacking] = saved["forecast"][lacking, None]
-        saved["due_at"][lacking] = saved["values"][lacking]
-        return saved
 
     def _past(self, states: States, rows: Ints) -> Past:
         return Past(self._rings, WINDOW * rows[:, None], states["slots"] - 1)

@@ -10,7 +10,7 @@ from delaycast.arrays import Floats, Ints
 from delaycast.forecast import growth, peaks, seasons
 from delaycast.forecast.growth import LEAST_WEEKS, YEAR, Growth
 from delaycast.periods import SHOWS_HOURS
-from delaycast.query.documents import number, numbers, time_or_none
+from delaycast.query.json_values import number, numbers, time_or_none
 from delaycast.records import DAY
 from delaycast.series import Series
 from delaycast.store import usage

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from delaycast import periods
 from delaycast.arrays import Floats, Ints, blank, joined, layout, locate, run_starts
 from delaycast.periods import Period
-from delaycast.query.documents import numbers
+from delaycast.query.json_values import numbers
 from delaycast.records import OUTAGE, SECOND, Sample
 from delaycast.series import Metric
 from delaycast.store import spans

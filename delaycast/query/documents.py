@@ -6,39 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.arrays import Floats, Ints
 from delaycast.errors import UsageError
 from delaycast.forecast.distribution import NO_TAILS, Tails, answer
+from delaycast.query.json_values import number, numbers, times_or_none
 from delaycast.query.snapshot import UNMEASURED, Snapshot
 from delaycast.records import HORIZONS, SECOND, Band, between_horizons, interpolate
 from delaycast.series import Series
 from delaycast.units import format_duration, format_time, format_times, parse_duration, unix_microseconds
-
-
-def number(value: Any) -> float | None:
-    """A stored float without the noise that widening it adds, or None for NaN."""
-    return float(f"{value:.7g}") if math.isfinite(value) else None
-
-
-def numbers(values: Floats | Ints) -> list[Any]:
-    """As `number` gives them, in lists of the same shape.
-
-    >>> numbers(np.array([0.1, np.nan, 0, 123_456_789], np.float32))
-    [0.1, None, 0.0, 123456800.0]
-    """
-    if values.dtype.kind != "f":
-        return list(values.tolist())
-    known = np.isfinite(values)
-    exact = np.where(known, values, 0).astype(float)
-    decimals = (6 - np.floor(np.log10(np.abs(exact) + (exact == 0)))).clip(max=300)
-    up, down = 10 ** decimals.clip(0), 10 ** (-decimals).clip(0)
-    cells = (np.rint(exact * up / down) * down / up).astype(object)
-    cells[~known] = None
-    return list(cells.tolist())
-
-
-def time_or_none(stamp: int | None) -> str | None:
-    return format_time(stamp) if stamp else None
 
 
 def horizon_steps(horizon: str | None, interval: float) -> int:
@@ -56,7 +30,7 @@ def horizon_steps(horizon: str | None, interval: float) -> int:
 
 
 def bands(times: Any, records: NDArray[Band]) -> list[dict[str, Any]]:
-    columns = (map(number, records[name].tolist()) for name in ("forecast", "lower", "upper"))
+    columns = (numbers(records[name]) for name in ("forecast", "lower", "upper"))
     return [
         {"time": time, "forecast": forecast, "lower": lower, "upper": upper}
         for time, forecast, lower, upper in zip(format_times(times), *columns, strict=True)
@@ -134,10 +108,6 @@ def forecasts(found: Snapshot, horizon: str | None, source: str, tails: Tails = 
     return documents
 
 
-def _times(stamps: Ints) -> list[str | None]:
-    return [text if stamp else None for text, stamp in zip(format_times(stamps), stamps.tolist(), strict=True)]
-
-
 def target_columns(found: Snapshot, states: list[str]) -> dict[str, list[Any]]:
     latest, condition = found.latest, found.latest["condition"]
     floats = {name: condition[name] for name in ("recent", "usual", "jitter", "above")}
@@ -146,10 +116,10 @@ def target_columns(found: Snapshot, states: list[str]) -> dict[str, list[Any]]:
     floats |= {name: latest["summary"][name] for name in ("mae", "naive_mae", "coverage")}
     return {
         "state": states,
-        "since": _times(found.since(states)),
+        "since": times_or_none(found.since(states)),
         "problem": [problem.text or None for problem in found.problems()],
         "loss_reason": [reason or None for reason in found.loss_reasons()],
-        "time": _times(latest["time"]),
+        "time": times_or_none(latest["time"]),
         **found.phases(),
         **{name: numbers(column) for name, column in floats.items()},
         **{name: latest["summary"][name].tolist() for name in ("samples", "trainings", "model_age")},

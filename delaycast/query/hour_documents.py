@@ -5,7 +5,8 @@ from typing import Any
 from delaycast.arrays import Floats
 from delaycast.query import worst_hours
 from delaycast.query.day_ahead import Coming, Scores
-from delaycast.query.documents import bands, number
+from delaycast.query.documents import bands
+from delaycast.query.json_values import number
 from delaycast.units import format_time
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from delaycast.incidents.incident import Incident, Member
 from delaycast.incidents.summary import figures_of
+from delaycast.query.json_values import times_or_none
 from delaycast.query.snapshot import matches
 from delaycast.records import INCIDENT_KINDS
 from delaycast.series import Series
@@ -48,10 +49,10 @@ def by_kind(found: Iterable[Incident]) -> str:
 
 
 def _members(members: tuple[Member, ...]) -> list[dict[str, Any]]:
-    starts, ends = format_times([one.start for one in members]), format_times([one.end or 0 for one in members])
+    starts, ends = format_times([one.start for one in members]), times_or_none([one.end or 0 for one in members])
     return [
         {"target": one.series.target, "direction": one.series.direction or None, "kind": one.kind}
-        | {"start": start, "end": None if one.end is None else end, "detail": figures_of(one)}
+        | {"start": start, "end": end, "detail": figures_of(one)}
         for one, start, end in zip(members, starts, ends, strict=True)
     ]
 

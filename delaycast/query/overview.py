@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from delaycast.query import documents, snapshot
+from delaycast.query.json_values import number, time_or_none
 from delaycast.query.snapshot import Snapshot
 from delaycast.records import HEALTH
 from delaycast.series import Series
@@ -29,7 +30,7 @@ def _about(folder: Path, watched: Snapshot, now: int) -> dict[str, Any]:
     return {
         "now": format_time(now),
         "daemon": daemon,
-        "last_sample": documents.time_or_none(int(watched.latest["time"].max(initial=0))),
+        "last_sample": time_or_none(int(watched.latest["time"].max(initial=0))),
         "faults": watched.notes.faults if daemon == "running" else (),
     }
 
@@ -49,7 +50,7 @@ def _table(db: Database, among: Sequence[Series], now: int) -> tuple[Snapshot, l
     }
     table["state"] = states + ["imported" if series.id in imported else "unwatched" for series in others]
     quiet = silences.active(db.folder)
-    table["silenced_until"] = [documents.time_or_none(silences.silenced_until(quiet, series)) for series in listed]
+    table["silenced_until"] = [time_or_none(silences.silenced_until(quiet, series)) for series in listed]
     return watched, listed, table
 
 
@@ -73,7 +74,7 @@ def target(db: Database, among: Sequence[Series], now: int) -> dict[str, Any]:
             dict(zip(table, row, strict=True))
             | {"labels": series.labels, "unit": series.metric.unit, "address": series.details.get("address")}
             | {"interval_seconds": series.interval}
-            | {"first": documents.time_or_none(first), "last": documents.time_or_none(min(last, now))}
+            | {"first": time_or_none(first), "last": time_or_none(min(last, now))}
         )
     return _about(db.folder, watched, now) | {"series": entries}
 
@@ -106,7 +107,7 @@ def _stored_health(folder: Path, last_sample: int, now: int) -> dict[str, Any]:
     with suppress(StoreError), Database(folder, patience=1) as db:
         size, imported = db.file_bytes, imports_end(db)
         for record in journal.newest(db, "health")[-1:]:
-            own = {name: documents.number(record[name]) for name in (HEALTH.names or ())[2:]}
+            own = {name: number(record[name]) for name in (HEALTH.names or ())[2:]}
             figures = {"time": format_time(int(record["time"])), **own}
-    end = documents.time_or_none(min(max(last_sample, imported), now))
+    end = time_or_none(min(max(last_sample, imported), now))
     return {"store_bytes": size, "history_end": end, "figures": figures}

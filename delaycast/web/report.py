@@ -13,7 +13,7 @@ import jinja2
 from delaycast.incidents.incident import Incident
 from delaycast.local_time import local
 from delaycast.query.chart import chart
-from delaycast.query.documents import number
+from delaycast.query.json_values import number
 from delaycast.query.path import rows as hop_rows
 from delaycast.query.path import stored as stored_path
 from delaycast.query.report import cells, findings

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from delaycast.arrays import Floats, joined
 from delaycast.periods import SHOWS_HOURS
-from delaycast.query.documents import number
+from delaycast.query.json_values import number
 from delaycast.query.report.ranges import MOST_REREAD, Cut, cut
 from delaycast.records import HOUR, SECOND
 from delaycast.series import Series

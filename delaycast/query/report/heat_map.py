@@ -8,7 +8,7 @@ import numpy as np
 from delaycast.arrays import Floats, copied
 from delaycast.forecast.hourly.clock import utc_offsets
 from delaycast.periods import SHOWS_HOURS
-from delaycast.query.documents import numbers
+from delaycast.query.json_values import numbers
 from delaycast.records import DAY, HOUR, SECOND
 from delaycast.series import Series
 from delaycast.store import overview, rollups

@@ -9,8 +9,9 @@ from delaycast.config import Snmp, Traffic
 from delaycast.errors import DelaycastError
 from delaycast.series import TRAFFIC
 from delaycast.sources.counters import polling
-from delaycast.sources.counters.naming import Names, is_utf8
+from delaycast.sources.counters.naming import Names
 from delaycast.sources.counters.patterns import matches, setting_for
+from delaycast.sources.counters.ports import is_utf8
 from delaycast.sources.counters.rates import Rate
 from delaycast.sources.interface import Recall, Stored
 from delaycast.text import first_few

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from delaycast.config import Traffic
 from delaycast.sources.counters.links import Link, Links
-from delaycast.sources.counters.naming import Life, Names, Port
+from delaycast.sources.counters.naming import Names
+from delaycast.sources.counters.ports import Life, Port
 from delaycast.sources.counters.rates import Count, Counters, Meter, PollError, Rate, uptime
 
 

@@ -4,95 +4,27 @@ Ports that state the same name are a family. One of them has the plain name, and
 Each series is stored with a record of its port, so that it finds that port again in any later run.
 """
 
-import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
 from itertools import chain, count
-from typing import Any, NamedTuple
+from typing import Any
 
+from delaycast.sources.counters.claims import Claim, pair
 from delaycast.sources.counters.patterns import matches
+from delaycast.sources.counters.ports import Life, Port, is_utf8, showable, trimmed
 from delaycast.sources.interface import Stored
-from delaycast.text import printable
 
 _LAYERS = {1, 24, 53, 131, 135, 136, 137, 150, 166}
 """The ifTypes of what rides on a port: other, loopback, virtual, tunnel, the three VLANs and the two of MPLS."""
 _LONGEST_QUALIFIER = 64
 
 
-@lru_cache(maxsize=1 << 15)
-def trimmed(text: bytes) -> bytes:
-    r"""Agents send C strings with their padding, and a few send UTF-16.
-
-    >>> trimmed(b" eth0\0\0junk"), trimmed(b"e\0t\0h\0")
-    (b'eth0', b'eth')
-    """
-    text = text.strip(b"\0 \t\r\n")
-    return text[::2] if re.fullmatch(rb"(?:[^\0]\0){2,}[^\0]", text) else text.partition(b"\0")[0].strip()
-
-
-def _showable(name: str) -> str:
-    """Not every name could be an InfluxDB tag."""
-    return printable(name) + "_" * name.endswith("\\")
-
-
-class Port(NamedTuple):
-    number: int
-    name: bytes
-    by_descr: bool = False
-    """It has no ifName, so `name` is its ifDescr."""
-    descr: bytes = b""
-    type: int = 0
-    address: bytes = b""
-    alias: bytes = b""
-
-    @property
-    def family(self) -> bytes:
-        return trimmed(self.name)
-
-    @property
-    def traits(self) -> tuple[bytes, int]:
-        """Two rows of a family with the same traits may be one interface, before and after it was recreated."""
-        return trimmed(self.descr), self.type
-
-    @property
-    def lossy_name(self) -> str:
-        """The name of a series that was stored without a record of its port. Several ports may have had it."""
-        return _showable(self.name.decode(errors="replace").strip("\0 \t\r\n"))
-
-
-class Life(NamedTuple):
-    """What a poll showed of a port. None where it is unknown."""
-
-    up: bool | None = None
-    moving: bool | None = None
-    speed_bps: float = math.nan
-
-
-class _Claim(NamedTuple):
-    port: Port
-    plain_name: str
-
-    def to_record(self) -> dict[str, Any]:
-        fields = self.port._asdict().items()
-        texts = {key: value.decode("latin-1") if isinstance(value, bytes) else value for key, value in fields}
-        return {key: value for key, value in texts.items() if value or key in ("number", "name")} | {
-            "plain_name": self.plain_name
-        }
-
-    @classmethod
-    def from_record(cls, record: Mapping[str, Any]) -> "_Claim":
-        fields: dict[str, Any] = {key: record[key] for key in Port._fields if key in record}
-        fields |= {key: value.encode("latin-1") for key, value in fields.items() if isinstance(value, str)}
-        return cls(Port(**fields), record["plain_name"])
-
-
 class Names:
     """Of one device's ports."""
 
     def __init__(self) -> None:
-        self._claims: dict[str, _Claim] = {}
+        self._claims: dict[str, Claim] = {}
         self._unclaimed: dict[str, Stored] = {}
         self.informed = False
         """Whether it has been told what the store has."""
@@ -113,7 +45,7 @@ class Names:
         self._claims = {name: claim for name, claim in self._claims.items() if name in self._in_use}
         for name, found in stored.items():
             record = found.series.details.get("port")
-            claim = _Claim.from_record(record) if record else None
+            claim = Claim.from_record(record) if record else None
             # A history that was renamed to another port's name is that port's now.
             if claim and (name == claim.plain_name or name.startswith(f"{claim.plain_name} (")):
                 self._claims.setdefault(name, claim)
@@ -151,7 +83,7 @@ class Names:
 
     def _text(self, text: bytes) -> str:
         text = trimmed(text)
-        return _showable(text.decode("utf-8" if is_utf8(text) else self._encoding, "backslashreplace"))
+        return showable(text.decode("utf-8" if is_utf8(text) else self._encoding, "backslashreplace"))
 
     def plain_name(self, port: Port) -> str:
         return self._text(port.name) or self._text(port.alias) or f"ifIndex {port.number}"
@@ -186,7 +118,7 @@ class Names:
         return names
 
     def _find_claimed(self, ports: Sequence[Port]) -> dict[int, str]:
-        claims: dict[bytes, dict[str, _Claim]] = defaultdict(dict)
+        claims: dict[bytes, dict[str, Claim]] = defaultdict(dict)
         for name, claim in self._claims.items():
             claims[claim.port.family][name] = claim
         families = defaultdict(list)
@@ -194,7 +126,7 @@ class Names:
             families[port.family].append(port)
         names: dict[int, str] = {}
         for family, rows in families.items():
-            names |= _pair(claims[family], rows)
+            names |= pair(claims[family], rows)
         if nameless := [port for port in ports if port.by_descr and port.number not in names]:
             # An agent that fails to give its ifNames has not renamed its ports.
             taken = set(names.values())
@@ -221,7 +153,7 @@ class Names:
             free = [port for port in free if sizes[port.lossy_name] == 1 and port.lossy_name == self.plain_name(port)]
         holders = {(port.family, port.traits): port for port in ports if port.number in names}
         for port, name in self._heirs(free, life):
-            self._claims[name], names[port.number] = _Claim(port, name), name
+            self._claims[name], names[port.number] = Claim(port, name), name
 
         reserved = {self.plain_name(port) for port in ports}
         alike = Counter((port.family, port.traits) for port in ports)
@@ -250,7 +182,7 @@ class Names:
             others = (f"{plain} ({text})" for text in self._qualifiers(port, kin[port.family]))
             choices = chain([plain], (name for name in others if name not in reserved))
             name = names[port.number] = next(name for name in choices if name not in self._claims)
-            self._claims[name] = _Claim(port, plain)
+            self._claims[name] = Claim(port, plain)
 
     def _heirs(self, ports: Iterable[Port], life: Mapping[int, Life]) -> list[tuple[Port, str]]:
         """The port that each history without a record was of: the last row with its name, and with its speed."""
@@ -282,48 +214,6 @@ class Names:
         yield from (f"ifIndex {port.number}, {again}" for again in count(2))
 
 
-def is_utf8(text: bytes) -> bool:
-    return text.isascii() or text.decode(errors="ignore").encode() == text
-
-
 def _rank(port: Port, life: Life) -> tuple[bool, bool, int]:
     """Who has first choice of a name."""
     return port.type not in _LAYERS, life.up is not False, port.number
-
-
-def _pair(claims: Mapping[str, _Claim], rows: Sequence[Port]) -> dict[int, str]:
-    """The rows of one family that are these claims' ports, wherever in the table they now are."""
-    if len(claims) == len(rows) == 1:
-        ((name, claim),) = claims.items()
-        if name == claim.plain_name and rows[0].family:
-            return {rows[0].number: name}
-    old, new = sorted(claim.port.number for claim in claims.values()), sorted(row.number for row in rows)
-    shifts = {after - before for before, after in zip(old, new, strict=True)} if len(old) == len(new) else set()
-    shift = shifts.pop() if len(shifts) == 1 else 0
-
-    names: dict[int, str] = {}
-    waiting = dict(sorted(claims.items(), key=lambda item: item[1].port.number))
-    # From the surest likeness to the weakest. Rows that are equally alike keep their order.
-    for fields in (
-        ("traits", "address", "alias", "number"),
-        ("traits", "address", "alias"),
-        ("traits", "address"),
-        ("traits", "alias"),
-        ("traits", "number"),
-        ("traits",),
-        ("type", "number"),
-    ):
-        # What is blank is no likeness.
-        needed = [field for field in ("address", "alias") if field in fields and "number" not in fields]
-        candidates = defaultdict(list)
-        for row in sorted(rows, reverse=True):
-            if row.number not in names and (not needed or any(getattr(row, field) for field in needed)):
-                candidates[tuple(getattr(row, field) for field in fields)].append(row)
-        for name, claim in list(waiting.items()):
-            was = claim.port._replace(number=claim.port.number + shift)
-            # A description may have been edited, but a name that quotes it is not another port's to take.
-            allowed = "traits" in fields or name == claim.plain_name
-            if allowed and (found := candidates.get(tuple(getattr(was, field) for field in fields))):
-                names[found.pop().number] = name
-                del waiting[name]
-    return names

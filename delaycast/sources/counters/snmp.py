@@ -8,8 +8,9 @@ from delaycast.config import Snmp
 from delaycast.series import TRAFFIC
 from delaycast.sources.counters import mib
 from delaycast.sources.counters.agent import OIDS_A_REQUEST, Agent, Value
-from delaycast.sources.counters.naming import Life, Names, Port
+from delaycast.sources.counters.naming import Names
 from delaycast.sources.counters.patterns import matches, setting_for
+from delaycast.sources.counters.ports import Life, Port
 from delaycast.sources.counters.rates import PollError, Rate, uptime
 from delaycast.sources.counters.refresh import BRIEF_SECONDS, Fresh, Refreshes
 from delaycast.sources.counters.table import Table

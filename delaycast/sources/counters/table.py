@@ -4,7 +4,7 @@ from collections import Counter
 
 from delaycast.sources.counters import mib
 from delaycast.sources.counters.agent import Agent
-from delaycast.sources.counters.naming import Port, trimmed
+from delaycast.sources.counters.ports import Port, trimmed
 
 _TRAITS = {mib.DESCR: "descr", mib.TYPE: "type", mib.PHYS_ADDRESS: "address", mib.ALIAS: "alias"}
 
