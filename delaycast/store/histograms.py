@@ -4,7 +4,7 @@ Many are held together, as the filled bins of each, in order.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,9 @@ class Histograms(NamedTuple):
     """For each filled bin, the number of the histogram that it is in."""
     bins: Ints
     counts: Ints
+
+
+NONE = Histograms(*np.zeros((3, 0), np.int64))
 
 
 def collect(owners: Ints, bins: Ints, counts: Ints) -> Histograms:
@@ -46,6 +49,17 @@ def of_values(owners: Ints, values: Floats) -> Histograms:
     logs = np.log(np.maximum(values.astype(float) / _LEAST, 1 / _BIN_RATIO)) / math.log(_BIN_RATIO)
     bins = (logs + 1).clip(0, (1 << _BIN_BITS) - 1).astype(np.int64)
     return collect(owners, bins, np.ones(len(bins), np.int64))
+
+
+def chained(parts: Sequence[Histograms], sizes: Sequence[int]) -> Histograms:
+    """Those of all the parts, numbered on. `sizes` are how many histograms each part has."""
+    if len(parts) == 1:
+        return parts[0]
+    whole = Histograms(*map(np.concatenate, zip(NONE, *parts, strict=True)))
+    ends = np.cumsum([0, *(len(part.owners) for part in parts)])
+    for start, stop, first in zip(ends, ends[1:], np.cumsum([0, *sizes]), strict=False):
+        whole.owners[start:stop] += first
+    return whole
 
 
 def summed(parts: Iterable[Histograms]) -> Histograms:

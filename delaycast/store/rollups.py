@@ -40,7 +40,6 @@ class Totals(Stamped):  # type: ignore[misc]
 
 TOTALS = layout(Totals)
 _SUMS = ("sent", "lost", "outages", "total", "scored", "covered", "error", "naive_error", "seconds", "down")
-_NO_HISTOGRAMS = Histograms(*np.zeros((3, 0), np.int64))
 
 
 class Rollups(NamedTuple):
@@ -50,7 +49,7 @@ class Rollups(NamedTuple):
     """
 
     totals: NDArray[Totals]
-    histograms: Histograms = _NO_HISTOGRAMS
+    histograms: Histograms = histograms.NONE
 
     def where(self, chosen: Bools) -> "Rollups":
         owners, bins, counts = self.histograms
@@ -147,11 +146,7 @@ def merge(parts: Sequence[Rollups], period: int | None = None) -> Rollups:
     if period:
         totals["time"] -= totals["time"] % period
         totals["period"] = period // SECOND
-    offsets = np.cumsum([0, *(len(part.totals) for part in parts)])
-    shifted = [
-        part.histograms._replace(owners=part.histograms.owners + at) for part, at in zip(parts, offsets, strict=False)
-    ]
-    owners, bins, counts = map(np.concatenate, zip(_NO_HISTOGRAMS, *shifted, strict=True))
+    owners, bins, counts = histograms.chained([part.histograms for part in parts], [len(part.totals) for part in parts])
     keys = _keys(totals["series"], totals["time"])
     if (np.diff(keys) > 0).all():
         return Rollups(totals, Histograms(owners, bins, counts))
