@@ -15,7 +15,7 @@ from delaycast.text import first_few, printable
 from delaycast.units import format_share, format_value, unix_microseconds
 
 if TYPE_CHECKING:
-    from delaycast.query.capacity import Link
+    from delaycast.query.link import Link
 
 EXAMPLES = ["delaycast capacity", "delaycast capacity 'core/*' --json"]
 _HEADINGS = ("LINK", "SPEED", "P95", "BUSIEST HOUR", "LAST WEEK", "LIMIT", "GROWTH/YEAR", "FULL")
@@ -50,7 +50,8 @@ def capacity(
     gives another. It needs no daemon: imported history will do.
     """
     from delaycast.local_time import zone_named
-    from delaycast.query.capacity import as_configured, links
+    from delaycast.query.capacity import links
+    from delaycast.query.configured import as_configured
     from delaycast.query.snapshot import matches
     from delaycast.store import catalog, status
 

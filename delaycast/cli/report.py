@@ -59,10 +59,10 @@ def report(
     else:
         raise stores.missing(pattern, None)
     if stores.config and any(one.direction for one in series):
-        from delaycast.query.capacity import as_configured
+        from delaycast.query.configured import as_configured
 
         settings = stores.settings()
-        series = [as_configured(settings, one) if one.direction else one for one in series]
+        series = [as_configured(settings, one) for one in series]
     zone = stores.zone(status.current(db).notes)
     made = reports.report(db, series, *parse_range(since, until, zone))
     if html:

@@ -13,7 +13,7 @@ from delaycast.daemon.connection import Connection
 from delaycast.daemon.issuing import USUAL, Order, issue, turn
 from delaycast.daemon.trainer import Trainer
 from delaycast.engine.tracker import Emit
-from delaycast.query.capacity import as_configured
+from delaycast.query.configured import as_configured
 from delaycast.records import HOUR, SECOND
 from delaycast.runtime.clock import Clock
 from delaycast.runtime.faults import Faults
@@ -123,7 +123,7 @@ class DayAhead:
         # An import deletes the forecast of its own hour, but one that was being made just then can still turn up.
         since_done = key in self._done and self._done[key][2] != imported
         valid_from = now + 1 if since_done else imported // HOUR * HOUR * (imported <= now)
-        series = as_configured(self.config, series) if series.direction else series
+        series = as_configured(self.config, series)
         return Order(series, self._every[series.metric], valid_from)
 
     def supervise(self) -> None:

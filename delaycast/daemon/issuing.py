@@ -15,6 +15,7 @@ from delaycast.arrays import joined
 from delaycast.local_time import zone_named
 from delaycast.query import capacity
 from delaycast.query.hours import Method, first_hour, forecast, past_hours, scored
+from delaycast.query.link import Link
 from delaycast.records import HOUR
 from delaycast.series import Metric, Model, Series
 from delaycast.store import issued
@@ -117,7 +118,7 @@ def _forecasts(batch: list[_Due], start: int, now: int, method: Method) -> NDArr
     return joined(parts, ISSUED)
 
 
-def _capacities(links: Sequence[capacity.Link], now: int) -> NDArray[Capacity]:
+def _capacities(links: Sequence[Link], now: int) -> NDArray[Capacity]:
     rows = []
     for link in links:
         state, dates = list(link.state.encode().ljust(16, bytes(1))), np.array(link.full or [None] * 3, float)

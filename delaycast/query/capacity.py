@@ -2,33 +2,25 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, TypeVar, get_args
+from typing import NamedTuple
 
 import numpy as np
 
-from delaycast.arrays import Floats, Ints
+from delaycast.arrays import Floats
 from delaycast.forecast import growth, peaks, seasons
-from delaycast.forecast.growth import LEAST_WEEKS, YEAR, Growth
+from delaycast.forecast.growth import YEAR, Growth
 from delaycast.periods import SHOWS_HOURS
-from delaycast.query.json_values import number, numbers, time_or_none
+from delaycast.query.link import ENDED_AFTER, STATES, Full, Link, State
 from delaycast.records import DAY
 from delaycast.series import Series
 from delaycast.store import usage
 from delaycast.store.database import Database
 from delaycast.store.usage import SPANS, Usage
-from delaycast.units import format_times
-
-if TYPE_CHECKING:
-    from delaycast.config import Config
-    from delaycast.config.links import Rule
-
-T = TypeVar("T")
 
 DEFAULT_THRESHOLD = 0.8
 REACH = 2
 """A date is given up to this many times as far ahead as the history is long."""
 _NEVER_WEEKS = 20 * YEAR
-_ENDED_AFTER = 30 * DAY
 _RECENT_WEEKS = 5
 _SHORT_WEEKS = 40
 """With fewer, growth that is only likelier than not is put down to a short history."""
@@ -36,133 +28,6 @@ _LASTING_WEEKS = 3
 _FALLEN = 0.75
 """A link has stepped down after _LASTING_WEEKS under this share of its trend and of the weeks before."""
 _AT_ONCE = 64
-
-State: TypeAlias = Literal[
-    "over",
-    "filling",
-    "seasonal",
-    "was_over",
-    "too_far",
-    "may_grow",
-    "no_speed",
-    "no_trend",
-    "shrinking",
-    "idle",
-    "too_short",
-    "too_coarse",
-    "ended",
-]
-STATES: tuple[State, ...] = get_args(State)
-"""In the order in which links are listed, but that all dates are in one order."""
-_REASONS: dict[State, str] = {
-    "over": "a typical week's busiest hour is already over the threshold",
-    "filling": "it is growing towards the threshold",
-    "seasonal": "it was over the threshold in its last busy season, and is expected to be in the next",
-    "was_over": "it was over the threshold for weeks during the last year",
-    "may_grow": "it may be growing, but the history is too short to tell",
-    "too_far": "it is growing, but the history is too short for a date that far ahead",
-    "no_speed": "its speed is unknown",
-    "no_trend": "growth cannot be told from noise",
-    "shrinking": "its traffic is shrinking",
-    "idle": "it has lately carried nothing",
-    "too_short": f"the history is too short: growth takes {LEAST_WEEKS} weeks to tell",
-    "too_coarse": "the history has no means short enough to show a busiest hour",
-    "ended": f"its history ended over {_ENDED_AFTER // DAY} days ago",
-}
-
-
-class Full(NamedTuple):
-    """With a 90% range. `latest` is None if the link may never fill."""
-
-    expected: int
-    earliest: int
-    latest: int | None
-
-
-class Link(NamedTuple):
-    """One direction of an interface. Rates are in bit/s, and NaN is unknown."""
-
-    series: Series
-    state: State
-    threshold: float
-    p95: float
-    p95_seconds: int
-    """The length of the longest means that the percentile rests on."""
-    peak: float
-    """A typical week's busiest hour, when the history ends."""
-    peak_seconds: int
-    """More than an hour, if the history has no shorter means."""
-    last_week: float
-    """The busiest hour of the history's last seven days and of the day on which it ends."""
-    growth: float
-    """A share a year. It is a guess unless it is `trending`."""
-    trending: bool
-    full: Full | None
-    """For a link that is over, all three times are now."""
-    weeks: int
-    """How many weeks of history the answer rests on."""
-    end: int | None
-    """When the history ends, and below it about when its level last stepped."""
-    stepped: int | None
-    last_over: int | None
-    """About when it was last over for weeks, if that was within a year and has ended."""
-    weekly: tuple[Ints, Floats]
-    """The start of each week that has history, and its busiest hour."""
-
-    @property
-    def reason(self) -> str:
-        return _REASONS[self.state]
-
-    def document(self) -> dict[str, Any]:
-        return {
-            "target": self.series.target,
-            "direction": self.series.direction,
-            "speed": number(self.series.speed),
-            "p95": number(self.p95),
-            "growth_per_year": number(self.growth),
-            "full": self.full and {name: time_or_none(time) for name, time in self.full._asdict().items()},
-            "state": self.state,
-            "reason": self.reason,
-            "threshold": number(self.threshold),
-            "busiest_hour": number(self.peak),
-            "busiest_hour_seconds": self.peak_seconds or None,
-            "last_week": number(self.last_week),
-            "last_over": time_or_none(self.last_over),
-            "p95_seconds": self.p95_seconds or None,
-            "history_weeks": self.weeks,
-            "history_end": time_or_none(self.end),
-            "stepped": time_or_none(self.stepped),
-        }
-
-    def weeks_document(self) -> dict[str, Any]:
-        return {"time": format_times(self.weekly[0]), "busiest_hour": numbers(self.weekly[1])}
-
-
-def as_configured(config: "Config", series: Series) -> Series:
-    """With the speed and threshold that this config gives it, which no daemon may have stored yet.
-
-    What is only imported goes by [traffic], unless it is named after a device. A setting for all interfaces gives way
-    to `import --speed`, and to what is stored of a device that the config does not have.
-    """
-    from delaycast.sources.counters.patterns import setting_for
-
-    device = next((one for one in config.snmp if series.target.startswith(f"{one.name}/")), None)
-    settings, details = device or config.traffic, dict(series.details)
-    names = [series.target.removeprefix(f"{device.name}/") if device else series.target]
-    names += [details["port"]["plain_name"]] if "port" in details else []
-    foreign = "/" in series.target and not device
-
-    def setting(rules: Sequence["Rule[T]"], has_own: bool) -> T | None:
-        return setting_for([rule for rule in rules if not has_own or rule.pattern != "*"], names, series.direction)
-
-    imported = details.get("imported_speed_bps") == series.speed
-    if (speed := setting(settings.speed, imported or (foreign and series.speed > 0))) and speed != series.speed:
-        details["speed_bps"] = speed
-        details.pop("threshold_bps", None)
-    threshold = setting(settings.threshold, foreign and "threshold_bps" in details)
-    if threshold and (rate := threshold.on(details.get("speed_bps", math.nan))) > 0:
-        details["threshold_bps"] = rate
-    return series._replace(details=details)
 
 
 def _threshold(series: Series) -> float:
@@ -255,7 +120,7 @@ def _link(past: Usage, own: _Peaks, projected: Growth, now: int) -> Link:
 
     dates = None
     state: State
-    if past.end and now - past.end > _ENDED_AFTER:
+    if past.end and now - past.end > ENDED_AFTER:
         state = "ended"
     elif peak == 0:
         state = "idle"

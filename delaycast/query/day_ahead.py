@@ -15,9 +15,11 @@ from delaycast.forecast.hourly.clock import local_hours
 from delaycast.forecast.replies import Excesses, Replies
 from delaycast.local_time import zone_named
 from delaycast.periods import SHOWS_HOURS
-from delaycast.query.capacity import Link, as_configured, links
+from delaycast.query.capacity import links
+from delaycast.query.configured import as_configured
 from delaycast.query.habits import Habit, habits
 from delaycast.query.hours import Forecast, Method, first_hour, forecast, past_hours, scored, values
+from delaycast.query.link import Link
 from delaycast.records import DAY, HOUR, SECOND
 from delaycast.series import Series
 from delaycast.store import histograms, issued, status
@@ -137,7 +139,7 @@ def as_set(db: Database, series: list[Series], load: Callable[[], "Config | None
     notes = status.current(db).notes
     if daemon_running(db.folder) or not (config := load()):
         return series, Method(zone_named(notes.timezone), notes.model)
-    series = [as_configured(config, one) if one.direction else one for one in series]
+    series = [as_configured(config, one) for one in series]
     return series, Method(zone_named(config.timezone or notes.timezone), config.forecast.model)
 
 

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 from delaycast.errors import DelaycastError, UsageError
 from delaycast.local_time import local, zone_named
 from delaycast.query import capacity, chart, day_ahead, documents, hour_documents, incidents, overview, snapshot
+from delaycast.query.configured import as_configured
+from delaycast.query.link import Link
 from delaycast.query.path import stored as stored_path
 from delaycast.query.report.heat_map import heat_map
 from delaycast.query.report.report import report
@@ -80,7 +82,7 @@ class Request:
 
     def configured(self, among: list[Series]) -> list[Series]:
         """With the speeds and thresholds of the config, which an imported link has nowhere else."""
-        return [capacity.as_configured(self.config, one) if one.metric is TRAFFIC else one for one in among]
+        return [as_configured(self.config, one) if one.direction else one for one in among]
 
 
 def _overview(request: Request) -> dict[str, Any]:
@@ -150,7 +152,7 @@ def _incidents(request: Request) -> dict[str, Any]:
     return {"incidents": incidents.documents(found[-limit:], silences.active(request.folder)), "total": len(found)}
 
 
-def _links(request: Request, among: list[Series]) -> list[capacity.Link]:
+def _links(request: Request, among: list[Series]) -> list[Link]:
     return capacity.links(request.db, request.configured([one for one in among if one.metric is TRAFFIC]), request.now)
 
 
