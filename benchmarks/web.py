@@ -38,13 +38,15 @@ def charts(folder, scale):
     paths = [*_CHARTS, *(f"{path}?target=host-3&since=400d" for path in ("heatmap", "figures"))]
     with Daemon(folder) as site:
         report.build(site.state, days=round(400 * scale), sampled_hours=range(2, round(58 * scale), 2))
-        with web(site):
+        with web(site) as (server, _):
             time.sleep(2)
             rows = [
                 (_name(path), f"{_milliseconds('/api/' + path):.0f} ms", _median("/api/" + path))
                 for path in (*paths, "forecast?target=host-3&day_ahead=1")
             ]
+            idle = usage(server.pid, 60 * scale).cores
     print_table(("200 hosts probed each second, over HTTP", "first", "then"), rows)
+    print(f"\nWith no viewer, the server and its readers then took {idle:.4%} of a core.")
 
 
 def _crowd(paths, seconds):
@@ -70,16 +72,11 @@ def _crowd(paths, seconds):
 
 def _watched(daemon, count, scale):
     hosts = [{"name": f"host-{n}", "address": address} for n, address in enumerate(fixtures.loopback(count))]
-    figures = {}
-    for name, http in {"without `[http]`": {}, "with no viewer": {"http": {"listen": LISTEN}}}.items():
-        if daemon.process:
-            daemon.stop()
-        daemon.configure(ping={"hosts": hosts}, **http)
-        fixtures.warm(daemon)
-        daemon.start()
-        time.sleep(max(25 * scale, 5))
-        used = usage(daemon.process.pid, 30 * scale)
-        figures[name] = f"{used.cores:.1%} of a core, {used.pss:.0f} MB PSS"
+    daemon.configure(ping={"hosts": hosts}, http={"listen": LISTEN})
+    fixtures.warm(daemon)
+    daemon.start()
+    time.sleep(max(25 * scale, 5))
+    figures = {"memory before": f"{usage(daemon.process.pid, 0.5).pss:.0f} MB PSS"}
     figures["`/forecast`"] = _median("/forecast?target=host-3", 101)
     figures["the first request, which starts a reader"] = _median("/api/health", 1)
     figures |= {_name(path): _median("/api/" + path) for path in ("overview", _SPARKLINES, _CHARTS[1])}
