@@ -11,10 +11,10 @@ from delaycast.errors import UsageError
 from delaycast.readers import counters, spacing
 from delaycast.readers.quantities import Unit, direction_in, kind_in, parse_unit, stated_unit
 from delaycast.readers.reading import Reading, quote
-from delaycast.readers.recording import LONGEST_SAMPLE, Direction, Recording, Times, Values
+from delaycast.readers.recording import LONGEST_SAMPLE, Direction, PartialLoss, Recording, Rounds, Times, Values
 from delaycast.series import Kind
 from delaycast.text import counted
-from delaycast.units import format_duration
+from delaycast.units import format_duration, format_share
 
 _SUMMARY = re.compile(r"(?i)(?<![a-z])(?:mean|avg|average|median|p[0-9]{2})(?![a-z])")
 
@@ -94,6 +94,16 @@ def _rates(
     return (values * (unit.scale if unit else 1)).astype(np.float64)
 
 
+def _with_loss(series: Recording, shares: Floats, size: int, reading: Reading) -> Recording:
+    shares = np.where(np.isnan(series.values), 1, shares)
+    reading.note(f"Each row is a round of {size} probes. Of all probes, {format_share(shares.mean())} were lost.")
+    if not series.averaged:
+        return replace(series, rounds=Rounds(size, shares * size, series.values[:, None]))
+    means = periods.of_means(series.times, series.interval, series.values)
+    means["loss"] = shares
+    return replace(series, archives=means)
+
+
 def to_recording(
     times: Times | None,
     values: Floats,
@@ -105,6 +115,7 @@ def to_recording(
     host: str | None = None,
     direction: Direction | None = None,
     failed: Bools | None = None,
+    loss: PartialLoss | None = None,
 ) -> Recording:
     """The series in numbers that may be in any order. `name` is their column's, metric's or query's.
 
@@ -116,7 +127,8 @@ def to_recording(
     if kind == "delay" and failed is not None and failed.any():
         values = np.where(failed, np.nan, values)
     times = spacing.invent_times(len(values), reading) if times is None else times
-    times, values = spacing.in_order(times, values, kind, reading)
+    rows = spacing.in_order(times, values, kind, reading)
+    times, values = times[rows], values[rows]
     spans = spacing.coarser_spans(times, LONGEST_SAMPLE) if kind == "traffic" and not options.counter else np.zeros(1)
     interval = spacing.usual_interval(times[spans == 0] if spans.any() else times, reading)
     if not said:
@@ -146,4 +158,6 @@ def to_recording(
         series = replace(series, times=times[own], values=values[own], archives=periods.known(means))
     elif kind == "delay" and series.sparse and _SUMMARY.search(name):
         series = replace(series, averaged=True)
+    if loss and kind == "delay":
+        series = _with_loss(series, loss.shares[rows], loss.size, reading)
     return replace(series, name=host or name or None, notes=reading.notes, unit_assumed=assumed)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delaycast import periods
+from delaycast.arrays import Floats
 from delaycast.periods import PERIOD, SHOWS_HOURS, Period
 from delaycast.records import HOUR
 from delaycast.series import METRICS, Kind, Metric
@@ -41,14 +42,21 @@ class ReadOptions:
     """What the values are taken for if nothing says."""
 
 
+class PartialLoss(NamedTuple):
+    """The share of each row's probes that were lost, and how many probes a row has."""
+
+    shares: Floats
+    size: int
+
+
 class Rounds(NamedTuple):
     """The rounds of probes whose medians a recording's values are, one for each value."""
 
     size: int
-    lost: Values
+    lost: Floats
     """It has fractions where the tool shared a round between two rows."""
     replies: Values
-    """`[round, size]`, in ms and in no order, padded with NaN."""
+    """`[round, reply]`: those that are known, in ms and in no order, padded with NaN."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from delaycast.arrays import Floats
+from delaycast.arrays import Floats, Ints
 from delaycast.readers.reading import Reading
 from delaycast.readers.recording import Times
 from delaycast.records import SECOND
@@ -55,14 +55,15 @@ def coarser_spans(times: Times, least: float) -> Floats:
     return spans
 
 
-def in_order(times: Times, values: Floats, kind: Kind, reading: Reading) -> tuple[Times, Floats]:
-    """Oldest first, without rows that were saved twice."""
+def in_order(times: Times, values: Floats, kind: Kind, reading: Reading) -> Ints | slice:
+    """The rows to take: oldest first, without those that were saved twice."""
     rises = times[1:] > times[:-1]
     if rises.all():
-        return times, values
-    if (times[1:] < times[:-1]).sum() > rises.sum():
-        times, values = times[::-1], values[::-1]
-    order = np.argsort(times, kind="stable")
+        return slice(None)
+    newest_first = (times[1:] < times[:-1]).sum() > rises.sum()
+    order = (
+        len(times) - 1 - np.argsort(times[::-1], kind="stable") if newest_first else np.argsort(times, kind="stable")
+    )
     times, values = times[order], values[order]
     tied = np.append(False, np.diff(times) == 0)
     before = np.roll(values, 1)
@@ -70,7 +71,7 @@ def in_order(times: Times, values: Floats, kind: Kind, reading: Reading) -> tupl
     if kind == "delay" and clash.any():
         # The clock is coarse, so even equal values are probes of their own.
         reading.note(f"Kept {counted(tied.sum(), 'row')} with the same stamp as another, in the file's order.")
-        return times, values
+        return order
     if clash.sum() > max(2, len(times) // 50):
         raise reading.unreadable(
             f"has different values for {format_time(int(times[clash.argmax()]))}, and so for "
@@ -78,7 +79,7 @@ def in_order(times: Times, values: Floats, kind: Kind, reading: Reading) -> tupl
         )
     if tied.any():
         reading.note(f"Left out {counted(tied.sum(), 'row')} with the same stamp as another.")
-    return times[~tied], values[~tied]
+    return np.asarray(order[~tied])
 
 
 def untied(times: Times) -> Times:

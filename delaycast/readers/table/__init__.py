@@ -11,13 +11,14 @@ from delaycast.readers import zones
 from delaycast.readers.cells import Cells, Forms
 from delaycast.readers.measures import to_recording
 from delaycast.readers.numbers import in_one_unit, read_numbers
-from delaycast.readers.quantities import FAILURE, words
+from delaycast.readers.quantities import FAILURE, kind_in, words
 from delaycast.readers.reading import Reading, quote
 from delaycast.readers.recording import Recording, Times
 from delaycast.readers.stamps import content, read_stamps
 from delaycast.readers.table import columns, labels
 from delaycast.readers.table.columns import Column
 from delaycast.readers.table.layout import Table, find_table
+from delaycast.readers.table.partial_loss import partial_loss
 from delaycast.readers.table.status import flagged_lost
 from delaycast.text import counted
 
@@ -145,7 +146,9 @@ def read_table(data: bytes, reading: Reading) -> Recording:
     numbers = read_numbers(forms, table.separator, reading, np.longdouble if options.counter else np.float64)
     values, unit = in_one_unit(forms, numbers, name, reading)
     failed = flagged_lost(table, spare, values, unit.scale if unit else 1)
+    of_delay = (options.kind or (unit.kind if unit else kind_in(name))) != "traffic"
+    loss = partial_loss(table, spare, np.where(failed, np.nan, values), reading) if of_delay else None
     del table, forms
     return to_recording(
-        stamps, values, name, unit, reading, format=format, host=host, direction=direction, failed=failed
+        stamps, values, name, unit, reading, format=format, host=host, direction=direction, failed=failed, loss=loss
     )

@@ -175,7 +175,8 @@ def choose_name(names: dict[int, str], what: str, reading: Reading) -> int:
     plausible = _plausible(names, reading)
     if len(plausible) > 1:
         spelt = [name or str(at + 1) for at, name in plausible.items()]
-        raise reading.needs_flag(f"has {len(spelt):,} {what}s of numbers; choose one with --column: {listing(spelt)}")
+        flags = "--direction or --column" if sorted(map(str, map(direction_in, spelt))) == ["in", "out"] else "--column"
+        raise reading.needs_flag(f"has {len(spelt):,} {what}s of numbers; choose one with {flags}: {listing(spelt)}")
     ((chosen, name),) = plausible.items()
     passed = [other for at, other in names.items() if at != chosen and other and not is_beside(other)]
     if passed and name.casefold() != "actual" and not (reading.options.host or reading.options.direction):
