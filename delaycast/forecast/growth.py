@@ -116,6 +116,17 @@ def _before(weeks: Ints, count: int) -> Floats:
     return (np.arange(count) < weeks[..., None]).astype(float)
 
 
+def _weeks_since_known(known: Bools) -> Ints:
+    """For each known week but the first, how many weeks a step that shows in it may have come in; else 0.
+
+    >>> _weeks_since_known(np.array([[False, True, True, False, False, True]])).tolist()
+    [[0, 0, 1, 0, 0, 3]]
+    """
+    weeks = np.arange(known.shape[1])
+    last = np.maximum.accumulate(np.where(known, weeks, -1), axis=1)
+    return np.asarray(np.diff(last, prepend=-1) * (known.cumsum(axis=1) > 1))
+
+
 class _Steps(NamedTuple):
     sure: Ints
     """The weeks `[step, series]` of those that every model has. 0 is none."""
@@ -135,10 +146,10 @@ def _steps(logs: Floats) -> _Steps:
         fits = noise.regress(logs[rows], [*fixed, _years(weeks)], _LEAST_NOISE, scan=True).given(len(fixed))
         fits = fits.scaled(fits.given(1))
         factors = either(fits.without(), fits.including(_GROWTH_SIZE)).step_factors(_STEP_SIZE)
-        factors *= noise.known & (noise.known.cumsum(axis=1) > 1)
-        doubtful[rows], total = factors.argmax(axis=1), factors.sum(axis=1) * _STEPS_A_YEAR / YEAR
+        each = factors * _weeks_since_known(noise.known) * _STEPS_A_YEAR / YEAR
+        doubtful[rows], total = each.argmax(axis=1), each.sum(axis=1)
         # The likeliest week stands in for all the others.
-        odds[rows] = total / np.maximum(factors.max(axis=1), 1e-300)
+        odds[rows] = total / np.maximum(factors[np.arange(len(rows)), doubtful[rows]], 1e-300)
         rows = rows[total > _SURE_STEP_ODDS]
         if found == _MOST_STEPS or not len(rows):
             break

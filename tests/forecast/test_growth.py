@@ -56,6 +56,11 @@ def test_a_disturbance_is_no_trend_and_hides_none(kind):
     assert np.median(found.level) == pytest.approx(1, abs=0.03)
 
 
+def test_a_step_within_a_long_gap_is_seldom_a_trend():
+    """Only the eight weeks before the gap can tell it from growth."""
+    assert (projected(noisy(between(0, 8, 0.6) * between(8, 50, np.nan), 0.02)).trend != 0).mean() <= 0.2
+
+
 def test_a_step_is_dated():
     assert np.median(projected(noisy(DISTURBED["a step up"])).stepped) == 22
     assert np.isnan(projected(noisy(DISTURBED["steady"])).stepped).all()
