@@ -347,6 +347,14 @@ def test_a_series_is_forecast_alike_alone_and_among_others():
         np.testing.assert_allclose(alone.hours["upper"][0], together.hours["upper"][row], rtol=1e-3)
 
 
+@pytest.mark.parametrize("hours", [22, 40, 168])
+def test_one_outage_is_not_forecast_to_come_again_at_its_hour(hours):
+    medians, outage = 20 + noise(1, 2), np.isin(TIME, HISTORY - np.array([9, 10]))
+    losses = np.maximum([0 * TIME, np.random.default_rng(0).binomial(60, 0.03 * EVENING) / 60], outage)
+    made = forecast_delay(*(past(values, hours) for values in (medians, medians, losses)), MONDAY)
+    assert (made.loss[:, 14:16].max(axis=1) <= np.median(made.loss, axis=1) + 1e-6).all()
+
+
 def test_delay_has_a_p95_above_its_median_and_a_loss_for_each_hour():
     medians = 20 + noise(1, 5)
     p95s = medians + 30 * EVENING

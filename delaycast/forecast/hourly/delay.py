@@ -8,7 +8,7 @@ import numpy as np
 from delaycast.arrays import Floats, Ints
 from delaycast.forecast.hourly.clock import local_hours, on_local_clock
 from delaycast.forecast.hourly.forecaster import Hourly, forecast_hours
-from delaycast.forecast.hourly.table import DAYS, filled, mean, ratio
+from delaycast.forecast.hourly.table import DAYS, filled, mean, quantiles, ratio
 from delaycast.series import DELAY, Model
 
 _LOSS_DAYS = 14
@@ -52,18 +52,23 @@ def _loss(history: Floats, leads: Ints) -> Floats:
     days = history.reshape(-1, DAYS, 24)[:, -_LOSS_DAYS:]
     worst = np.sort(filled(days).max(axis=2))
     # An outage on one day says little of the next, so no hour counts as worse than the second-worst day's worst.
-    cap = np.where((~np.isnan(days)).any(axis=2).sum(axis=1) > 2, worst[:, -2], 1)
+    # With only one day, that is what a quarter of its hours reached.
+    several = (~np.isnan(days)).any(axis=2).sum(axis=1) > 1
+    cap = np.where(several, worst[:, -2], filled(quantiles(days.reshape(len(days), -1), 0.75)[0], 1))
     capped = np.minimum(days, cap[:, None, None])
     weights = _FADING[:, None] * ~np.isnan(days)
-    totals = (weights * filled(capped)).sum(axis=1)
-    overall = filled(ratio(totals.sum(axis=1), weights.sum(axis=(1, 2))), mean(history))[:, None]
-    hourly = filled(ratio(totals, weights.sum(axis=1)), overall)
+    overall = filled(ratio((weights * filled(capped)).sum(axis=(1, 2)), weights.sum(axis=(1, 2))), mean(history))[
+        :, None
+    ]
+    # Nor does it say when the next will come, so at each time of day the worst day counts as the second-worst.
+    capped = np.minimum(capped, np.sort(filled(capped), axis=1)[:, -2:-1])
+    hourly = filled(ratio((weights * filled(capped)).sum(axis=1), weights.sum(axis=1)), overall)
     shares = filled(ratio(weights, weights.sum(axis=1, keepdims=True)))
     concentration = (shares**2).sum(axis=1).mean(axis=1)
     within = (shares * filled(capped - hourly[:, None]) ** 2).sum(axis=1).mean(axis=1)
     noise = ratio(within * concentration, 1 - concentration - 1e-9)
     earned = filled(1 - ratio(1.5 * noise, hourly.var(axis=1))).clip(0)
-    usual = overall + earned[:, None] * (hourly - overall)
+    usual = overall + earned[:, None] * (hourly - hourly.mean(axis=1, keepdims=True))
     # Loss that has lasted for hours is likely to go on, and the longer the more.
     recent = history[:, -24:] - usual
     lasted = np.cumprod(recent[:, ::-1] >= np.maximum(recent[:, -1:] / 2, 1e-9), axis=1).sum(axis=1, keepdims=True)
