@@ -3,12 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from delaycast.arrays import Floats, Ints
+from delaycast.arrays import Bools, Floats, Ints
 from delaycast.records import OUTAGE, SECOND, Sample
 
 _GAP = 1.9
 """A step this many times as long as those around it has had a sample left out."""
 _NEIGHBOURS = 2
+_ALIKE, _LONGEST_ROUND = 0.25, 3700
 
 
 def of_samples(samples: NDArray[Sample], intervals: Floats | float | None = None) -> Floats:
@@ -38,8 +39,22 @@ def of_samples(samples: NDArray[Sample], intervals: Floats | float | None = None
     alike = (around >= 0) & (around < len(spans)) & (series.take(around, mode="clip") == series[long, None])
     beyond = np.broadcast_to(intervals, len(spans))[long, None]
     usual = np.sort(np.where(alike, spans.take(around, mode="clip"), beyond))[:, _NEIGHBOURS]
-    spans[long] = np.where(spans[long] > _GAP * usual, usual, spans[long])
+    gaps, usual = long[spans[long] > _GAP * usual], usual[spans[long] > _GAP * usual]
+    spans[gaps] = np.where(_between_rounds(samples, gaps, spans[gaps]), spans[gaps], usual)
     return spans
+
+
+def _between_rounds(samples: NDArray[Sample], before: Ints, pauses: Floats) -> Bools:
+    """Which pauses are among three in a row that are alike, and longer than the bursts of probes between them.
+
+    Such rounds are how a log that cron writes samples the time. `before` is the sample before each pause.
+    """
+    periods, series = np.diff(samples["time"][before]) / SECOND, samples["series"][before]
+    alike = (np.abs(np.diff(pauses)) < _ALIKE * pauses[1:]) & (series[1:] == series[:-1])
+    alike &= (periods < 2 * pauses[1:]) & (periods < _LONGEST_ROUND)
+    found, firsts = np.zeros(len(pauses), bool), np.flatnonzero(alike[1:] & alike[:-1])
+    found[firsts[:, None] + np.arange(3)] = True
+    return found
 
 
 def downtime(series: Ints, runs: Ints, spans: Floats, losses: int = OUTAGE) -> Floats:
