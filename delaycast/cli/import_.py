@@ -53,6 +53,7 @@ def import_(
     """
     from delaycast.config.values import check_name
     from delaycast.daemon.seeding import dated, seed
+    from delaycast.readers.link_speed import within_speed
     from delaycast.store.folder import has_store
 
     try:
@@ -74,7 +75,7 @@ def import_(
         raise UsageError(f"{inputs.source_name(file)} does not say all that importing traffic needs; give {needed}")
     if rate and not read.metric.directions:
         raise UsageError(f"--speed is for an interface's traffic, and {inputs.source_name(file)} holds {read.kind}")
-    recordings = [dated(one) for one in (read, read.reverse) if one]
+    recordings = [dated(within_speed(one, rate) if rate else one) for one in (read, read.reverse) if one]
     for line in (line for one in recordings for line in inputs.describe(one, file)):
         terminal.say(line)
 

@@ -102,6 +102,8 @@ class Offer:
             raise UsageError(
                 f"no unit is given, and as ms the values have a median of {median:,.4g} ms, which is unlikely for "
                 f"{subject}; say what they are in with --unit {'s' if median < least else 'us'}, or --unit ms"
+                + "; for traffic, give a unit such as bit/s"
+                * (median > most)
             )
 
     def rolled_up(self, points: NDArray[Point], chosen: Bools) -> Rollups:
