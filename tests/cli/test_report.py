@@ -142,6 +142,8 @@ def test_averages_and_gaps_are_not_passed_off_as_what_was_seen(tmp_path):
             assert told in page
     assert "known for only 40 min of the 2 h 40 min for which isp was measured" in page
     assert "<dd>50.000%*</dd>" in page
+    assert "<dd>50.0%*</dd>" in page
+    assert "averages for another 2 h show 20.0 ms, 50.0% lost, 1 h without any reply" in page
     assert "22:00 to 23:00</td><td>100% lost" in page
 
 

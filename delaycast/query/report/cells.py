@@ -22,10 +22,10 @@ _WORST_HOURS = 5
 def percent(share: float) -> str:
     """A share that is not all or nothing never looks it.
 
-    >>> [percent(share) for share in (0, 0.00001, 0.0123, 0.5, 0.9999, 1, math.nan)]
-    ['0%', '<0.01%', '1.23%', '50.0%', '>99.9%', '100%', '-']
+    >>> [percent(share) for share in (0, 0.00001, 0.0123, 0.5, 0.9999, 1, 4.6, math.nan)]
+    ['0%', '<0.01%', '1.23%', '50.0%', '>99.9%', '100%', '460%', '-']
     """
-    if math.isnan(share) or share in (0, 1):
+    if math.isnan(share) or share == 0 or share >= 1:
         return "-" if math.isnan(share) else f"{share:.0%}"
     return "<0.01%" if share < 1e-4 else ">99.9%" if share > 0.999 else f"{share:.{2 if share < 0.1 else 1}%}"
 
@@ -104,7 +104,7 @@ def _milliseconds(value: float) -> str:
 def _marked(found: Figures, row: dict[str, str]) -> dict[str, str]:
     """With a star on each figure that leaves out some of the measured time."""
     names = "Available", "Outages", "p50", "p95", "p99", "of speed", "95th percentile"
-    starred = names if found.starred else ()
+    starred = (*(names if found.starred else ()), *(("Loss", "Max") if found.averaged else ()))
     return {name: cell + "*" * (name in starred and cell[-1] not in "-*") for name, cell in row.items()}
 
 

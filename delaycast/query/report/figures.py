@@ -44,6 +44,8 @@ class Means(NamedTuple):
     mean: float
     loss: float
     peak: float
+    silent_seconds: float
+    """Of the hours in which nothing answered."""
 
 
 class Approximate(NamedTuple):
@@ -107,6 +109,11 @@ class Figures(NamedTuple):
         return self.outages >= 0 and self.detailed_seconds < _MOST_OF_THE_TIME * self.measured_seconds
 
     @property
+    def averaged(self) -> bool:
+        """Whether it has samples, but imported means stand for a notable part of the measured time."""
+        return bool(self.sent and self.coarse and self.coarse.seconds > (1 - _MOST_OF_THE_TIME) * self.measured_seconds)
+
+    @property
     def rough(self) -> Approximate | None:
         """What is shown in place of a 95th percentile that is unknown or partial."""
         return self.approximate if self.partial or math.isnan(self.p95) else None
@@ -154,7 +161,7 @@ class Figures(NamedTuple):
                 {"start": format_time(hour.start), "end": format_time(hour.end), **_numbers(hour, of_hours)}
                 for hour in self.worst_hours
             ],
-            "coarse": self.coarse and _numbers(self.coarse, "seconds mean loss peak"),
+            "coarse": self.coarse and _numbers(self.coarse, "seconds mean loss peak silent_seconds"),
             "error": {"scored": self.error.scored, **_numbers(self.error, "mae naive_mae coverage")},
         }
 
@@ -226,7 +233,8 @@ def _coarse(found: Cut) -> Means | None:
     if not len(means := found.means):
         return None
     peak = float(np.fmax.reduce(means["peak"]))
-    return Means(float(found.mean_seconds.sum()), mean(means["value"]), mean(means["loss"]), peak)
+    silent = float(found.mean_seconds[means["loss"] >= _MOST_OF_THE_TIME].sum())
+    return Means(float(found.mean_seconds.sum()), mean(means["value"]), mean(means["loss"]), peak, silent)
 
 
 def _approximate(

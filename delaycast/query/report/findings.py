@@ -85,11 +85,18 @@ def of_host(host: Figures) -> Iterator[str]:
         known = f"Outages and percentiles are known for only {length(host.detailed_seconds)}"
         yield f"{known} of the {length(host.measured_seconds)} for which {name} was measured."
     yield from _of_probes(host)
+    if host.coarse and host.averaged:
+        yield f"Imported averages for another {length(host.coarse.seconds)} show {_averages(host.coarse)}."
 
 
 def _averages(means: Means) -> str:
-    delay = [] if math.isnan(means.mean) else [format_value(DELAY, means.mean)]
-    return ", ".join(delay + [f"{percent(means.loss)} lost"] * (not math.isnan(means.loss)))
+    parts = [
+        (means.mean >= 0, format_value(DELAY, means.mean)),
+        (means.peak >= 0, f"at most {format_value(DELAY, means.peak)}"),
+        (means.loss >= 0, f"{percent(means.loss)} lost"),
+        (means.silent_seconds > 0, f"{length(means.silent_seconds)} without any reply"),
+    ]
+    return ", ".join(text for known, text in parts if known)
 
 
 def _of_probes(host: Figures) -> Iterator[str]:
@@ -125,10 +132,17 @@ def _of_hosts(hosts: list[Figures]) -> Iterator[str]:
             f"was available for {cells.availability(worst.availability)} of the measured time, "
             f"and lost {percent(worst.loss)} of its probes."
         )
+        if unsure := [one for one in hosts if one.partial or math.isnan(one.outages)]:
+            yield f"There may have been more, since some of the history of {_names(unsure)} does not show outages."
     elif all(one.sent and not (one.unknown_seconds or one.partial) for one in hosts):
         yield f"None of {everyone} had an outage."
     else:
         yield f"No outage is on record for {everyone}, but some of their history does not show outages."
+    if silent := {
+        one.series.target: one.coarse.silent_seconds for one in hosts if one.coarse and one.coarse.silent_seconds
+    }:
+        names = first_few([f"{name} ({length(seconds)})" for name, seconds in silent.items()], _NAMES)
+        yield f"Imported averages show hours without any reply for {names}."
     if lossy := [one for one in hosts if one.loss >= NOTABLE_LOSS and not one.outages > 0]:
         names = first_few([f"{one.series.target} ({percent(one.loss)})" for one in lossy], _NAMES)
         yield f"{counted(len(lossy), 'other host' if failed else 'host')} lost {NOTABLE_LOSS:.0%} or more: {names}."
@@ -183,7 +197,7 @@ def caveats(made: Report, zone: tzinfo) -> Iterator[str]:
         yield "Some others' figures cover whole hours or days too; --json gives each one's range."
     if rough := [one.rough.resolution for one in measured if one.rough]:
         yield f"A 95th percentile with ≈ is of means over up to {length(max(rough))}, and so may be too low."
-    if partial := [one for one in measured if one.starred]:
+    if partial := [one for one in measured if one.starred or (one.averaged and one.series.metric.counts_losses)]:
         least = length(min(one.rough.seconds if one.rough else one.detailed_seconds for one in partial))
         yield f"Figures with a * are of part of the measured time: {'as little as ' * (len(partial) > 1)}{least}."
     if old := [one for one in measured if one.unknown_seconds and not one.rough]:
@@ -196,7 +210,8 @@ def caveats(made: Report, zone: tzinfo) -> Iterator[str]:
     for one, means in averaged[:_NAMES]:
         text = f"For {length(means.seconds)}, {one.series.target} has only imported averages"
         if one.series.metric.counts_losses:
-            yield f"{text} ({_averages(means)}), which its other figures leave out."
+            figures = f" ({_averages(means)})" * (len(made.measured[0]) > 1 or bool(one.sent and not one.averaged))
+            yield f"{text}{figures}, which its other figures leave out."
         else:
             yield f"{text}. They count towards its volume, and may hide a peak."
     if len(averaged) > _NAMES:
