@@ -9,7 +9,7 @@ import typer
 
 from delaycast.cli import terminal
 from delaycast.cli.stores import ConfigOption, JsonOption, StateDirOption, Stores
-from delaycast.records import SECOND
+from delaycast.records import DAY, SECOND
 from delaycast.series import TRAFFIC
 from delaycast.text import first_few, printable
 from delaycast.units import format_share, format_value, unix_microseconds
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 EXAMPLES = ["delaycast capacity", "delaycast capacity 'core/*' --json"]
 _HEADINGS = ("LINK", "SPEED", "P95", "BUSIEST HOUR", "LAST WEEK", "LIMIT", "GROWTH/YEAR", "FULL")
 _DROP_ORDER = ("LIMIT", "SPEED", "BUSIEST HOUR", "LAST WEEK")
-_SOON = 90 * 86400 * SECOND
+_SOON, _OLD = 90 * DAY, 7 * DAY
 _NO_DATE = {
     "over": "already over",
     "was_over": "was over until {last_over}",
@@ -71,7 +71,7 @@ def capacity(
         terminal.print_json({"targets": [link.document() for link in found]})
         return
     print("\n".join(_table(found, zone_named(zone), now)), end="\n\n")
-    for line in _notes(found, zone_named(zone)):
+    for line in _notes(found, zone_named(zone), now):
         terminal.say(line)
 
 
@@ -79,7 +79,7 @@ def _date(time: int | None, zone: tzinfo) -> str:
     return "" if time is None else f"{datetime.fromtimestamp(time / SECOND, zone):%Y-%m-%d}"
 
 
-def _cells(link: "Link", zone: tzinfo) -> list[str]:
+def _cells(link: "Link", zone: tzinfo, now: int) -> list[str]:
     speed, p95 = (format_value(TRAFFIC, rate) for rate in (link.series.speed, link.p95))
     loads = [
         format_value(TRAFFIC, rate) if math.isnan(link.series.speed) else format_share(rate / link.series.speed)
@@ -91,6 +91,7 @@ def _cells(link: "Link", zone: tzinfo) -> list[str]:
     if link.full and link.state != "over":
         expected, earliest, latest = (_date(time, zone) for time in link.full)
         full = f"{expected} ({earliest} to {latest})" if latest else f"{expected} ({earliest} or later)"
+        full = "by now, if it has gone on growing" if link.full.latest and link.full.latest <= now else full
     else:
         full = _NO_DATE[link.state].format(end=_date(link.end, zone), last_over=_date(link.last_over, zone))
     return [printable(link.series.title), speed, p95 + ("*" if _rough(link) else " "), *loads, growth, full]
@@ -111,7 +112,7 @@ def _rough(link: "Link") -> bool:
 
 
 def _table(found: list["Link"], zone: tzinfo, now: int) -> list[str]:
-    rows = [dict(zip(_HEADINGS, row, strict=True)) for row in (_HEADINGS, *(_cells(link, zone) for link in found))]
+    rows = [dict(zip(_HEADINGS, row, strict=True)) for row in (_HEADINGS, *(_cells(link, zone, now) for link in found))]
     rows[0]["P95"] += " "
     widths = {heading: max(len(row[heading]) for row in rows) for heading in _HEADINGS}
     for heading in _DROP_ORDER:
@@ -129,7 +130,7 @@ def _table(found: list["Link"], zone: tzinfo, now: int) -> list[str]:
     return [terminal.paint(lines[0], bold=True), *lines[1:]]
 
 
-def _notes(found: list["Link"], zone: tzinfo) -> list[str]:
+def _notes(found: list["Link"], zone: tzinfo, now: int) -> list[str]:
     from delaycast.forecast.growth import LEAST_WEEKS
     from delaycast.query.capacity import REACH
 
@@ -160,8 +161,10 @@ def _notes(found: list["Link"], zone: tzinfo) -> list[str]:
         notes.append(
             "Means over more than two hours show neither a busiest hour nor a percentile; import finer ones too."
         )
-    if "ended" in states:
-        notes.append("Where the history has ended, the figures are those of its end.")
+    if old := [
+        f"{link.series.title} on {_date(link.end, zone)}" for link in found if link.end and link.end < now - _OLD
+    ]:
+        notes.append(f"Where the history has ended, the figures are those of its end: {first_few(old, 3)}.")
     if speedless := [link for link in found if math.isnan(link.threshold)]:
         notes.append(
             f'No speed is known for {names(speedless)}. Give speed = "1Gbit/s" under [traffic] or [[snmp]] in the '

@@ -148,7 +148,7 @@ def _one_hour(coming: Coming) -> list[tuple[str, str]]:
     hour, (median, _) = coming.hours[-1], _usuals(coming)
     facts = [("Median", outlook.band(coming.series, hour))]
     if hour["forecast"] > _UNUSUAL * median + _NEGLIGIBLE_MS:
-        facts.append(("Slow", f"that is {_against(hour['forecast'], median)}"))
+        facts.append(("Slow", f"the usual median is {_show(median)}"))
     facts += [("p95", _show(hour["p95"])), ("Loss", format_share(hour["loss"]))]
     facts += [(name, column[-1]) for name, column in _reply_columns(coming).items()]
     return [fact for fact in facts if fact[1] != "-"]

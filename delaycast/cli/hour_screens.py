@@ -132,4 +132,6 @@ def unmeasured(coming: Coming) -> list[tuple[str, str]]:
     if not (never := stretches(coming, ~coming.measured[:24])):
         return []
     times = listed([f"{local(coming, start):%H:%M}-{local(coming, end):%H:%M}" for start, end in never])
-    return [("Not measured", f"{times} never was, so the forecast of those hours is a guess from the others")]
+    return [
+        ("Not measured", f"it has no history for {times}, so the forecast of those hours is a guess from the others")
+    ]

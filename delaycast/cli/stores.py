@@ -136,7 +136,8 @@ class Stores:
             return DelaycastError(f"there is no store in {self.folders[0]}{hint or '; `delaycast run` makes one'}")
         if target is None:
             return DelaycastError(f"there are no {metric.name if metric else 'stored'} series in {where}")
-        return DelaycastError(f"there is no {target} in {where}{self.hint(target, metric, others)}")
+        what = f"{metric.name} of {target}" if metric and next(self.holding(target, None), None) else target
+        return DelaycastError(f"there is no {what} in {where}{self.hint(target, metric, others)}")
 
 
 def target_argument(help: str) -> Any:

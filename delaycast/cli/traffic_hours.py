@@ -10,6 +10,7 @@ from delaycast.arrays import run_starts
 from delaycast.cli import hour_screens, outlook, terminal
 from delaycast.cli.hour_screens import day_name, local, stretch
 from delaycast.query.day_ahead import Coming
+from delaycast.query.worst_hours import peak_timing
 from delaycast.records import HOUR
 from delaycast.series import TRAFFIC
 from delaycast.store.issued import WEEK_HOURS
@@ -17,7 +18,7 @@ from delaycast.units import format_share, format_value
 
 _show = partial(format_value, TRAFFIC)
 _MOST_DAY_ROWS = 14
-_STANDS_OUT = 1.3
+_ALIKE, _MOST_LIKELY_DAYS = 0.97, 2
 _NOTICEABLE_GROWTH = 0.02
 
 
@@ -33,26 +34,36 @@ def show(coming: Coming) -> None:
     hour_screens.show_chart(coming)
     if len(coming.hours) > 24:
         _show_days(coming)
-    terminal.facts([*hour_screens.accuracy(coming), _peak_accuracy(coming), *hour_screens.caveats(coming)])
+    terminal.facts(
+        [*hour_screens.accuracy(coming), *[_peak_accuracy(coming)] * (not coming.coarse), *hour_screens.caveats(coming)]
+    )
 
 
-def _shapeless(coming: Coming) -> bool:
-    """Whether no hour is likelier than another to be the busiest. A weekly job stands out without a daily pattern."""
-    curve = coming.hours["forecast"]
-    return coming.coarse or (coming.pattern == "none" and bool(curve.max() <= _STANDS_OUT * np.median(curve)))
+def _peak_hour(coming: Coming) -> str:
+    times, curve = coming.hours["time"], coming.hours["forecast"]
+    likeliest, place = int(times[curve.argmax()]), int(curve.argmax())
+    when = stretch(coming, likeliest, likeliest + HOUR)
+    if (curve[place % 24 :: 24] > _ALIKE * curve[place]).sum() > _MOST_LIKELY_DAYS:
+        when = f"{when.split()[-1]}, on one of several days"
+    return {
+        "regular": f"most likely {when}",
+        "unsure": f"perhaps {when}; there is too little history to tell",
+        "bursts": "it could be any, since its peaks are bursts at no set time",
+        "none": "it could be any, since the history shows no daily pattern",
+    }[peak_timing(coming)]
 
 
 def _headline(coming: Coming) -> list[tuple[str, str]]:
-    series, hours, peak = coming.series, coming.hours, coming.peak
-    likeliest, mean = int(hours["time"][hours["forecast"].argmax()]), float(hours["forecast"].mean())
-    when = f"most likely {stretch(coming, likeliest, likeliest + HOUR)}"
-    if _shapeless(coming):
-        when = "it could be any, since the history shows no daily pattern"
-    elif peak["forecast"] > _STANDS_OUT * hours["upper"].max():
-        when = "it could be any, since its peaks are bursts at no set time"
-    elif coming.pattern == "unknown":
-        when = f"perhaps {stretch(coming, likeliest, likeliest + HOUR)}; there is too little history to tell"
-    facts = [("Peak", outlook.band(series, peak)), ("Peak hour", when)]
+    mean = float(coming.hours["forecast"].mean())
+    facts = [*_peak(coming), ("Mean", f"{_show(mean)}{outlook.of_link(coming.series, mean)}")]
+    return [*facts, *_growth(coming), *hour_screens.unmeasured(coming)]
+
+
+def _peak(coming: Coming) -> list[tuple[str, str]]:
+    series, peak = coming.series, coming.peak
+    if coming.coarse:
+        return [("Peak", "not known: most of the history is means too long to show a busiest hour")]
+    facts = [("Peak", outlook.band(series, peak)), ("Peak hour", _peak_hour(coming))]
     if peak["upper"] >= series.speed:
         facts.append(
             ("Full", f"the link {'should' if peak['forecast'] >= series.speed else 'may'} be full at the peak")
@@ -60,8 +71,7 @@ def _headline(coming: Coming) -> list[tuple[str, str]]:
     elif math.isfinite(series.speed):
         spare = series.speed - float(peak["upper"])
         facts.append(("Headroom", f"{_show(spare)} ({format_share(spare / series.speed)}) at the top of the interval"))
-    facts.append(("Mean", f"{_show(mean)}{outlook.of_link(series, mean)}"))
-    return [*facts, *_growth(coming), *hour_screens.unmeasured(coming)]
+    return facts
 
 
 def _growth(coming: Coming) -> list[tuple[str, str]]:
@@ -95,10 +105,11 @@ def _show_days(coming: Coming) -> None:
         own = hours[start:stop]
         busy, name = own[own["forecast"].argmax()], day_name(coming, own["time"][0])
         name += " (part)" * (len(own) < (7 * 24 if weekly else 23))
-        when = f"{local(coming, busy['time']):{'%a ' * weekly}%H:%M}" if not _shapeless(coming) else "-"
+        when = f"{local(coming, busy['time']):{'%a ' * weekly}%H:%M}" if peak_timing(coming) != "none" else "-"
         rate, lower, upper = (_show(busy[field]) for field in ("forecast", "lower", "upper"))
         share = format_share(busy["forecast"] / speed)
-        rows.append([name, _show(own["forecast"].mean()), when, rate, f"{lower} - {upper}", share])
+        busiest = ["-"] * 4 if coming.coarse else [when, rate, f"{lower} - {upper}", share]
+        rows.append([name, _show(own["forecast"].mean()), *busiest])
     hour_screens.show_table(rows)
 
 

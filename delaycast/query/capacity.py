@@ -24,6 +24,7 @@ _NEVER_WEEKS = 20 * YEAR
 _RECENT_WEEKS = 5
 _SHORT_WEEKS = 40
 """With fewer, growth that is only likelier than not is put down to a short history."""
+_LEAST_GROWTH = 0.005
 _LASTING_WEEKS = 3
 _FALLEN = 0.75
 """A link has stepped down after _LASTING_WEEKS under this share of its trend and of the weeks before."""
@@ -141,11 +142,11 @@ def _link(past: Usage, own: _Peaks, projected: Growth, now: int) -> Link:
     elif trend:
         state = "too_far" if trend > 0 else "shrinking"
     else:
-        state = "may_grow" if rising >= 0.5 and weeks < _SHORT_WEEKS else "no_trend"
+        state = "may_grow" if rising >= 0.5 and rate >= _LEAST_GROWTH and weeks < _SHORT_WEEKS else "no_trend"
     full = Full(now, now, now) if state == "over" else None
     if dates:
         full = Full(ahead(dates[0]), ahead(dates[1]), ahead(dates[2]) if dates[2] < _NEVER_WEEKS else None)
-    fine, seen = own.span <= SHOWS_HOURS, np.flatnonzero(np.isfinite(own.highest))
+    fine, seen = own.span <= SHOWS_HOURS, np.flatnonzero(np.isfinite(own.highest) & (own.span <= SHOWS_HOURS))
     return Link(
         past.series,
         state,

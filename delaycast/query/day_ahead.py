@@ -18,7 +18,7 @@ from delaycast.periods import SHOWS_HOURS
 from delaycast.query.capacity import links
 from delaycast.query.configured import as_configured
 from delaycast.query.habits import Habit, habits
-from delaycast.query.hours import Forecast, Method, first_hour, forecast, past_hours, scored, values
+from delaycast.query.hours import Forecast, Method, first_hour, forecast, is_coarse, past_hours, scored, values
 from delaycast.query.link import Link
 from delaycast.records import DAY, HOUR, SECOND
 from delaycast.series import Series
@@ -104,8 +104,7 @@ class Coming(NamedTuple):
 
     @property
     def coarse(self) -> bool:
-        """Whether most of its history is means too long to show the shape of a day."""
-        return bool((self.past["resolution"] > SHOWS_HOURS).mean() > 0.5)
+        return is_coarse(self.past)
 
     @property
     def warming(self) -> bool:

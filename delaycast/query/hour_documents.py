@@ -22,6 +22,7 @@ def document(coming: Coming) -> dict[str, Any]:
         "history_hours": coming.history_hours,
         "last_hour": format_time(int(coming.past["time"][-1])),
         "warming_up": coming.warming,
+        "coarse": coming.coarse,
         "pattern": coming.pattern,
         **(_of_host(coming) if series.metric.counts_losses else _of_link(coming)),
         "error": scores(coming.scores),
@@ -68,7 +69,8 @@ def _of_link(coming: Coming) -> dict[str, Any]:
     return {
         "direction": series.direction,
         "forecasts": _hours(coming, {}),
-        "peak": peak | {"utilisation": number(coming.peak["forecast"] / series.speed)},
+        "peak": peak
+        | {"utilisation": number(coming.peak["forecast"] / series.speed), "timing": worst_hours.peak_timing(coming)},
         "speed": number(series.speed),
         **({"growth_per_year": number(coming.link.growth)} if coming.link else {}),
         "peak_error": scores(coming.peak_scores),

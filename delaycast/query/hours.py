@@ -39,6 +39,11 @@ def past_hours(history: History, series: Series, until: int, count: int = HISTOR
     return past if series.metric.counts_losses else past.compress(~np.isnan(past["mean"]))
 
 
+def is_coarse(past: NDArray[Overview]) -> bool:
+    """Whether most of these hours are slices of means too long to show the shape of a day."""
+    return bool(2 * (past["resolution"] > SHOWS_HOURS).sum() > len(past))
+
+
 def first_hour(past: NDArray[Overview], now: int) -> int:
     """A forecast begins with this hour, or with the next if this one is all the history there is."""
     return max(now // HOUR * HOUR, int(past["time"][0]) + HOUR)
@@ -94,9 +99,11 @@ def forecast(
     speeds = np.array([series.speed for series, _ in batch])
     # No link carries more than its speed, unless its history shows that speed to be wrong.
     limits = np.where(np.fmax.reduce(history, axis=1) <= _SPEED_TOLERANCE * speeds, speeds, np.inf)
+    # A day's mean may be half of its busiest hour, and nothing in it says so.
+    peakless = [not metric.counts_losses and is_coarse(past) for past in pasts]
     for name in BAND.names or ():
         made.main.hours[name] = np.minimum(made.main.hours[name], limits[:, None])
-        made.main.peak[name] = np.minimum(made.main.peak[name], limits)
+        made.main.peak[name] = np.where(peakless, np.nan, np.minimum(made.main.peak[name], limits))
     return made
 
 

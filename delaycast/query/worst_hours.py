@@ -1,6 +1,6 @@
-"""Which of a host's coming hours stand out."""
+"""Which of the coming hours stand out."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from delaycast.query.day_ahead import Coming
 from delaycast.records import HOUR
 
 _RISE_WITHOUT_PATTERN = 0.5
+_STANDS_OUT = 1.3
 _LEAST_LOSS = 0.005
 """Loss stands out from this much, and twice as much, above that of the other hours."""
 
@@ -87,3 +88,13 @@ def lossiest(coming: Coming) -> Worst | None:
     loss = coming.hours["loss"]
     usual = float(np.median(loss))
     return _worst(coming, loss, usual) if loss.max() > usual + max(usual, _LEAST_LOSS) else None
+
+
+def peak_timing(coming: Coming) -> Literal["regular", "unsure", "bursts", "none"]:
+    """How far a link's busiest hour can be named. A weekly job stands out without a daily pattern."""
+    curve = coming.hours["forecast"]
+    if coming.coarse or (coming.pattern == "none" and curve.max() <= _STANDS_OUT * np.median(curve)):
+        return "none"
+    if coming.peak["forecast"] > _STANDS_OUT * coming.hours["upper"].max():
+        return "bursts"
+    return "unsure" if coming.pattern == "unknown" else "regular"

@@ -104,3 +104,46 @@ def test_an_imported_speed_outlasts_a_daemon_that_knows_none(netns, tool):
     tool.configure(traffic={"interval": "200ms", "interfaces": ["lo"]})
     tool.start("--duration", "2s").process.wait(60)
     assert {way["speed"] for way in tool.json("traffic", "lo", "--day-ahead")["directions"].values()} == {1e9}
+
+
+def imported(tool, header, rows, *flags):
+    (path := tool.folder / "history.csv").write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]))
+    return tool.output("import", path, "--target", "x", *flags)
+
+
+def days_back(days, step):
+    end = int(time.time()) // 86400 * 86400
+    return range(end - days * 86400, end, step)
+
+
+def test_the_loss_of_rounds_reaches_the_report_and_the_incidents(tool):
+    imported(tool, "time,rtt_ms,loss_pct", ((at, 20, 30) for at in days_back(1, 60)))
+    made = tool.json("report")
+    assert (made["targets"][0]["loss"], [one["kind"] for one in made["incidents"]]) == (0.3, ["lossy"])
+
+
+def test_bursts_of_pings_from_cron_stand_for_the_time_between_them(tool):
+    starts = days_back(1, 300)
+    rows = ((at + n, "" if at in starts[100:124] else 20) for at in starts for n in range(5))
+    imported(tool, "time,rtt_ms", rows)
+    (host,) = tool.json("report")["targets"]
+    assert (host["outages"], host["down_seconds"]) == (1, 7200)
+    assert host["measured_seconds"] == pytest.approx(86400, abs=300)
+
+
+def test_daily_means_give_a_forecast_but_no_peak(tool):
+    imported(tool, "time,in_bps", ((at, 2e8) for at in days_back(100, 86400)), "--speed", "1Gbit/s")
+    link = tool.json("traffic", "x", "--days", "7")["directions"]["in"]
+    assert (link["coarse"], link["peak"]["forecast"], link["peak"]["upper"]) == (True, None, None)
+    assert link["forecasts"][0]["forecast"] == pytest.approx(2e8, rel=0.01)
+    assert "Headroom" not in tool.output("traffic", "x", "--days", "7")
+
+
+def test_a_glitch_far_above_the_speed_is_unknown_and_a_wrong_speed_is_named(tool):
+    rows = [(at, 4e12 if n == 100 else 2e8) for n, at in enumerate(days_back(1, 300))]
+    assert "Took 1 rate far above the speed" in imported(tool, "time,in_bps", rows, "--speed", "1Gbit/s")
+    assert tool.json("report")["interfaces"][0]["peak"] == 2e8
+    said = imported(tool, "time,in_bps", rows, "--speed", "10Mbit/s", "--replace")
+    assert "are above the link's speed" in said
+    assert len(tool.export("x")) == len(rows) - 1
+    assert "2000%" in tool.output("report")

@@ -38,7 +38,9 @@ interface Forecast {
   error?: Scores;
   history_hours?: number;
   warming_up?: boolean;
-  peak?: Band & { time: Time; utilisation: Maybe };
+  coarse?: boolean;
+  peak?: Band & { time: Time; utilisation: Maybe; timing: string };
+  worst?: { start: Time; end: Time }[];
   reason?: string;
 }
 
@@ -102,12 +104,15 @@ interface Figures extends Record<HostFigures | LinkFigures | "unmeasured", Maybe
   direction?: Direction;
   measured_seconds: number;
   unknown_seconds: number;
-  coarse: Record<"seconds" | "mean" | "loss" | "peak", Maybe> | null;
+  coarse: Record<"seconds" | "mean" | "loss" | "peak" | "silent_seconds", Maybe> | null;
   approximate?: Record<"p95" | "resolution" | "seconds", number> | null;
 }
 
 interface Capacity
-  extends Record<"speed" | "p95" | "p95_seconds" | "growth_per_year" | "threshold" | "busiest_hour", Maybe> {
+  extends Record<
+    "speed" | "p95" | "p95_seconds" | "growth_per_year" | "threshold" | "busiest_hour" | "last_week",
+    Maybe
+  > {
   target: string;
   direction: Direction;
   full: { expected: Time; earliest: Time; latest: Time | null } | null;

@@ -25,6 +25,8 @@ import {
 const rate = (/** @type {Maybe} */ value) => formatValue(value, "bit/s");
 const day = (/** @type {Time} */ time) => formatDay(Date.parse(time), true);
 
+const isRough = (/** @type {Capacity} */ link) => link.p95 != null && (link.p95_seconds ?? 0) * SECOND > 5 * MINUTE;
+
 /** @param {Capacity} link */
 const growthOf = ({ growth_per_year: growth, state }) =>
   growth == null || Math.abs(growth) < 0.005 || state === "no_trend"
@@ -84,7 +86,8 @@ export function capacityView() {
       targetLink(link),
       outlookOf(link),
       useOf(link),
-      rate(link.p95),
+      rate(link.last_week),
+      `${isRough(link) ? "≈ " : ""}${rate(link.p95)}`,
       growthOf(link) || "–",
     ]);
     const meaning =
@@ -95,9 +98,9 @@ export function capacityView() {
     if (rows.length)
       patch(
         list,
-        table(["Interface", "Outlook", "Busiest hour", "95th percentile", "Growth"], rows),
+        table(["Interface", "Outlook", "Busiest hour", "Last week's", "95th percentile", "Growth"], rows),
         pager,
-        note(meaning),
+        note(meaning, items.some(isRough) && " ≈ is of means over more than five minutes, and so may be too low."),
       );
     else patch(list, note(nothing));
     return 10 * SECOND;

@@ -70,6 +70,19 @@ function lossOf({ sent, loss, coarse }) {
 /** @param {Figures} one */
 const outagesOf = (one) => formatCount(one.outages) + (one.down_seconds ? `, for ${lasting(one.down_seconds)}` : "");
 
+/** Why a range may have had more incidents than are on record. @param {Figures[]} all */
+export function unrecordedNote(all) {
+  const longest = (/** @type {(one: Figures) => Maybe} */ of) => Math.max(0, ...all.map((one) => of(one) ?? 0));
+  const [averaged, silent] = [longest((one) => one.coarse?.seconds), longest((one) => one.coarse?.silent_seconds)];
+  return (
+    averaged > 0 &&
+    note(
+      `For ${lasting(averaged)} there are only imported means, which have no record of incidents.`,
+      silent > 0 && ` They show ${lasting(silent)} without any reply.`,
+    )
+  );
+}
+
 /** @type {Line[]} */
 const OF_HOSTS = [
   ["Availability", (one) => detailed(one, one.availability, formatAvailability(one.availability))],

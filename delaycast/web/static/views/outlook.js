@@ -1,6 +1,6 @@
 // A target's forecasts, and how good they have been.
 
-import { formatMoment } from "../draw/clock.js";
+import { formatClock, formatMoment } from "../draw/clock.js";
 import {
   clamp,
   DAY,
@@ -43,6 +43,25 @@ export function originOf(forecasts) {
   return first < serverNow() - 2 * HOUR ? first : serverNow();
 }
 
+/** @param {NonNullable<Forecast["peak"]>} peak */
+const hourOf = ({ time, timing }) => timing === "regular" && formatMoment(Date.parse(time));
+
+/** @param {Forecast} day */
+function doubtOf({ coarse, warming_up, history_hours }) {
+  if (coarse) return ", and rough: most of the history is means too long to show the shape of a day, or a peak";
+  return warming_up ? `, and rough, with at most ${history_hours} h of history` : "";
+}
+
+/** Each stretch that stands out, with its slowest hour. @param {Forecast | undefined} day @param {(band: Band) => import("./parts.js").Child} cell */
+function slowestRows(day, cell) {
+  return (day?.worst ?? []).map(({ start, end }) => {
+    const hours = day?.forecasts.filter(({ time }) => start <= time && time < end) ?? [];
+    const slowest = hours.reduce((one, other) => ((other.forecast ?? 0) > (one.forecast ?? 0) ? other : one));
+    const [from, to] = [formatMoment(Date.parse(start)), formatClock(Date.parse(end))];
+    return [stacked("Worst hours", `${from} to ${to}`), cell(slowest)];
+  });
+}
+
 /** @param {Described[]} own @param {Forecast[][]} forecasts For each series. */
 export function forecastTable(own, forecasts) {
   const [{ unit }, now] = [own[0], originOf(forecasts[0])];
@@ -50,6 +69,7 @@ export function forecastTable(own, forecasts) {
   const cell = (/** @type {Band | undefined} */ band) =>
     band && stacked(formatValue(band.forecast, unit), formatBetween(band.lower, band.upper, unit));
   const expected = made.map((some) => expectedOf(some, now).flat());
+  /** @type {import("./parts.js").Child[][]} */
   const rows = LEADS.map(([name, lead]) => {
     // An hour's median says little about the next minute.
     const fits = (/** @type {(typeof expected)[0][0]} */ one) =>
@@ -57,12 +77,11 @@ export function forecastTable(own, forecasts) {
     return [name, ...expected.map((all) => cell(all.find(fits)))];
   });
   const day = made[0].find(isHourly);
-  const knowsHours = (day?.history_hours ?? 0) >= 24;
   for (const [place, name] of ["Day's peak", "Week's peak"].entries()) {
     const peaks = made.map((some) => some.filter(isHourly)[place]?.peak);
-    const when = (/** @type {Time} */ time) => knowsHours && formatMoment(Date.parse(time));
-    rows.push([name, ...peaks.map((peak) => peak && stacked(cell(peak), when(peak.time)))]);
+    rows.push([name, ...peaks.map((peak) => peak?.forecast != null && stacked(cell(peak), hourOf(peak)))]);
   }
+  rows.push(...slowestRows(day, cell));
   const known = rows.filter((row) => row.slice(1).some(Boolean));
   const reason = made[0].find((one) => one.reason)?.reason;
   if (!known.length) return [note(sentence(reason ?? "there is none until a value has been measured"))];
@@ -70,9 +89,9 @@ export function forecastTable(own, forecasts) {
     table(["", ...own.map((one) => one.direction ?? "")], known),
     note(
       now < serverNow() - HOUR && `It is made from the end of the history, ${formatMoment(now)}. `,
-      `Under each is its 90% interval${day?.peak && knowsHours ? ", and under a peak its likeliest hour" : ""}. `,
+      `Under each is its 90% interval${day?.peak && hourOf(day.peak) ? ", and under a peak its likeliest hour" : ""}. `,
       day && `From an hour on they are of that hour's ${unit === "ms" ? "median" : "mean"}`,
-      day && (day.warming_up ? `, and rough, with at most ${day.history_hours} h of history.` : "."),
+      day && `${doubtOf(day)}.`,
     ),
   ];
 }

@@ -8,7 +8,7 @@ import { ifRefused, Refusal } from "../server.js";
 import { drawGrowthCards } from "./capacity.js";
 import { chartCard } from "./chart.js";
 import { chosenTargets } from "./compare.js";
-import { figuresCards, figuresOf } from "./figures.js";
+import { figuresCards, figuresOf, unrecordedNote } from "./figures.js";
 import { drawHeatmapCards } from "./hours.js";
 import { incidentList } from "./incidents.js";
 import { forecastsOf, forecastTable, qualityTable } from "./outlook.js";
@@ -26,7 +26,7 @@ async function describe(ask, target) {
 
 /** @param {Answers["incidents"]} found */
 function incidentsTold({ incidents, total }) {
-  if (!total) return [note("None.")];
+  if (!total) return [note("None on record.")];
   const more = total > MOST_INCIDENTS && note(`These are the newest ${MOST_INCIDENTS} of ${total}.`);
   return [incidentList(incidents, MOST_INCIDENTS), more];
 }
@@ -64,7 +64,7 @@ export function targetView() {
     patch(tables, ...figuresCards(figures, range), coming, quality);
     patch(way, traced?.path && pathCard(traced.path));
     way.hidden = !traced?.path;
-    patch(troubles, heading("Incidents", range), ...incidentsTold(incidents));
+    patch(troubles, heading("Incidents", range), ...incidentsTold(incidents), unrecordedNote(figures));
     await Promise.all([drawHeatmapCards(maps, ask, own, since, end, chart.show), drawGrowthCards(growth, ask, own)]);
     return running ? clamp(maxAge, SECOND, 5 * SECOND) : 5 * SECOND;
   }
