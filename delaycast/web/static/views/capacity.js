@@ -37,6 +37,8 @@ const growthOf = ({ growth_per_year: growth, state }) =>
 function outlookOf({ full, state, reason }) {
   if (state === "over") return stacked(badge(state, "full now", "bad"), sentence(reason));
   if (!full) return el("span", { class: "muted" }, sentence(reason));
+  if (full.latest === full.earliest)
+    return stacked(badge(state, "full by now", "warning"), "If it has gone on growing.");
   const range = full.latest
     ? `${day(full.earliest)} to ${day(full.latest)}`
     : `${day(full.earliest)} or later, perhaps never`;
