@@ -24,7 +24,7 @@ def rename(
     Then give it that name in the config, and reload. It is safe while the daemon runs.
     """
     from delaycast.config.values import check_name
-    from delaycast.store import targets
+    from delaycast.store import silences, targets
 
     db, found = find_to_change(Stores(config, state_dir), old, kind)
     old = found[0].target if is_url(old) and not found[0].direction else old
@@ -34,6 +34,7 @@ def rename(
         except ValueError as error:
             raise UsageError(f"the new name: {error}") from None
         targets.rename(db, found, names)
+    silences.carry_over(db.folder, [(series, series._replace(target=names[series.target])) for series in found])
     for before, after in names.items():
         terminal.say(f"Renamed {before} to {after} in {db.folder}")
     terminal.say(f"Change the config too: if it still names {old} at the next reload, that begins a new history.")

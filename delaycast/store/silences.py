@@ -67,3 +67,16 @@ def change(folder: Path, *, add: Sequence[Silence] = (), end: Sequence[Silence] 
             replace_file(folder / _FILE_NAME, json.dumps(kept))
         except OSError as error:
             raise DelaycastError(f"cannot write {folder / _FILE_NAME}: {error.strerror}") from None
+
+
+def carry_over(folder: Path, renamed: Iterable[tuple[Series, Series]]) -> None:
+    """Silence each series under its new name for as long as it was under its old."""
+    standing, added = active(folder), {}
+    for old, new in renamed:
+        for silence in standing:
+            if silence.covers(old) and not silence.covers(new):
+                of_device = old.direction and silence.pattern.lower() == old.target.partition("/")[0].lower()
+                pattern = new.target.partition("/")[0] if of_device else new.target
+                added[pattern] = silence._replace(pattern=pattern)
+    if added:
+        change(folder, add=list(added.values()))

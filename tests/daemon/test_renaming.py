@@ -137,3 +137,13 @@ def test_forget_asks_first_refuses_a_watched_target_and_then_leaves_nothing(daem
         assert [
             db.execute(f"SELECT count(*) FROM {table}").fetchone()[0] for table in ("series", "models", "events")
         ] == [1, 1, 0]
+
+
+def test_a_silence_follows_a_rename(daemon):
+    daemon.configure(ping={"hosts": [{"name": "a", "address": "127.0.0.2"}]})
+    daemon.start()
+    gather(daemon, "a", 1)
+    daemon.output("silence", "a", "--for", "1h")
+    daemon.output("rename", "a", "b")
+    ends = {one["pattern"]: one["end"] for one in daemon.json("silence")["silences"]}
+    assert ends["b"] == ends["a"]
