@@ -41,7 +41,7 @@ class Gathering:
 
         def waits(group: Group) -> bool:
             waited = now - (since := before.get(group.id, now))
-            if group.told:
+            if group.told and not group.latecomers():
                 wait = group.lasting > 0 and waited < len(group.members) // _MEMBERS_A_SECOND
             else:
                 wait = group.first.origin == "measured" and waited < LONGEST_WAIT and has_companions(group)

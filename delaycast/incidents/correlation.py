@@ -115,6 +115,9 @@ class Correlator:
         found = []
         ready = [self._changed.pop(group.id) for group in list(self._changed.values()) if not waits(group)]
         for group in [part for whole in ready for part in self._by_router(whole, all_silent)]:
+            if outbreak := group.shed_outbreak():
+                new = self._regroup(outbreak, group.census)
+                self._changed[new.id] = new
             before, group.told = group.told, (incident := group.incident(all_silent))
             if not before:
                 found.append(Change("opened", incident))
@@ -138,15 +141,19 @@ class Correlator:
             whole.router = next(iter(parts)) if len(parts) == 1 else ""
             return [whole]
         del self._groups[whole.id]
-        groups = []
-        for router, members in parts.items():
-            groups.append(group := Group(members[0], whole.census))
-            self._groups[group.id], group.routes, group.router = group, self._routes, router
-            for member in members:
-                group.add(member)
-                if member.end is None:
-                    self._homes[member.series.identity, member.origin] = group
+        groups = [self._regroup(members, whole.census) for members in parts.values()]
+        for group, router in zip(groups, parts, strict=True):
+            group.routes, group.router = self._routes, router
         return groups
+
+    def _regroup(self, members: Sequence[Member], census: Census) -> Group:
+        group = Group(members[0], census)
+        self._groups[group.id] = group
+        for member in members:
+            group.add(member)
+            if member.end is None:
+                self._homes[member.series.identity, member.origin] = group
+        return group
 
 
 def _outline(incident: Incident) -> object:

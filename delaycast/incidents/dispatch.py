@@ -66,8 +66,9 @@ class Dispatcher:
         runs, rows, run = batch.runs, batch.rows, batch.run
         was_stirring = runs.previous(stirring, self.states["stirring"][runs.rows])
         self.states["stirring"][runs.rows] = stirring[runs.stops - 1]
-        down = paces["down"][rows]
-        eventful = (run == OUTAGE) | (run == down) | (run == paces["flap"][rows])
+        down, flap = paces["down"][rows], paces["flap"][rows]
+        # After each further hold, an outage may have outlasted the flaps before it.
+        eventful = (run == OUTAGE) | (run == flap) | ((run > 0) & (run < flap) & (run % np.maximum(down, 1) == 0))
         eventful |= (run == 0) & (batch.run_before >= OUTAGE)
         # A reload can shorten the hold to less than an outage has lasted.
         eventful[runs.starts] |= (run[runs.starts] > down[runs.starts]) & ~self.states["down"][runs.rows]
@@ -107,7 +108,7 @@ class Dispatcher:
         now, run = Mark(*batch.after[place].tolist()), int(batch.run[place])
         hold, down, flap, slow_flap = pace.item()[:4]
         trouble.stirring = stirring
-        trouble.keep_pace(float(tally["interval"]), flap)
+        trouble.keep_pace(float(tally["interval"]), down, flap)
         if run >= OUTAGE and not trouble.outages.since:
             began = float(batch.run_starts[place])
             start = Mark(began, began, now.sent - run, now.lost - run, *now[ABOVE:])

@@ -7,10 +7,12 @@ from delaycast.outcomes import Outcome
 from delaycast.records import IncidentKind
 
 Ending: TypeAlias = Literal["recovered", "new level", "no threshold", "removed", "end of data"]
+Respite: TypeAlias = Literal["answering", "recovering"]
+"""A host that was down answers again. If it has no other trouble, it is only waiting out the hold."""
 
 
 class Episode(NamedTuple):
-    """One series' bad stretch, as known at the time `at`. It is told when it opens, changes kind, and ends.
+    """One series' bad stretch, as known at the time `at`. It is told when it opens, changes, and ends.
 
     A series has at most one open, whose `start` can move earlier as more is learnt. Times are Unix microseconds.
     The figures cover it from its start to its end, or to `at`, and are NaN where unknown.
@@ -42,3 +44,4 @@ class Episode(NamedTuple):
     """Whether the threshold has only been forecast to be passed."""
     measured: float = math.nan
     """The seconds that its samples stand for, which leaves out any gap."""
+    respite: Respite | None = None

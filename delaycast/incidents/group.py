@@ -14,6 +14,8 @@ LATE = 300 * SECOND
 """How long after an incident began others can join it, and how soon after recovering a member can come back."""
 LOSING = ("down", "flapping", "lossy")
 _SLACK, _MOST_VAGUE = SECOND, 30 * SECOND
+_SEPARATE, _OUTNUMBER = 10 * SECOND, 2
+"""Latecomers are news if they began so much later than all who were told of, and are over so many times as many."""
 _VAGUE_SAMPLES = {"lossy": 30, "slow": 10, "threshold": 10}
 """About how many samples apart the starts of two series may be placed, when one cause began both."""
 
@@ -57,10 +59,27 @@ class Group:
     def replace(self, members: Sequence[Member]) -> None:
         """With the same ones, as another run or other names have them."""
         self.members, self.places, self.lasting, self._targets, grown = [], {}, 0, set(), self._grown
+        self.newest = members[0]
         self._by_trait.clear()
         for member in members:
             self.add(member)
         self._grown = grown
+
+    def latecomers(self) -> list[Member]:
+        """The targets that have joined since it was last told of, and whose trouble began well after the others'."""
+        if not self.told or self.first.origin != "measured" or not (new := self.members[len(self.told.members) :]):
+            return []
+        since, known = max(one.start for one in self.told.members) + _SEPARATE, set(self.told.targets)
+        return [one for one in new if one.start > since and one.series.target not in known]
+
+    def shed_outbreak(self) -> list[Member]:
+        """Give up the latecomers if they are so many that nobody who was told of the others would expect them."""
+        late = self.latecomers()
+        if not (late and self.told) or len({one.series.target for one in late}) <= _OUTNUMBER * len(self.told.targets):
+            return []
+        gone = {one.series.identity for one in late}
+        self.replace([one for one in self.members if one.series.identity not in gone])
+        return late
 
     def _alike(self, member: Member) -> bool:
         first, place = self.first, self.places.get(member.series.identity)

@@ -34,6 +34,8 @@ class Traced(NamedTuple):
     suspect: int = 0
     """The hop at which the trouble begins, and below it the first router from there on the usual path."""
     router: str = ""
+    newest: int = 0
+    """When the newest trouble in its incident had begun, at the time."""
 
 
 class Member(NamedTuple):
@@ -82,6 +84,12 @@ class Incident(NamedTuple):
     @property
     def targets(self) -> list[str]:
         return list(dict.fromkeys(member.series.target for member in self.members))
+
+    @property
+    def recovering(self) -> bool:
+        """Whether it is open only because its hosts have yet to answer for the hold."""
+        lasting = [member.episode for member in self.members if member.end is None]
+        return bool(lasting) and all(episode and episode.respite == "recovering" for episode in lasting)
 
     def with_ids(self, ids: Mapping[Identity, int]) -> "Incident":
         members = (one._replace(series=one.series._replace(id=ids.get(one.series.identity, 0))) for one in self.members)

@@ -50,7 +50,9 @@ class Routes:
             if member.series.target in self._cut_short:
                 last = next_failed.get(last, last)
             parts[next((one for one in way if one in failed), last)].append(member)
-        if not 0 < len(parts) <= _MOST_PARTS:
+        # Loss takes longer to tell in some hosts than in others, so those told so far understate where it is.
+        unplaced = all(one.kind == "lossy" and not (one.traced and one.traced.router) for one in members)
+        if not 0 < len(parts) <= (1 if unplaced else _MOST_PARTS):
             return {"": list(members)}
         max(parts.values(), key=len).extend(unknown)
         return parts

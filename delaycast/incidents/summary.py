@@ -1,11 +1,12 @@
 """An incident in plain sentences."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from statistics import median_high
 
 from delaycast.incidents.episode import Episode
-from delaycast.incidents.incident import UPLINK, Closing, Expected, Incident, Member, Traced
+from delaycast.incidents.incident import UPLINK, Closing, Expected, Identity, Incident, Member, Traced
 from delaycast.local_time import format_length
 from delaycast.outcomes import LOSS_REASONS
 from delaycast.records import HOUR, SECOND, IncidentKind
@@ -73,14 +74,23 @@ def leading_members(incident: Incident) -> list[Member]:
     return [one for one in leading if one.end is None] or leading
 
 
-def seconds_lasted(members: Sequence[Member]) -> float:
-    """How long these, which have ended, were what their kind says. A lone outage may be a part of its episode."""
-    first, whole = members[0], _span(members)
-    if len(members) == 1 and first.kind == "down" and first.episode and first.episode.outages == 1:
+def lasted(members: Sequence[Member]) -> str:
+    """How long a typical one of these, which have ended, was what its kind says."""
+    unseen = any(one.closing in ("while stopped", "removed", "moved", "end of data") for one in members)
+    return "at least " * unseen + format_length(median_high(_seconds_each(members).values()))
+
+
+def _seconds_each(members: Sequence[Member]) -> dict[Identity, float]:
+    """A lone outage may be a part of its episode."""
+    seconds = defaultdict[Identity, float](float)
+    for one in members:
+        whole, episode = _span([one]), one.episode
         # One that was ended from outside, as by its removal, has figures from earlier.
-        partly = first.closing == "recovered" and 0 < first.episode.longest < _MOST_OF * whole
-        return first.episode.longest if partly else whole
-    return whole
+        lone = (
+            episode.longest if episode and (one.kind, episode.outages, one.closing) == ("down", 1, "recovered") else 0
+        )
+        seconds[one.series.identity] += lone if 0 < lone < _MOST_OF * whole else whole
+    return seconds
 
 
 def _span(members: Sequence[Member]) -> float:
@@ -114,18 +124,35 @@ def _state(member: Member) -> str:
     return _STATES.get(member.kind, member.kind)
 
 
+def _is_affected(member: Member) -> bool:
+    return member.end is None and not (member.episode and member.episode.respite)
+
+
+def _how_long(members: Sequence[Member]) -> str:
+    text, whole = f" for {lasted(members)}", _span(members)
+    if median_high(_seconds_each(members).values()) < _MOST_OF * whole:
+        text += f", in {format_length(whole)} of trouble"
+    if len(members) == 1 and (episode := members[0].episode) and _has_gaps(members[0], episode):
+        text += f", of which only {format_length(episode.measured)} was measured"
+    return text
+
+
 def _headline(incident: Incident, members: Sequence[Member]) -> str:
+    """That of an open incident speaks of those who are still affected."""
+    everyone, affected = subject_of(members), list(filter(_is_affected, members))
+    answering = incident.end is None and incident.kind == "down" and not affected
+    all_count, members = len({one.series.target for one in members}), affected or members
     worst, count = max(members, key=_severity), len({one.series.target for one in members})
     state, figures = _state(worst), figures_of(worst)
     if incident.end is not None and not state.startswith("expected"):
-        unseen = any(one.closing in ("while stopped", "removed", "moved", "end of data") for one in members)
-        length, whole = format_length(seconds_lasted(members)), format_length(_span(members))
-        state += f" for {'at least ' * unseen}{length}" + f", in {whole} of trouble" * (length != whole)
-        if len(members) == 1 and worst.episode and _has_gaps(worst, worst.episode):
-            state += f", of which only {format_length(worst.episode.measured)} was measured"
+        state += _how_long(members)
+    elif answering:
+        state += f", and {'answer' if count > 1 else 'answers'} again"
+    elif count < all_count:
+        everyone, state = f"{count:,} of {everyone}", f"still {state}"
     both = len({one.series.direction for one in members}) > 1
-    verb = (("is", "are"), ("was", "were"))[incident.end is not None][count > 1 or both]
-    if count == 1:
+    verb = (("is", "are"), ("was", "were"))[incident.end is not None or answering][count > 1 or both]
+    if all_count == 1:
         name = f"{worst.series.target} in and out" if both else worst.series.title
         return f"{name} {verb} {state}" + f": {figures}" * bool(figures)
     if worst.kind == "down" and figures in LOSS_REASONS.values():
@@ -133,7 +160,7 @@ def _headline(incident: Incident, members: Sequence[Member]) -> str:
         figures = first_few([reason for reason, _ in reasons.most_common() if reason], _MOST_NAMED)
     if figures and worst.kind not in ("down", "fault"):
         figures = f"at worst {figures}"
-    return f"{subject_of(members)} {verb} {state}{f' ({figures})' * bool(figures)}: {_names(members)}"
+    return f"{everyone} {verb} {state}{f' ({figures})' * bool(figures)}: {_names(members)}"
 
 
 def _severity(member: Member) -> float:
@@ -169,6 +196,8 @@ def _measured(series: Series, episode: Episode) -> str:
     if episode.kind == "down" and episode.outages <= 1:
         return reason
     parts = [f"{format_share(episode.loss)} lost", reason]
+    if episode.kind == "flapping" and episode.outages == 1:
+        return ", ".join(filter(None, ["yet another outage", reason]))
     if episode.outages:
         parts.insert(0, f"{counted(episode.outages, 'outage')} of up to {format_length(episode.longest)}")
     return ", ".join(filter(None, parts))
@@ -200,5 +229,6 @@ def _closings(members: Sequence[Member]) -> str:
                 verb = _CLOSINGS["withdrawn"][count > 1]
             parts.append(f"{subject} {verb}")
     if parts and lasting:
-        parts.append(f"{_names(lasting)} {'have' if len(still) > 1 else 'has'} not")
+        what = " recovered" * any(one.closing != "recovered" for one in by_target.values())
+        parts.append(f"{_names(lasting)} {'have' if len(still) > 1 else 'has'} not{what}")
     return "; ".join(parts)

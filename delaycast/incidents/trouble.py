@@ -7,9 +7,9 @@ from operator import attrgetter
 from typing import Any
 
 from delaycast.incidents.batch import SENT, Mark
-from delaycast.incidents.episode import Ending, Episode
+from delaycast.incidents.episode import Ending, Episode, Respite
 from delaycast.incidents.outages import Outage, Outages, longest_lull
-from delaycast.records import SECOND, IncidentKind
+from delaycast.records import OUTAGE, SECOND, IncidentKind
 
 KINDS: dict[str, IncidentKind] = {
     "flapping": "flapping",
@@ -26,6 +26,8 @@ _TELLING_SHARE = 1 / 20
 """A condition that is over names an episode only if it took up this much of it."""
 _LULLS, _FEWEST_HOLDS = 4, 3
 """Flapping is over after so many of its longest lulls, and no sooner than after so many holds."""
+_OUTLASTS = 1.5
+"""An outage that lasts this many times as long as the flaps before it is no flap."""
 _place = attrgetter("sent")
 
 
@@ -37,12 +39,15 @@ class _Open:
     end: Mark
     """The latest end of any of its conditions."""
     told: IncidentKind | None = None
+    told_respite: Respite | None = None
     ending: Ending = "recovered"
     spans: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     """How long each condition that is over had lasted."""
     outages: int = 0
     lost_in_outages: float = 0
     longest: float = 0
+    outstanding: float = 0
+    """The seconds of the longest outage that outlasted the flaps before it."""
     one_interval: bool = True
 
     def count(self, outage: Outage) -> None:
@@ -77,13 +82,13 @@ class Trouble:
         """For down and flapping: the count of replies at which it is over, and where it will then have ended."""
         self._lull = 0.0
         self._interval = math.nan
-        self._long_outage = math.inf
-        """The seconds from which an outage says more than the flapping before it."""
+        self._down = self._long_outage = math.inf
+        """The losses in a row that make it down, and the seconds from which an outage outlasts any flaps."""
 
-    def keep_pace(self, interval: float, flap: int) -> None:
+    def keep_pace(self, interval: float, down: int, flap: int) -> None:
         if self.open and interval != self._interval:
             self.open.one_interval = False
-        self._interval, self._long_outage = interval, (flap - 2) * interval
+        self._interval, self._down, self._long_outage = interval, down, (flap - 2) * interval
 
     @property
     def deadline(self) -> float:
@@ -138,16 +143,24 @@ class Trouble:
     def outage_ends(self, end: Mark, hold: int, slow_flap: int) -> None:
         if not self.outages.since:
             return
-        self.outages.past.append(outage := Outage(self.outages.since, end))
-        self.outages.since = None
+        outage = Outage(self.outages.since, end)
         if self.open:
+            self.open.outstanding = max(self.open.outstanding, outage.seconds * self._outlasts(outage))
             self.open.count(outage)
+        self.outages.past.append(outage)
+        self.outages.since = None
         quiet = {"down": hold + 1, "flapping": min(max(_LULLS * self._lull, _FEWEST_HOLDS * hold), 2 * slow_flap)}
         self._deadlines = {name: (end.replies + quiet[name], end) for name in quiet if name in self.active}
 
+    def _outlasts(self, outage: Outage) -> bool:
+        """Whether the outage under way is down, and long beside those before it."""
+        assert self.open
+        flaps = max([self.open.longest, *(one.seconds for one in list(self.outages.past)[-2:])])
+        return outage.lost >= self._down and outage.seconds > min(_OUTLASTS * flaps, self._long_outage)
+
     def resume(self, names: list[str], episode: Episode, now: Mark, hold: int, flap: int, interval: float) -> None:
         """Take up an earlier run's episode, whose last sample was at `now`."""
-        self.keep_pace(interval, flap)
+        self.keep_pace(interval, max(hold, OUTAGE), flap)
         start, kind, self._ended = _start_of(episode, now, interval), episode.kind, None
         self.open = _Open(start, start, kind, outages=episode.outages, longest=episode.longest)
         self.active = dict.fromkeys(names, start)
@@ -160,15 +173,16 @@ class Trouble:
             self._deadlines = {kind: (now.replies + max(_LULLS * self._lull, _FEWEST_HOLDS * hold), now)}
 
     def tell(self, now: Mark) -> Episode | None:
-        """The episode, if it has just opened, changed its kind or ended."""
+        """The episode, if it has just opened, changed its kind or its respite, or ended."""
         if not self.open:
             return None
         if self.active or self.stirring:
             episode = self.episode(now)
-            told, self.open.told = self.open.told, episode.kind
-            return None if told == episode.kind else episode
+            news = (episode.kind, episode.respite) != (self.open.told, self.open.told_respite)
+            self.open.told, self.open.told_respite = episode.kind, episode.respite
+            return episode if news else None
         end = int(max(self.open.end.until, self.open.start.time))
-        episode = self.episode(self.open.end)._replace(end=end, at=int(now.time), ending=self.open.ending)
+        episode = self.episode(self.open.end)._replace(end=end, at=int(now.time), ending=self.open.ending, respite=None)
         self._ended, self._well_since = self.open.end, end
         self.open, self.figures = None, {}
         return episode
@@ -196,11 +210,14 @@ class Trouble:
         """The open episode, with its figures up to there."""
         assert self.open
         start, outages, longest, in_outages = self.open.start, self.open.outages, self.open.longest, 0.0
+        down = self.open.outstanding * SECOND > (now.until - start.time) / 2
         if self.outages.since:
-            outage = Outage(self.outages.since, now)
+            down |= self._outlasts(outage := Outage(self.outages.since, now))
             outages, longest, in_outages = outages + 1, max(longest, outage.seconds), outage.lost
         lost, replies = now.lost - start.lost, now.replies - start.replies or math.nan
-        name = self._most_telling(now.until - start.time, longest, 3 * (in_outages + self.open.lost_in_outages) >= lost)
+        outages_matter = 3 * (in_outages + self.open.lost_in_outages) >= lost
+        name = "down" if down else self._most_telling(now.until - start.time, outages_matter)
+        respite: Respite = "answering" if self.active.keys() - {"down"} else "recovering"
         return Episode(
             self._row,
             KINDS[name],
@@ -215,15 +232,14 @@ class Trouble:
             above=(now.above - start.above) / replies,
             foreseen=name == "foreseen",
             measured=(now.sent - start.sent) * self._interval if self.open.one_interval else math.nan,
+            respite=respite if name == "down" and not self.outages.since else None,
             **self.figures,
         )
 
-    def _most_telling(self, length: float, longest_outage: float, outages_matter: bool) -> str:
+    def _most_telling(self, length: float, outages_matter: bool) -> str:
         assert self.open
         spans = self.open.spans
         names = [name for name in KINDS if name in self.active or name in spans]
-        if "down" in names and longest_outage > self._long_outage and longest_outage * SECOND > 0.75 * length:
-            return "down"
         if "lossy" in self.active and "down" not in self.active and not outages_matter:
             # Heavy scattered loss has runs of five by chance, which may at first have passed for flapping.
             return "lossy"

@@ -5,7 +5,7 @@ from typing import Any
 from delaycast.hops.path import Hop, Known, Path
 from delaycast.hops.verdict import verdict
 from delaycast.series import DELAY, Series
-from delaycast.store import traces
+from delaycast.store import incidents, traces
 from delaycast.store.database import Database
 from delaycast.units import format_share, format_time, format_value
 
@@ -34,9 +34,15 @@ def document(target: str, known: Known) -> dict[str, Any]:
 
 
 def stored(db: Database, series: Series) -> dict[str, Any] | None:
-    """The daemon's latest trace of a host."""
-    known = traces.read(db, [series.id]).get(series.id)
-    return known and document(series.target, known)
+    """The daemon's latest trace of a host. One that trouble has overtaken must not say that all is well."""
+    if not (known := traces.read(db, [series.id]).get(series.id)):
+        return None
+    found, time = document(series.target, known), known.latest.time
+    members = (member for one in incidents.read(db, time, of=[series.id]) for member in one.members)
+    if any(one.series.id == series.id and one.origin == "measured" and one.start > time for one in members):
+        found["summary"] = "This trace is from before its latest incident, and says nothing of that."
+        found["suspect"] = None
+    return found
 
 
 def rows(found: dict[str, Any]) -> list[dict[str, str]]:

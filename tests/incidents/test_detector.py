@@ -1,5 +1,7 @@
 """Each kind of trouble on made-up paths, and what is no trouble."""
 
+from itertools import groupby
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -24,7 +26,8 @@ def test_an_outage_is_down_from_its_first_loss_to_the_first_reply(interval, hold
 
 def test_down_opens_after_hold_and_closes_once_the_host_has_answered_for_hold():
     told = detector().take(observations(np.concatenate([calm(100), dead(60), calm(20), dead(6), calm(100)])))
-    assert [(one.at - START) // SECOND for one in told] == [129, 216]
+    news = [((one.at - START) // SECOND, one.respite) for one in told]
+    assert news == [(129, None), (160, "recovering"), (184, None), (186, "recovering"), (216, None)]
     assert outcomes(told) == [("down", 100, 186)]
     assert (told[-1].outages, told[-1].longest, told[-1].ending) == (2, 60, "recovered")
 
@@ -67,6 +70,19 @@ def test_outages_that_were_told_apart_become_flapping_at_the_third():
 
 def test_a_long_outage_says_more_than_the_flaps_before_it():
     assert judged(calm(100), cycles(10, 8, 4), dead(2000)) == [("down", 100, None)]
+
+
+@pytest.mark.parametrize(("flaps", "told_after"), [(cycles(10, 8, 4), 30), (cycles(45, 45, 2), 90)])
+def test_a_flapping_host_that_dies_is_down_as_soon_as_that_outlasts_its_flaps(flaps, told_after):
+    told = detector().take(observations(np.concatenate([calm(100), flaps, dead(300), calm(1000)])))
+    died = START + (100 + len(flaps)) * SECOND
+    assert next((one.at - died) // SECOND for one in told if one.at > died and one.kind == "down") == told_after - 1
+    assert (told[-1].kind, told[-1].longest) == ("down", 300)
+
+
+def test_a_host_that_answers_slowly_after_an_outage_is_not_recovering():
+    told = detector().take(observations(np.concatenate([calm(200), calm(70, 81), dead(50), calm(20, 81)])))
+    assert [(one.kind, one.respite) for one in told] == [("slow", None), ("down", None), ("down", "answering")]
 
 
 @PACES
@@ -139,7 +155,7 @@ def test_traffic_has_only_thresholds_and_its_gaps_are_no_losses():
 def test_trouble_that_changes_its_face_is_one_episode():
     parts = calm(200), calm(200, 81), losing(300, 0.2), dead(100), cycles(10, 8, 20), calm(400)
     told = detector().take(observations(np.concatenate(parts)))
-    assert [one.kind for one in told] == ["slow", "lossy", "down", "flapping", "flapping"]
+    assert [kind for kind, _ in groupby(one.kind for one in told)] == ["slow", "lossy", "down", "flapping"]
     assert outcomes(told) == [("flapping", 200, 1150)]
 
 
@@ -155,7 +171,7 @@ def test_a_step_of_the_clock_neither_opens_nor_reverses_an_episode():
     samples = observations(np.concatenate([calm(100), dead(8), calm(100), dead(40), calm(400), dead(40), calm(40)]))
     samples["time"][104:] += 120 * SECOND
     samples["time"][240:] -= HOUR
-    first, second = detector().take(samples)[1::2]
+    first, second = (one for one in detector().take(samples) if one.end)
     assert first.start == first.end == samples["time"][208]
     assert (second.start, second.end) == tuple(samples["time"][[648, 688]])
 
@@ -182,7 +198,7 @@ def test_an_episode_is_resumed_without_opening_again(kind, trouble, goes_on, fig
     second.resume([opened if figures else Episode(0, kind, opened.start)])
     assert INCIDENT_KINDS[second.conditions(ROW)["kind"][0] - 1] == kind
     after = observations(np.append(trouble[: len(trouble) * goes_on], calm(900)), start=before["time"][-1] + SECOND)
-    (ended,) = second.take(after)
+    (ended,) = (one for one in second.take(after) if not one.respite)
     assert (ended.kind, ended.start, ended.ending) == (kind, opened.start, "recovered")
     assert ended.end == near(after["time"][-900], 25 * SECOND)
 
@@ -230,8 +246,8 @@ def test_episodes_depend_neither_on_batches_nor_on_other_series_and_never_overla
     for row, samples in enumerate(series):
         alone = detector(**settings)
         expected, own = alone.take(samples), [one for one in told if one.series == row]
-        assert [one[:6] for one in own] == [one[:6] for one in expected] != []
-        assert_allclose([one[6:] for one in own], [one[6:] for one in expected])
+        assert [(*one[:6], one.respite) for one in own] == [(*one[:6], one.respite) for one in expected] != []
+        assert_allclose([one[6:-1] for one in own], [one[6:-1] for one in expected])
         assert_allclose(together.conditions(ROW + row).tolist(), alone.conditions(ROW + row).tolist())
         ended = [time for one in own if one.end for time in (one.start, one.end)]
         assert ended == sorted(ended)

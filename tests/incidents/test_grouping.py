@@ -1,5 +1,7 @@
 """Which episodes become one incident, and what its summary says."""
 
+from functools import partial
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -134,6 +136,37 @@ def test_an_outage_at_the_end_of_other_trouble_is_not_made_longer():
     assert Notice.of(incident).title == "Ended: e0 was down for 40 s"
 
 
+def test_a_group_was_down_for_as_long_as_a_typical_member():
+    (straggler,) = incidents(EAST, *together(range(8), end=40.5), episode(8, 0, 260))
+    (after_loss,) = incidents(EAST, *together(range(3), end=260, outages=1, longest=40))
+    assert straggler.summary.startswith("9 hosts were down for 40 s, in 4 min 20 s of trouble")
+    assert after_loss.summary.startswith("3 hosts were down for 40 s, in 4 min 20 s of trouble")
+
+
+def told(correlator, *episodes):
+    """The changes of two turns, as a daemon would post them."""
+    correlator.update([Member.of(EAST[one.series], one) for one in episodes])
+    return [*correlator.changes(lambda _: False), *correlator.changes(lambda _: False)]
+
+
+def test_an_open_headline_counts_only_those_that_are_still_down():
+    told(correlator := Correlator(EAST + WEST), *together(range(9), end=None))
+    ((_, most),) = told(correlator, *together(range(8), end=None, respite="recovering"))
+    assert (most.summary.partition(". ")[0], most.recovering) == ("1 of 9 hosts is still down (timed out): e8", False)
+    ((_, last),) = told(correlator, episode(8, 0, None, respite="recovering"))
+    assert (last.summary.partition(" (")[0], last.recovering) == ("9 hosts were down, and answer again", True)
+
+
+@pytest.mark.parametrize(("first", "then", "states"), [(1, 8, ["opened"]), (1, 2, ["changed"]), (8, 8, ["changed"])])
+def test_latecomers_who_far_outnumber_those_told_of_are_news(first, then, states):
+    told(correlator := Correlator(EAST + WEST), *together(range(first), end=None))
+    changes = told(correlator, *together(range(first, first + then), 25, None))
+    assert [state for state, _ in changes] == states
+    assert len(changes[0].incident.targets) == (then if states == ["opened"] else first + then)
+    closes = told(correlator, *together(range(first + then), end=100))
+    assert sum(len(incident.targets) for state, incident in closes if state == "closed") == first + then
+
+
 def test_a_summary_owns_up_to_a_gap():
     (incident,) = incidents(EAST, episode(0, 0, 20_000, measured=2040))
     assert incident.summary.startswith("e0 was down for 5 h 33 min, of which only 34 min was measured: timed out")
@@ -196,12 +229,7 @@ def test_a_summary_gives_the_figures_and_how_it_ended(kind, ending, figures, sum
 
 
 def test_an_open_one_says_who_is_left_and_takes_the_most_telling_kind():
-    correlator = Correlator(EAST + WEST)
-
-    def tell(*episodes):
-        correlator.update([Member.of(EAST[one.series], one) for one in episodes])
-        return correlator.changes(lambda _: False)
-
+    tell = partial(told, Correlator(EAST + WEST))
     ((state, opened),) = tell(episode(0, 0, None, "lossy", loss=0.2), episode(1, 0, None, "lossy", loss=0.3))
     assert (state, opened.summary[:43]) == ("opened", "2 hosts are lossy (at worst 30% lost, timed")
     assert not tell(episode(0, 0, None, "lossy", loss=0.21))

@@ -7,6 +7,7 @@ import pytest
 from delaycast.config import Config
 from delaycast.daemon.connection import Connection
 from delaycast.incidents.board import Board, Change
+from delaycast.incidents.episode import Episode
 from delaycast.incidents.incident import Incident, Member
 from delaycast.records import SECOND
 from delaycast.runtime.faults import Faults
@@ -148,6 +149,23 @@ def test_a_silence_holds_back_openings_but_no_close_and_no_wider_group(rig):
     rig.silence()
     wait_for(lambda: rig.hooks.posts[-1].json["id"] == "long")
     assert rig.heard("/hook") == [["told opened", "wider opened", "told closed", "long opened"]]
+
+
+def test_a_silence_that_ends_while_its_host_answers_again_raises_no_alarm(rig):
+    def answering(one):
+        (member,) = one.members
+        return one._replace(members=(member._replace(episode=Episode(0, "down", NOW, respite="recovering")),))
+
+    rig.silence("a", "b")
+    rig.start("/hook")
+    rig.open(back := incident("back", "down", "a"), relapse := incident("relapse", "down", "b"))
+    rig.heard("/hook")
+    rig.board.post([Change("changed", answering(one)) for one in (back, relapse)])
+    rig.silence()
+    assert rig.heard("/hook") == [[]]
+    rig.close(back)
+    rig.board.post([Change("changed", relapse)])
+    assert rig.heard("/hook") == [["relapse opened"]]
 
 
 def test_of_an_earlier_run_s_incidents_only_those_that_go_on_are_news(rig, hooks):

@@ -40,7 +40,7 @@ def test_a_person_reads_what_since_when_how_long_and_from_where():
     assert "Began 03:12:05 CET, Mon 4 Jan 2027\nEnded 03:16:17 CET" in closed.body
     assert (opened.severity, closed.severity) == ("failure", "success")
     removed = message("web", end=START + SECOND, closing="removed")
-    assert (removed.title, removed.severity) == ("Closed: web was down for 1 s", "info")
+    assert (removed.title, removed.severity) == ("Closed: web was down for at least 1 s", "info")
 
 
 def test_a_webhook_gets_the_incident_with_the_login_and_query_of_its_url(hooks):

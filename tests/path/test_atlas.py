@@ -58,7 +58,7 @@ def test_a_host_may_be_behind_any_router_until_a_trace_gets_through():
 def test_an_incident_takes_only_a_fresh_trace_and_only_what_fits_its_kind():
     def said(kind, latest, address=HOST):
         series = Series(DELAY, "x", "", 1, {}, {"address": address})
-        return traced(Member(series, kind, 5, None), Known(latest, path(time=0)))[1:]
+        return traced(Member(series, kind, 5, None), Known(latest, path(time=0)))[1:4]
 
     assert said("lossy", path(added=50, lost=8)) == ("32% loss (8 of 25 probes) begins after a, at hop 2 (b)", 2, "b")
     assert said("slow", path(added=50, lost=8)) == ("50.0 ms added after a, at hop 2 (b)", 2, "b")

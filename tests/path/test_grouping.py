@@ -21,10 +21,10 @@ class Site:
         routes = Routes({one: ways[one[0]] for one in names}, [one for one in names if one[0] in cut_short])
         self.correlator = Correlator(self.series.values(), lambda: routes)
 
-    def fail(self, *starts, at=0, traced=()):
+    def fail(self, *starts, at=0, traced=(), kind="down"):
         """Returns the incidents that this opens or changes."""
         own = [one for name, one in self.series.items() if name.startswith(starts)]
-        self.correlator.update([Member(one, "down", at * SECOND, None) for one in own])
+        self.correlator.update([Member(one, kind, at * SECOND, None) for one in own])
         for target, found in dict(traced).items():
             self.correlator.note(self.series[target].identity, found)
         return [change.incident for change in self.correlator.changes(lambda _: False)]
@@ -43,6 +43,10 @@ class Site:
 )
 def test_they_are_parted_by_router(failing, shared):
     assert [one.shared for one in Site().fail(*failing)] == shared
+
+
+def test_loss_that_no_trace_has_placed_is_not_parted_by_who_was_told_first():
+    assert [one.shared for one in Site().fail("a0", "a1", "b0", "b1", kind="lossy")] == ["4 of 12 behind isp"]
 
 
 def test_every_host_failing_is_one_incident():

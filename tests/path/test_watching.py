@@ -4,7 +4,9 @@ import json
 import signal
 import subprocess
 import time
+from operator import itemgetter
 
+from delaycast.query import path
 from delaycast.store import catalog, traces
 from delaycast.store.database import Database
 from tests.rig import packets
@@ -84,6 +86,28 @@ def test_incidents_are_grouped_by_router_and_say_what_changed(routers, daemon, h
     assert "route changed" in found["summary"]
     daemon.output("forget", "far", "--yes")
     assert len(stored(daemon)) == 4
+
+
+def test_a_router_that_dies_after_one_of_its_hosts_is_told_and_traced_anew(routers, daemon, wait_for):
+    routers.chain(HERE, "home", "east", "e", wired=["east"])
+    routers.chain("home", "west", "w")
+    first, *others = east = routers.hosts("e", 4)
+    hosts = [*east, *routers.hosts("w", 2)]
+    daemon.configure(ping={"hosts": hosts, "interval": "200ms", "timeout": "500ms"}, incidents={"hold": "2s"})
+    daemon.start()
+    wait_for(lambda: sum(bool(known.usual) for known in stored(daemon).values()) == len(hosts), 60)
+    routers.ip("east", f"route add blackhole {first}")
+    wait_for(lambda: openings(daemon), 30)
+    time.sleep(10)
+    routers.wires["east"].loss = 1
+    wait_for(
+        lambda: [one for one in incidents(daemon) if others[0] in one["targets"] and "beyond hop 1" in one["summary"]],
+        60,
+    )
+    assert [sorted(one["targets"]) for one in sorted(incidents(daemon), key=itemgetter("start"))] == [[first], others]
+    with Database(daemon.state) as db:
+        summaries = [path.stored(db, *catalog.named(db, host))["summary"] for host in others]
+    assert not [text for text in summaries if "No hop is to blame" in text]
 
 
 def test_many_hosts_keep_to_one_budget_and_tracing_can_be_turned_off(routers, daemon, wait_for):

@@ -12,9 +12,11 @@ from delaycast.hops.verdict import findings
 from delaycast.incidents.correlation import Correlator
 from delaycast.incidents.group import LOSING, Group
 from delaycast.incidents.incident import Identity, Member, Traced
+from delaycast.records import SECOND
 
 LONGEST_WAIT = 7.0
 _MOST_TRACED = 3
+_SPREAD_AFTER = 5 * SECOND
 
 
 def traced(member: Member, known: Known | None) -> Traced:
@@ -31,27 +33,37 @@ def traced(member: Member, known: Known | None) -> Traced:
     return Traced(member.kind, "; ".join(one.text for one in found), suspect, next(beyond, ""))
 
 
+def _is_outdated(member: Member, group: Group) -> bool:
+    """A trace says nothing of trouble that has since changed its kind, or spread."""
+    if not (found := member.traced):
+        return True
+    same_sort = found.kind == member.kind or {found.kind, member.kind} == {"down", "flapping"}
+    return not same_sort or group.newest.start > found.newest + _SPREAD_AFTER
+
+
 class Locating:
     """Only the thread that keeps the incidents uses it."""
 
     def __init__(self, tracing: Tracing, correlator: Correlator, roster: Roster) -> None:
         self._tracing, self._correlator, self._roster = tracing, correlator, roster
-        self._asked: dict[Identity, float] = {}
+        self._asked: dict[Identity, tuple[float, int]] = {}
+        """For each awaited trace: since when, and the start of its incident's newest trouble."""
 
     def collect(self) -> None:
         for identity in list(self._asked):
             if (key := self._roster.key_of(identity)) not in self._tracing.asked:
-                del self._asked[identity]
+                newest = self._asked.pop(identity)[1]
                 if member := self._correlator.member(identity, "measured"):
-                    self._correlator.note(identity, traced(member, self._tracing.atlas.known.get(key)))
+                    found = traced(member, self._tracing.atlas.known.get(key))
+                    self._correlator.note(identity, found._replace(newest=newest))
 
     def waits(self, group: Group) -> bool:
         """Ask for the traces that a group which has changed lacks. Returns whether its opening is to wait for them."""
         waiting = False
         for router, members in list(self._by_last_router(group).items())[:_MOST_TRACED]:
             member = max(members, key=self._readiness)
-            if not member.traced or (member.traced.kind in LOSING) != (member.kind in LOSING):
-                since = self._ask(member)
+            if _is_outdated(member, group):
+                since = self._ask(member, group.newest.start)
                 waiting |= bool(router) and time.monotonic() - since < LONGEST_WAIT
         return waiting and not group.told
 
@@ -77,13 +89,13 @@ class Locating:
             known.latest.time if known else 0,
         )
 
-    def _ask(self, member: Member) -> float:
+    def _ask(self, member: Member, newest: int) -> float:
         """Returns since when its trace has been awaited. One made while the trouble was young may already do."""
         key = self._roster.key_of(identity := member.series.identity)
         if identity not in self._asked:
             if not member.traced and (early := traced(member, self._tracing.atlas.known.get(key))).suspect:
-                self._correlator.note(identity, early)
+                self._correlator.note(identity, early._replace(newest=member.start))
                 return -math.inf
-            self._asked[identity] = time.monotonic()
+            self._asked[identity] = time.monotonic(), newest
             self._tracing.ask(key, lossy=member.kind == "lossy")
-        return self._asked[identity]
+        return self._asked[identity][0]

@@ -5,7 +5,7 @@ from datetime import tzinfo
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 from delaycast.incidents.incident import UPLINK, Incident
-from delaycast.incidents.summary import leading_members, seconds_lasted, subject_of
+from delaycast.incidents.summary import lasted, leading_members, subject_of
 from delaycast.local_time import format_day, format_length, format_moment, local
 from delaycast.records import SECOND
 from delaycast.text import counted, printable
@@ -62,7 +62,7 @@ class Message(NamedTuple):
     severity: Severity
 
 
-def compose(notices: Sequence[Notice], probe: str, zone: tzinfo, now: int) -> Message:
+def compose(notices: Sequence[Notice], probe: str, zone: tzinfo, now: int, shard: str = "") -> Message:
     """Several notices make a digest."""
     documents = [notice.document | {"state": notice.state, "probe": probe} for notice in notices]
     if len(notices) == 1:
@@ -72,7 +72,7 @@ def compose(notices: Sequence[Notice], probe: str, zone: tzinfo, now: int) -> Me
         still_open = sum(notice.end is None for notice in notices)
         title = f"{counted(len(notices), 'incident')}, " + (f"{still_open:,} still open" if still_open else "all over")
         document, lines = _digest(notices, title) | {"probe": probe, "incidents": documents}, _list(notices, zone, now)
-    body = "\n".join(map(printable, [*lines, f"Seen from {probe}"]))
+    body = "\n".join(map(printable, [*lines, f"Seen from {probe}" + f", shard {shard}" * bool(shard)]))
     severity = max((notice.severity for notice in notices), key=get_args(Severity).index)
     return Message(document, printable(title), body, severity)
 
@@ -98,7 +98,7 @@ def _headline(incident: Incident) -> str:
     threshold = "forecast to pass the threshold" if incident.cause == "forecast" else "over the threshold"
     state = {"lossy": "losing packets", "threshold": threshold, "fault": "not measured"}.get(kind, kind)
     if not is_open and incident.cause != "forecast":
-        state += f" for {format_length(seconds_lasted(members))}"
+        state += f" for {lasted(members)}"
     hint = "every host" if incident.cause == UPLINK else _short(incident.shared)
     return f"{name} {present if is_open else past} {state}" + f" ({hint})" * bool(hint and not alone)
 

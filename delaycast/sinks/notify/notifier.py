@@ -54,7 +54,8 @@ class Notifier:
             courier.advance(self._compose)
 
     def _compose(self, notices: Sequence[Notice]) -> Message:
-        return compose(notices, self.config.probe, zone_named(self.config.timezone), unix_microseconds())
+        config = self.config
+        return compose(notices, config.probe, zone_named(config.timezone), unix_microseconds(), str(config.shard or ""))
 
     def _catch_up(self) -> None:
         """Bring the outboxes and their file up to date."""

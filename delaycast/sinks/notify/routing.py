@@ -48,7 +48,9 @@ class Router:
         for incident in incidents:
             notice, is_open = Notice.of(incident), incident.end is None
             quiet = silenced(silences, [member.series for member in incident.members])
-            news = incident.id not in self._unconfirmed if is_open else incident.id in self._fresh
+            news = incident.id in self._fresh or (
+                is_open and incident.id not in self._unconfirmed and not incident.recovering
+            )
             for destination, outbox in outboxes:
                 outbox.update(notice)
                 wanted = not quiet and destination.wants(incident)

@@ -11,7 +11,7 @@ import { apiLink } from "../server.js";
 
 /** Each state's tone, which has a shape as well as a colour, and its meaning. @type {Record<string, string[]>} */
 const STATES = {
-  down: ["bad", "It does not answer."],
+  down: ["bad", "It gives no good answer."],
   flapping: ["bad", "Its outages keep coming."],
   fault: ["bad", "delaycast itself cannot measure, store or deliver."],
   problem: ["bad", "It cannot be probed."],

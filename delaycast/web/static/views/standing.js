@@ -23,7 +23,7 @@ export function presentOf(series) {
   const value = series.recent ?? series.actual;
   const usual = series.usual != null && `usually ${formatValue(series.usual, unit)}`;
   const none = formatValue(null, unit);
-  if (series.state === "down") return { latest: "no reply", against: series.loss_reason ?? usual, forecast: none };
+  if (series.state === "down") return { latest: "lost", against: series.loss_reason ?? usual, forecast: none };
   if (!isMeasured(series)) return { latest: none, forecast: none };
   return {
     latest: formatValue(value, unit),
