@@ -2,7 +2,9 @@
 
 import re
 
+from tests.rig.receivers import Mailbox
 from tests.systemd.machine import CONFIG, HOST, STATE, documented
+from tests.web.client import get, login
 
 CAP_NET_RAW = 1 << 13
 
@@ -27,6 +29,23 @@ def test_any_user_gets_the_forecast_whether_it_runs_or_was_stopped_or_killed(mac
         assert machine.samples()[: len(stored)] == stored
         assert not machine.ask("status")["running"]
     assert machine.run(f"touch {STATE}/delaycast.db || touch {STATE}/new || cat {CONFIG}", "guest").returncode
+
+
+def test_the_sandbox_allows_mail_and_the_page_with_their_secrets(machine, wait_for):
+    with Mailbox() as mailbox:
+        machine.write("/etc/delaycast/secrets/on-call", mailbox.url())
+        machine.write("/etc/delaycast/secrets/web", "sesame")
+        machine.configure("""
+            incidents = { hold = "1s" }
+            notify = [{ url_file = "secrets/on-call" }]
+            http = { password_file = "secrets/web" }
+            ping = { service_interval = "200ms", hosts = [{ name = "shop", address = "tcp://127.0.0.1:9" }] }
+        """)
+        machine.output("systemctl restart delaycast")
+        assert wait_for(lambda: mailbox.mails, 120)[0]["Subject"] == "shop is down"
+    assert get("/api/incidents").status == 401
+    wait_for(lambda: get("/api/incidents", **login("sesame")).json.get("incidents"), 120, 0.5)
+    assert get("/api/report", **login("sesame")).status == 200
 
 
 def test_the_sandbox_allows_the_whole_job_and_one_capability(machine, veth, responder, wait_for):
