@@ -92,7 +92,11 @@ class Group:
             return False
         if member.origin == "forecast":
             return True
-        if self.router and not self.routes().may_be_behind(member.series.target, self.router):
+        if (
+            self.router
+            and member.kind != "lossy"
+            and not self.routes().may_be_behind(member.series.target, self.router)
+        ):
             return False
         for other in (self.first, self.newest):
             samples = _VAGUE_SAMPLES.get(member.kind, 1) if member.kind == other.kind else 1

@@ -51,8 +51,7 @@ class Routes:
                 last = next_failed.get(last, last)
             parts[next((one for one in way if one in failed), last)].append(member)
         # Loss takes longer to tell in some hosts than in others, so those told so far understate where it is.
-        unplaced = all(one.kind == "lossy" and not (one.traced and one.traced.router) for one in members)
-        if not 0 < len(parts) <= (1 if unplaced else _MOST_PARTS):
+        if not 0 < len(parts) <= (1 if all(one.kind == "lossy" for one in members) else _MOST_PARTS):
             return {"": list(members)}
         max(parts.values(), key=len).extend(unknown)
         return parts

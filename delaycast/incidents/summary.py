@@ -18,6 +18,7 @@ _MOST_NAMED = 3
 _UPLINK_HOPS = 2
 """Trouble that begins by this hop is on the local network or on its line."""
 _MOST_OF, _NOTICED_GAP_SECONDS = 0.9, 120.0
+_ANOTHER = "yet another outage"
 _STATES: dict[IncidentKind, str] = {"threshold": "over the threshold", "fault": "not measured"}
 _CLOSINGS: dict[Closing, tuple[str, str]] = {
     "recovered": ("has recovered", "have recovered"),
@@ -44,10 +45,10 @@ def summarised(incident: Incident) -> Incident:
         sentences.append(f"At the same time, {listed}: {_names(others)}")
     if incident.shared:
         sentences.append(f"That is {incident.shared}")
-    traces = _telling_traces(incident.members)
+    traces, over = _telling_traces(incident.members), not any(map(_is_affected, incident.members))
     for found, target in traces:
         which = "its path" if len(latest) == 1 else f"the path to {target}"
-        sentences.append((f"A trace of {which} said: " if incident.end else f"On {which}, ") + found.text)
+        sentences.append((f"A trace of {which} said: " if over else f"On {which}, ") + found.text)
     if incident.cause == UPLINK and not (traces and traces[0][0].suspect > _UPLINK_HOPS):
         sentences.append("Every host failed at once, so this machine's own uplink is the likely cause")
     return incident._replace(summary=". ".join(filter(None, [*sentences, _closings(latest)])) + ".")
@@ -158,7 +159,7 @@ def _headline(incident: Incident, members: Sequence[Member]) -> str:
     if worst.kind == "down" and figures in LOSS_REASONS.values():
         reasons = Counter(LOSS_REASONS.get(one.episode.outcome) for one in members if one.episode)
         figures = first_few([reason for reason, _ in reasons.most_common() if reason], _MOST_NAMED)
-    if figures and worst.kind not in ("down", "fault"):
+    if figures and worst.kind not in ("down", "fault") and not figures.startswith(_ANOTHER):
         figures = f"at worst {figures}"
     return f"{everyone} {verb} {state}{f' ({figures})' * bool(figures)}: {_names(members)}"
 
@@ -197,7 +198,7 @@ def _measured(series: Series, episode: Episode) -> str:
         return reason
     parts = [f"{format_share(episode.loss)} lost", reason]
     if episode.kind == "flapping" and episode.outages == 1:
-        return ", ".join(filter(None, ["yet another outage", reason]))
+        return ", ".join(filter(None, [_ANOTHER, reason]))
     if episode.outages:
         parts.insert(0, f"{counted(episode.outages, 'outage')} of up to {format_length(episode.longest)}")
     return ", ".join(filter(None, parts))

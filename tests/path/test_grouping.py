@@ -45,8 +45,10 @@ def test_they_are_parted_by_router(failing, shared):
     assert [one.shared for one in Site().fail(*failing)] == shared
 
 
-def test_loss_that_no_trace_has_placed_is_not_parted_by_who_was_told_first():
+def test_loss_is_not_parted_by_who_was_told_first():
     assert [one.shared for one in Site().fail("a0", "a1", "b0", "b1", kind="lossy")] == ["4 of 12 behind isp"]
+    site = Site()
+    assert site.fail("a0", kind="lossy")[0].id == site.fail("b0", at=2, kind="lossy")[0].id
 
 
 def test_every_host_failing_is_one_incident():

@@ -58,14 +58,14 @@ class Locating:
                     self._correlator.note(identity, found._replace(newest=newest))
 
     def waits(self, group: Group) -> bool:
-        """Ask for the traces that a group which has changed lacks. Returns whether its opening is to wait for them."""
+        """Ask for the traces that a group which has changed lacks. Returns whether its news is to wait for them."""
         waiting = False
         for router, members in list(self._by_last_router(group).items())[:_MOST_TRACED]:
             member = max(members, key=self._readiness)
             if _is_outdated(member, group):
                 since = self._ask(member, group.newest.start)
                 waiting |= bool(router) and time.monotonic() - since < LONGEST_WAIT
-        return waiting and not group.told
+        return waiting and (not group.told or bool(group.latecomers()))
 
     def _by_last_router(self, group: Group) -> dict[str, list[Member]]:
         """Those that last and can be traced. "" stands for a path that is not known yet."""
