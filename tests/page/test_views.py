@@ -80,7 +80,7 @@ def test_the_overview_puts_trouble_first_and_draws_only_the_rows_on_screen(brows
         page.goto(HOME)
         expect(card(page, "open incident")).to_contain_text("dead")
         expect(names(page).first).to_have_text("dead")
-        expect(row(page, "dead")).to_contain_text(re.compile("down.*no reply.*100%"))
+        expect(row(page, "dead")).to_contain_text(re.compile("down.*lost.*timed out.*100%"))
         expect(row(page, "dead").locator(".sparkline .loss")).to_have_attribute("d", re.compile("M"))
         expect(names(page)).to_have_count(100)
         assert page.locator(".sparkline").count() < 40

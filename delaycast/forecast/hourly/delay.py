@@ -44,31 +44,39 @@ def forecast_delay(
     return DelayHours(median, p95, _loss(on_local_clock(losses, start, origin, zone), future - origin))
 
 
+def _without_lone_outage(days: Floats) -> Floats:
+    """An outage on one day says little of the next, so no hour counts as worse than the second-worst day's worst.
+
+    With only one day, the limit is what a quarter of its hours reached.
+    """
+    several = (~np.isnan(days)).any(axis=2).sum(axis=1) > 1
+    quartile = quantiles(days.reshape(len(days), -1), 0.75)[0]
+    return np.minimum(days, np.where(several, np.sort(filled(days).max(axis=2))[:, -2], quartile)[:, None, None])
+
+
+def _departures(days: Floats) -> Floats:
+    """`[series, 24]`: of each time of day from their mean. It takes two days to show one, so the worst is trimmed."""
+    repeated = (~np.isnan(days)).sum(axis=1, keepdims=True) > 1
+    days = np.where(repeated, np.minimum(days, np.sort(filled(days), axis=1)[:, -2:-1]), np.nan)
+    weights = _FADING[:, None] * ~np.isnan(days)
+    shares = filled(ratio(weights, weights.sum(axis=1, keepdims=True)))
+    hourly = np.where(repeated[:, 0], (shares * filled(days)).sum(axis=1), np.nan)
+    departures = filled(hourly - mean(hourly)[:, None])
+    concentration = (shares**2).sum(axis=1).mean(axis=1)
+    within = (shares * filled(days - hourly[:, None]) ** 2).sum(axis=1).mean(axis=1)
+    noise = ratio(within * concentration, 1 - concentration)
+    return np.asarray(filled(1 - ratio(1.5 * noise, departures.var(axis=1))).clip(0)[:, None] * departures)
+
+
 def _loss(history: Floats, leads: Ints) -> Floats:
     """The recent mean, with each hour's own departure from it as far as that stands out from day-to-day noise.
 
     Loss is mostly zero, so its median, which the blend forecasts, would hide all but the worst paths.
     """
-    days = history.reshape(-1, DAYS, 24)[:, -_LOSS_DAYS:]
-    worst = np.sort(filled(days).max(axis=2))
-    # An outage on one day says little of the next, so no hour counts as worse than the second-worst day's worst.
-    # With only one day, that is what a quarter of its hours reached.
-    several = (~np.isnan(days)).any(axis=2).sum(axis=1) > 1
-    cap = np.where(several, worst[:, -2], filled(quantiles(days.reshape(len(days), -1), 0.75)[0], 1))
-    capped = np.minimum(days, cap[:, None, None])
+    days = _without_lone_outage(history.reshape(-1, DAYS, 24)[:, -_LOSS_DAYS:])
     weights = _FADING[:, None] * ~np.isnan(days)
-    overall = filled(ratio((weights * filled(capped)).sum(axis=(1, 2)), weights.sum(axis=(1, 2))), mean(history))[
-        :, None
-    ]
-    # Nor does it say when the next will come, so at each time of day the worst day counts as the second-worst.
-    capped = np.minimum(capped, np.sort(filled(capped), axis=1)[:, -2:-1])
-    hourly = filled(ratio((weights * filled(capped)).sum(axis=1), weights.sum(axis=1)), overall)
-    shares = filled(ratio(weights, weights.sum(axis=1, keepdims=True)))
-    concentration = (shares**2).sum(axis=1).mean(axis=1)
-    within = (shares * filled(capped - hourly[:, None]) ** 2).sum(axis=1).mean(axis=1)
-    noise = ratio(within * concentration, 1 - concentration - 1e-9)
-    earned = filled(1 - ratio(1.5 * noise, hourly.var(axis=1))).clip(0)
-    usual = overall + earned[:, None] * (hourly - hourly.mean(axis=1, keepdims=True))
+    overall = filled(ratio((weights * filled(days)).sum(axis=(1, 2)), weights.sum(axis=(1, 2))), mean(history))
+    usual = overall[:, None] + _departures(days)
     # Loss that has lasted for hours is likely to go on, and the longer the more.
     recent = history[:, -24:] - usual
     lasted = np.cumprod(recent[:, ::-1] >= np.maximum(recent[:, -1:] / 2, 1e-9), axis=1).sum(axis=1, keepdims=True)
