@@ -25,6 +25,13 @@ def _answered(member: Member) -> bool:
     return bool(member.episode and member.episode.outcome not in UNANSWERED)
 
 
+def _reach(one: Member, other: Member) -> float:
+    """How far apart their starts may be placed, if one cause began both."""
+    samples = _VAGUE_SAMPLES.get(one.kind, 1) if one.kind == other.kind else 1
+    interval = max(one.series.interval, other.series.interval) * SECOND
+    return max(interval, min(samples * interval, _MOST_VAGUE)) + _SLACK
+
+
 class Group:
     """The members of an incident that has not closed."""
 
@@ -69,8 +76,9 @@ class Group:
         """The targets that have joined since it was last told of, and whose trouble began well after the others'."""
         if not self.told or self.first.origin != "measured" or not (new := self.members[len(self.told.members) :]):
             return []
-        since, known = max(one.start for one in self.told.members) + _SEPARATE, set(self.told.targets)
-        return [one for one in new if one.start > since and one.series.target not in known]
+        last, known = max(self.told.members, key=lambda one: one.start), set(self.told.targets)
+        late = (one for one in new if one.start > last.start + _reach(one, last) + _SEPARATE)
+        return [one for one in late if one.series.target not in known]
 
     def shed_outbreak(self) -> list[Member]:
         """Give up the latecomers if they are so many that nobody who was told of the others would expect them."""
@@ -99,11 +107,8 @@ class Group:
         ):
             return False
         for other in (self.first, self.newest):
-            samples = _VAGUE_SAMPLES.get(member.kind, 1) if member.kind == other.kind else 1
-            interval = max(member.series.interval, other.series.interval) * SECOND
-            reach = max(interval, min(samples * interval, _MOST_VAGUE)) + _SLACK
             same_sort = member.kind == other.kind or {member.kind, other.kind} == {"down", "flapping"}
-            if abs(member.start - other.start) <= reach and (same_sort or self._related(member)):
+            if abs(member.start - other.start) <= _reach(member, other) and (same_sort or self._related(member)):
                 return True
         return False
 

@@ -167,6 +167,15 @@ def test_latecomers_who_far_outnumber_those_told_of_are_news(first, then, states
     assert sum(len(incident.targets) for state, incident in closes if state == "closed") == first + then
 
 
+def test_many_hosts_that_are_late_only_by_their_long_interval_are_no_news():
+    fleet = EAST[:2] + hosts("slow", 10, interval=60)
+    correlator, states = Correlator(fleet + WEST), []
+    for episodes in (together(range(2), end=None), together(range(2, 12), 50, None), []):
+        correlator.update([Member.of(fleet[one.series], one) for one in episodes])
+        states += [state for state, _ in correlator.changes(lambda _: False)]
+    assert states == ["opened", "changed"]
+
+
 def test_a_summary_owns_up_to_a_gap():
     (incident,) = incidents(EAST, episode(0, 0, 20_000, measured=2040))
     assert incident.summary.startswith("e0 was down for 5 h 33 min, of which only 34 min was measured: timed out")
