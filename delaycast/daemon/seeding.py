@@ -99,11 +99,10 @@ class Offer:
     def check_unit(self, least: float, most: float, subject: str) -> None:
         known = self.read.values[self.read.unit_assumed & (self.read.values > 0)]
         if len(known) and not least <= (median := float(np.median(known, overwrite_input=True))) <= most:
+            units = "s, or --unit ms" if median < least else "us, or --unit ms; for traffic, with one such as bit/s"
             raise UsageError(
                 f"no unit is given, and as ms the values have a median of {median:,.4g} ms, which is unlikely for "
-                f"{subject}; say what they are in with --unit {'s' if median < least else 'us'}, or --unit ms"
-                + "; for traffic, give a unit such as bit/s"
-                * (median > most)
+                f"{subject}; say what they are in with --unit {units}"
             )
 
     def rolled_up(self, points: NDArray[Point], chosen: Bools) -> Rollups:
