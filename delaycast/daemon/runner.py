@@ -1,6 +1,5 @@
 """The daemon's life: its folder, signals, reloads and systemd."""
 
-import ctypes
 import gc
 import math
 import os
@@ -19,6 +18,7 @@ from delaycast.daemon.service import Daemon
 from delaycast.daemon.systemd import sd_notify
 from delaycast.errors import DelaycastError
 from delaycast.query.snapshot import UNMEASURED, count_states
+from delaycast.runtime import heap
 from delaycast.runtime.faults import Faults
 from delaycast.runtime.log import log
 from delaycast.runtime.schedule import Worker
@@ -32,7 +32,6 @@ _TICK_SECONDS = 1.0
 _FIRST_SUMMARY_SECONDS = 5.0
 _SUMMARY_SECONDS = 3600.0
 _SUMMARY_SERIES = 5
-_M_ARENA_MAX = -8
 _RELOAD_FAULT = "reload failed, so the old config stays"
 _NOT_OURS = (Cause.READ_ONLY, Cause.NEWER, Cause.FOREIGN)
 
@@ -137,9 +136,7 @@ class Runner:
 def _tune_interpreter() -> None:
     # A thread that wants the GIL waits this long for it, and the prober must not wait long.
     sys.setswitchinterval(0.001)
-    # glibc would keep a heap for each thread, each as large as that thread's busiest moment: 35 MB at 10,000 hosts.
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_ARENA_MAX, 1)
+    heap.share_between_threads()
 
 
 def _watching(config: Config) -> str:

@@ -72,9 +72,11 @@ class Reader:
 
 if __name__ == "__main__":
     import delaycast.web.api  # noqa: F401
+    from delaycast.runtime import heap
     from delaycast.store import tail
 
     tail.keep_in_memory()
+    heap.reuse_large_blocks()
     # An answer makes many objects and little garbage.
     gc.freeze()
     gc.set_threshold(100_000)
