@@ -47,6 +47,16 @@ def test_rows_that_are_lost_whole_or_not_at_all_stay_single_probes(cell):
     assert (values(series), series.rounds, series.notes) == (DELAYS, None, [])
 
 
+@pytest.mark.parametrize("header", ["sent,received", "sent,lost", "lost", "loss_pct"])
+def test_running_totals_beside_single_probes_are_no_rounds(header):
+    silent = np.isin(np.arange(40), [5, 6, 20, 31])
+    sent, lost = np.arange(1, 41), silent.cumsum()
+    columns = {"sent": sent, "received": sent - lost, "lost": lost, "loss_pct": (100 * lost / sent).round(1)}
+    cells = zip(START + sent, np.where(silent, "", "20"), *(columns[name] for name in header.split(",")), strict=True)
+    series = read("\n".join([f"time,rtt_ms,{header}", *(",".join(map(str, row)) for row in cells)]))
+    assert (series.rounds, values(series).count(None)) == (None, 4)
+
+
 def test_hourly_means_keep_their_loss_as_coarse_history():
     rows = (f"{START + 3600 * n},20,{loss}\n" for n, loss in enumerate([0, 2, 50]))
     means = read("time,mean_rtt_ms,loss_pct\n" + "".join(rows)).coarse_history()

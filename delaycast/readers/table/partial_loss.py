@@ -12,7 +12,7 @@ from delaycast.readers.table.layout import Table
 
 _SENT, _RECEIVED = {"sent", "transmitted", "xmt"}, {"received", "recv", "rcv"}
 _LOST, _PERCENT, _RATIO = {"loss", "lost"}, {"pct", "percent", "percentage"}, {"ratio", "fraction"}
-_SIZES = np.arange(2, 101)
+_SIZES, _LARGEST_ROUND = np.arange(2, 101), 1000
 _ROUNDING = 0.0067
 """ping prints two thirds as 66%."""
 
@@ -23,11 +23,13 @@ def partial_loss(table: Table, spare: list[Column], values: Floats, reading: Rea
     sent, received, lost = ([one for one in counting if one.words & names] for names in (_SENT, _RECEIVED, _LOST))
     counts = _numbers(table, sent[0]) if len(sent) == 1 else np.zeros(0)
     size = int(np.median(counts[counts > 0])) if (counts > 0).any() else 0
+    if size and (size > _LARGEST_ROUND or (counts == size).mean() < 0.5):
+        return None  # they are running totals
     if size and len(received) == 1:
         shares = 1 - _numbers(table, received[0]) / np.where(counts > 0, counts, np.nan)
     elif lost:
         numbers = _numbers(table, lost[0])
-        if not ((numbers > 0) & (values > 0)).any() or (not size and np.isin(numbers[numbers > 0], 1).all()):
+        if not ((numbers > 0) & (values > 0)).any():
             return None
         whole = _total_loss(lost[0], numbers[~(values > 0)], size) if len(lost) == 1 else None
         if not whole or (numbers > whole).any():
@@ -39,8 +41,10 @@ def partial_loss(table: Table, spare: list[Column], values: Floats, reading: Rea
         shares, size = numbers / whole, size or (whole if whole not in (1, 100) else 0)
     else:
         return None
+    # A share of all probes so far, unlike that of a round, is not whole in a row without a reply.
+    running = (shares[np.isnan(values)] < 1).sum() > np.isnan(values).sum() / 4
     shares = np.nan_to_num(shares).clip(0, 1)
-    if size == 1 or not ((shares > 0) & (shares < 1) & (values > 0)).any():
+    if running or size == 1 or not ((shares > 0) & (shares < 1) & (values > 0)).any():
         return None
     if not size:
         size = _fewest_probes(np.unique(shares))
