@@ -34,9 +34,8 @@ def show(coming: Coming) -> None:
     hour_screens.show_chart(coming)
     if len(coming.hours) > 24:
         _show_days(coming)
-    terminal.facts(
-        [*hour_screens.accuracy(coming), *[_peak_accuracy(coming)] * (not coming.coarse), *hour_screens.caveats(coming)]
-    )
+    peaks = [] if coming.coarse else [_peak_accuracy(coming)]
+    terminal.facts([*hour_screens.accuracy(coming), *peaks, *hour_screens.caveats(coming)])
 
 
 def _peak_hour(coming: Coming) -> str:

@@ -87,9 +87,8 @@ def _seconds_each(members: Sequence[Member]) -> dict[Identity, float]:
     for one in members:
         whole, episode = _span([one]), one.episode
         # One that was ended from outside, as by its removal, has figures from earlier.
-        lone = (
-            episode.longest if episode and (one.kind, episode.outages, one.closing) == ("down", 1, "recovered") else 0
-        )
+        is_lone = episode and (one.kind, episode.outages, one.closing) == ("down", 1, "recovered")
+        lone = episode.longest if episode and is_lone else 0
         seconds[one.series.identity] += lone if 0 < lone < _MOST_OF * whole else whole
     return seconds
 
@@ -141,7 +140,8 @@ def _how_long(members: Sequence[Member]) -> str:
 def _headline(incident: Incident, members: Sequence[Member]) -> str:
     """That of an open incident speaks of those who are still affected."""
     everyone, affected = subject_of(members), list(filter(_is_affected, members))
-    answering = incident.end is None and incident.kind == "down" and not affected
+    back = not affected and all(one.closing in (None, "recovered") for one in members)
+    answering = back and incident.end is None and incident.kind == "down"
     all_count, members = len({one.series.target for one in members}), affected or members
     worst, count = max(members, key=_severity), len({one.series.target for one in members})
     state, figures = _state(worst), figures_of(worst)

@@ -138,9 +138,8 @@ def _of_hosts(hosts: list[Figures]) -> Iterator[str]:
         yield f"None of {everyone} had an outage."
     else:
         yield f"No outage is on record for {everyone}, but some of their history does not show outages."
-    if silent := {
-        one.series.target: one.coarse.silent_seconds for one in hosts if one.coarse and one.coarse.silent_seconds
-    }:
+    silences = ((one.series.target, one.coarse.silent_seconds) for one in hosts if one.coarse)
+    if silent := {name: seconds for name, seconds in silences if seconds}:
         names = first_few([f"{name} ({length(seconds)})" for name, seconds in silent.items()], _NAMES)
         yield f"Imported averages show hours without any reply for {names}."
     if lossy := [one for one in hosts if one.loss >= NOTABLE_LOSS and not one.outages > 0]:
@@ -210,8 +209,8 @@ def caveats(made: Report, zone: tzinfo) -> Iterator[str]:
     for one, means in averaged[:_NAMES]:
         text = f"For {length(means.seconds)}, {one.series.target} has only imported averages"
         if one.series.metric.counts_losses:
-            figures = f" ({_averages(means)})" * (len(made.measured[0]) > 1 or bool(one.sent and not one.averaged))
-            yield f"{text}{figures}, which its other figures leave out."
+            in_finding = len(made.measured[0]) == 1 and (one.averaged or not one.sent)
+            yield f"{text}{'' if in_finding else f' ({_averages(means)})'}, which its other figures leave out."
         else:
             yield f"{text}. They count towards its volume, and may hide a peak."
     if len(averaged) > _NAMES:
