@@ -1,7 +1,9 @@
 import math
+import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -78,6 +80,17 @@ def test_polls_faster_than_the_agents_cache_give_no_zero_and_no_spike(busy, snmp
     for pause in (0, 1):
         time.sleep(pause)
         assert is_right(*device.poll())
+
+
+def test_an_agent_that_was_slow_to_refresh_gives_no_zero_next(busy, snmpd):
+    """Its cache lasts from when it answered, and not from when it was asked."""
+    device = counters(snmpd, timeout="10s")
+    device.poll()
+    for seconds, sent in ((2, signal.SIGSTOP), (5, signal.SIGCONT)):
+        threading.Timer(seconds, snmpd.process.send_signal, [sent]).start()
+    for _ in range(2):
+        (rate,) = device.poll()
+        assert is_gap(rate) or rate.in_bps > IN_BPS / 4
 
 
 def test_traffic_that_starts_after_silence_gives_no_spike(veth, snmpd):

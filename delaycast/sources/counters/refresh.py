@@ -51,6 +51,8 @@ class _Port:
     def __init__(self, first: Reading) -> None:
         self.octets, self.read_at = first.octets, first.seconds
         self.still_since = self.delivered_at = first.seconds
+        self.heard_at = uptime()
+        """When the answer with its last change came. An agent that was slow to refresh counts its period from then."""
         self.changed_after: float | None = None
         """Its last change came between this and `still_since`."""
         self.changes = self.volume = 0
@@ -77,7 +79,7 @@ class _Port:
                 self._learn(self.read_at - self.changed_after, self.change_timed and timed_since is not None)
             self.changed_after, self.still_since = max(read_at, timed_since or read_at), self.read_at
             self.volume, self.change_timed = volume, timed_since is not None
-            self.changes += 1
+            self.changes, self.heard_at = self.changes + 1, uptime()
             self.busy |= volume >= _BUSY_OCTETS
         return bool(volume)
 
@@ -134,7 +136,7 @@ class Refreshes(Generic[R]):
 
     def _idle_at(self, port: _Port) -> float:
         longest = SLOWEST_SECONDS if math.isinf(self.stated_period) else max(SLOWEST_SECONDS, 1.25 * self.stated_period)
-        return port.still_since + min(max(1.25 * self._period(port), BRIEF_SECONDS), longest)
+        return port.heard_at + min(max(1.25 * self._period(port), BRIEF_SECONDS), longest)
 
     def _is_live(self, port: _Port) -> bool:
         return min(self._period(port), SLOWEST_SECONDS) <= self._negligible
