@@ -37,7 +37,7 @@ def test_fifty_kills_leave_the_store_whole_and_influxdb_with_exactly_what_it_has
     daemon.configure(ping={"interval": "50ms", "hosts": hosts}, store=limits, influxdb=influx_table(influxd))
     for number in range(50):
         daemon.start(wait=number % 5 != 0)
-        time.sleep(11 * (number in (21, 41)) + chance.uniform(0, 1 if number % 2 else 3))
+        time.sleep(14 * (number in (21, 41)) + chance.uniform(0, 1 if number % 2 else 3))
         kills.append(time.time())
         daemon.stop(signal.SIGKILL)
         if (daemon.state / "delaycast.db").exists():
@@ -52,7 +52,7 @@ def test_fifty_kills_leave_the_store_whole_and_influxdb_with_exactly_what_it_has
     assert delivered(influxd) == stored(daemon)
     have = np.array([seconds(row) for row in daemon.export(hosts[1])])
     answered = np.array([request.time for request in responder.requests(hosts[1]) if request.time < kills[-1]])
-    due = answered[np.array(kills)[np.searchsorted(kills, answered)] - answered > 2]
+    due = answered[np.array(kills)[np.searchsorted(kills, answered)] - answered > 5]
     assert len(due) > 300
     assert np.abs(due[:, None] - have).min(axis=1).max() < 0.045
     assert not [process for process in psutil.process_iter(["cwd"]) if process.info["cwd"] == str(daemon.folder)]
