@@ -51,10 +51,12 @@ def test_a_slow_link_is_found_with_any_socket(line, netns, version, sockets):
     assert f"added after {line.address('r2', version)}" in sentence
 
 
-def test_a_lossy_link_is_blamed_and_not_the_limited_hop_before_it(line):
+def test_a_lossy_link_is_blamed_and_not_the_limited_hop_before_it(line, monkeypatch):
+    """A limit is known by its even gaps, so the rounds here are long beside a busy machine's pauses."""
+    monkeypatch.setattr(allowance, "PERIOD", 0.5)
     line.wires["r3"].loss = 0.3
-    line.limit_errors("r2", 4 * PERIOD_MS)
-    path = trace(line.address("host"))
+    line.limit_errors("r2", 2000)
+    path = trace(line.address("host"), plan=Plan(10, 30, 0.05))
     assert path.hops[1].loss > 0.4
     assert path.hops[-1].loss == pytest.approx(0.3, abs=0.15)
     assert verdict(path, None).suspect == 3
