@@ -110,6 +110,11 @@ class Series(NamedTuple):
         return self.target, self.metric.name, self.direction
 
     @property
+    def device(self) -> str:
+        """The SNMP device of an interface that is named DEVICE/NAME. For any other interface, its own name."""
+        return self.target.partition("/")[0]
+
+    @property
     def title(self) -> str:
         return f"{self.target} {self.direction}" if self.direction else self.target
 

@@ -8,7 +8,7 @@ from delaycast.incidents.routes import NEARLY_ALL, Routes
 from delaycast.incidents.summary import summarised
 from delaycast.incidents.traits import Census, Trait, traits
 from delaycast.outcomes import UNANSWERED
-from delaycast.records import INCIDENT_KINDS, SECOND
+from delaycast.records import INCIDENT_KINDS, SECOND, IncidentKind
 
 LATE = 300 * SECOND
 """How long after an incident began others can join it, and how soon after recovering a member can come back."""
@@ -23,6 +23,10 @@ _VAGUE_SAMPLES = {"lossy": 30, "slow": 10, "threshold": 10}
 def _answered(member: Member) -> bool:
     """Whether its losses are refusals and the like, which show that the way there is open."""
     return bool(member.episode and member.episode.outcome not in UNANSWERED)
+
+
+def same_sort(one: IncidentKind, other: IncidentKind) -> bool:
+    return one == other or {one, other} == {"down", "flapping"}
 
 
 def _reach(one: Member, other: Member) -> float:
@@ -107,8 +111,8 @@ class Group:
         ):
             return False
         for other in (self.first, self.newest):
-            same_sort = member.kind == other.kind or {member.kind, other.kind} == {"down", "flapping"}
-            if abs(member.start - other.start) <= _reach(member, other) and (same_sort or self._related(member)):
+            at_once = abs(member.start - other.start) <= _reach(member, other)
+            if at_once and (same_sort(member.kind, other.kind) or self._related(member)):
                 return True
         return False
 

@@ -27,7 +27,7 @@ def traits(series: Series) -> list[Trait]:
     """The most telling first."""
     found, details = [Trait("with", f"{name}={value}") for name, value in series.labels.items()], series.details
     if series.direction and "/" in series.target:
-        found.append(Trait("on", series.target.partition("/")[0]))
+        found.append(Trait("on", series.device))
     found += [Trait(word, details[key]) for key, word in (("interface", "via"), ("source", "from")) if key in details]
     with suppress(ValueError):
         machine = machine_of(written := details.get("address", series.target))

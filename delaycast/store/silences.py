@@ -25,7 +25,7 @@ class Silence(NamedTuple):
     def covers(self, series: Series) -> bool:
         """The pattern is a whole name, device, address, label value or LABEL=VALUE, or a glob of one, in any case."""
         pattern = self.pattern.lower()
-        device = series.target.partition("/")[0] if series.direction else series.details.get("address", series.target)
+        device = series.device if series.direction else series.details.get("address", series.target)
         labels = [f"{key}={value}" if "=" in pattern else value for key, value in series.labels.items()]
         texts = [text.lower() for text in (series.target, device, *labels)]
         return pattern in texts or (not set("*?[").isdisjoint(pattern) and any(fnmatchcase(t, pattern) for t in texts))
@@ -75,8 +75,8 @@ def carry_over(folder: Path, renamed: Iterable[tuple[Series, Series]]) -> None:
     for old, new in renamed:
         for silence in standing:
             if silence.covers(old) and not silence.covers(new):
-                of_device = old.direction and silence.pattern.lower() == old.target.partition("/")[0].lower()
-                pattern = new.target.partition("/")[0] if of_device else new.target
+                of_device = old.direction and silence.pattern.lower() == old.device.lower()
+                pattern = new.device if of_device else new.target
                 added[pattern] = silence._replace(pattern=pattern)
     if added:
         change(folder, add=list(added.values()))

@@ -10,7 +10,7 @@ from delaycast.daemon.tracing.tracing import Tracing
 from delaycast.hops.path import Known
 from delaycast.hops.verdict import findings
 from delaycast.incidents.correlation import Correlator
-from delaycast.incidents.group import LOSING, Group
+from delaycast.incidents.group import LOSING, Group, same_sort
 from delaycast.incidents.incident import Identity, Member, Traced
 from delaycast.records import SECOND
 
@@ -37,8 +37,7 @@ def _is_outdated(member: Member, group: Group) -> bool:
     """A trace says nothing of trouble that has since changed its kind, or spread."""
     if not (found := member.traced):
         return True
-    same_sort = found.kind == member.kind or {found.kind, member.kind} == {"down", "flapping"}
-    return not same_sort or group.newest.start > found.newest + _SPREAD_AFTER
+    return not same_sort(found.kind, member.kind) or group.newest.start > found.newest + _SPREAD_AFTER
 
 
 class Locating:
